@@ -1,0 +1,39 @@
+project('gov', 'c', 'cpp',
+  version: '1.0.0',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'buildtype=debugoptimized',
+    'c_std=c11',
+    'cpp_std=c++20',
+    'warning_level=3',
+  ])
+
+cpp = meson.get_compiler('cpp')
+threads_dep = dependency('threads')
+dl_dep = cpp.find_library('dl', required: false)
+
+# Only the driver's headers are needed: the library loads the driver itself at run time.
+fs = import('fs')
+cuda_include_dir = get_option('cuda_include')
+cuda_header_args = []
+if cuda_include_dir == '' and not cpp.has_header('cudaTypedefs.h')
+  cuda_include_dir = run_command('tools/find-cuda-headers', check: false).stdout().strip()
+  if cuda_include_dir == ''
+    error('cuda.h was not found. Install a CUDA Toolkit, run tools/dev setup, or pass -Dcuda_include=DIR.')
+  endif
+endif
+if cuda_include_dir != ''
+  if not fs.is_file(cuda_include_dir / 'cudaTypedefs.h')
+    error('@0@ has no cudaTypedefs.h; -Dcuda_include takes the folder that holds cuda.h.'.format(cuda_include_dir))
+  endif
+  cuda_header_args = ['-isystem' + cuda_include_dir]
+endif
+cuda_headers_dep = declare_dependency(compile_args: cuda_header_args)
+
+public_include = include_directories('include')
+install_subdir('include/gov', install_dir: get_option('includedir'))
+
+subdir('lib')
+subdir('tools')
+subdir('examples')
+subdir('tests')
