@@ -14,17 +14,17 @@ dl_dep = cpp.find_library('dl', required: false)
 
 # Only the driver's headers are needed: the library loads the driver itself at run time.
 fs = import('fs')
-cuda_include_dir = get_option('cuda_include')
+cuda_include_dir = get_option('driver_headers')
 cuda_header_args = []
 if cuda_include_dir == '' and not cpp.has_header('cudaTypedefs.h')
   cuda_include_dir = run_command('tools/find-cuda-headers', check: false).stdout().strip()
   if cuda_include_dir == ''
-    error('cuda.h was not found. Install a CUDA Toolkit, run tools/dev setup, or pass -Dcuda_include=DIR.')
+    error('cuda.h was not found. Install a CUDA Toolkit, run tools/dev setup, or pass -Ddriver_headers=DIR.')
   endif
 endif
 if cuda_include_dir != ''
   if not fs.is_file(cuda_include_dir / 'cudaTypedefs.h')
-    error('@0@ has no cudaTypedefs.h; -Dcuda_include takes the folder that holds cuda.h.'.format(cuda_include_dir))
+    error('@0@ has no cudaTypedefs.h; -Ddriver_headers takes the folder that holds cuda.h.'.format(cuda_include_dir))
   endif
   cuda_header_args = ['-isystem' + cuda_include_dir]
 endif

@@ -1,1 +1,67 @@
-gov_dep = declare_dependency(include_directories: public_include)
+lib_include = include_directories('.')
+
+# The fake driver is built on these too.
+host_part_sources = files(
+  'base/error.cpp',
+  'base/process.cpp',
+  'device/host/pages.cpp',
+  'device/host/queue.cpp',
+)
+
+lib_sources = host_part_sources + files(
+  'device/cuda/context.cpp',
+  'device/cuda/cuda.cpp',
+  'device/cuda/driver.cpp',
+  'device/cuda/pages.cpp',
+  'device/device.cpp',
+  'device/host/host.cpp',
+  'order/timeline.cpp',
+  'memory/arena.cpp',
+  'memory/arena_growth.cpp',
+  'memory/block_pool.cpp',
+  'memory/injected.cpp',
+  'memory/lane.cpp',
+  'memory/pager.cpp',
+  'memory/remap.cpp',
+  'memory/window.cpp',
+  'provider/allocate.cpp',
+  'provider/deallocate.cpp',
+  'provider/lifetime.cpp',
+  'provider/reclaim.cpp',
+  'provider/registry.cpp',
+  'provider/release_queue.cpp',
+  'provider/statistics.cpp',
+  'provider/stream.cpp',
+  'provider/tags.cpp',
+  'provider/worker.cpp',
+  'transfer/copy.cpp',
+  'capi/allocator.cpp',
+  'capi/buffer.cpp',
+  'capi/call.cpp',
+  'capi/copy.cpp',
+  'capi/device.cpp',
+  'capi/provider.cpp',
+  'capi/stats.cpp',
+  'capi/status.cpp',
+  'capi/stream.cpp',
+  'capi/tag.cpp',
+  'capi/version.cpp',
+)
+
+version_script = meson.project_source_root() / 'abi' / 'gov.map'
+
+# nodelete: gov's threads and its exit and fork handlers must outlive a dlclose.
+gov_lib = shared_library('gov', lib_sources,
+  include_directories: [public_include, lib_include],
+  dependencies: [threads_dep, dl_dep, cuda_headers_dep],
+  cpp_args: cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-Wno-format-truncation'),
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
+  link_depends: version_script,
+  version: meson.project_version(),
+  install: true)
+
+gov_dep = declare_dependency(include_directories: public_include, link_with: gov_lib)
+meson.override_dependency('gov', gov_dep)
+
+import('pkgconfig').generate(gov_lib, description: 'A GPU memory governor')

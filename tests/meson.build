@@ -1,0 +1,19 @@
+cmocka_dep = dependency('cmocka', required: get_option('tests'))
+if not cmocka_dep.found()
+  subdir_done()
+endif
+
+subdir('fake')
+
+# The same binaries run on each of these. A test's suites are its own and its device.
+test_devices = {
+  'host': environment({'GOV_TEST_DEVICE': 'host'}),
+  'fake': environment({'GOV_TEST_DEVICE': 'fake', 'LD_LIBRARY_PATH': fake_driver_dir}),
+  'cuda': environment({'GOV_TEST_DEVICE': 'cuda'}),
+}
+
+foreach folder : ['support', 'unit', 'conformance', 'provider', 'examples', 'command', 'bench']
+  if fs.is_file(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach

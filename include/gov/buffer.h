@@ -46,8 +46,8 @@ GOV_BEGIN_DECLS
  * two as `align`, and aligns to 256 at least.
  *
  * With room to grow it does not wait, unless pending frees have piled up past the larger of the
- * peak live bytes and an eighth of the limit (of the device, without one). At a limit it orders
- * `stream` behind a pending free, or waits for some for up to GOV_DEFAULT_TIMEOUT_NS.
+ * peak live bytes and an eighth of the device. At a limit it orders `stream` behind a pending free,
+ * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS; in a capture it does neither.
  * Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without virtual memory;
  * WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED; CALLBACK, or whatever an
  * injected allocator returns. Since 1.0. */

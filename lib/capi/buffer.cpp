@@ -1,0 +1,94 @@
+#include "capi/call.hpp"
+
+#include "provider/registry.hpp"
+
+using namespace gov;
+using namespace gov::capi;
+
+namespace {
+
+[[gnu::noinline]] void allocate(Provider &provider, const Request &request, gov_buffer &out) {
+  check_tag(request.tag);
+  out = provider.allocate(request);
+}
+
+// Once the process is forked or exiting a free succeeds and does nothing.
+template <class Body>
+gov_status guard_free(const char *function, gov_error *error, Body body) {
+  return !process::is_ordinary() && process::is_over() ? GOV_OK : guard(function, error, body);
+}
+
+} // namespace
+
+[[gnu::flatten]] gov_status gov_provider_allocate(gov_provider *provider, size_t bytes, size_t align,
+                                 gov_stream *stream, gov_tag tag, gov_buffer *out,
+                                 gov_error *error) {
+  return guard(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    gov_buffer &buffer = required(out, "out");
+    Stream *on = unwrap_optional(stream);
+    if (!on || !self.try_allocate(bytes, align, *on, tag, buffer)) [[unlikely]]
+      allocate(self, {bytes, align, on, tag}, buffer);
+  });
+}
+
+gov_status gov_provider_allocate_with(gov_provider *provider, const gov_allocation_request *request,
+                                      gov_buffer *out, gov_shortfall *shortfall, gov_error *error) {
+  gov_shortfall numbers{};
+  const gov_status status = guard(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    gov_buffer &buffer = required(out, "out");
+    const gov_allocation_request asked = read_struct(request, "request");
+    check_flags(asked.flags, GOV_ALLOCATE_NO_RECLAIM, "request->flags");
+    if (asked.reserved != 0)
+      fail(GOV_ERROR_INVALID_ARGUMENT, "`request->reserved` must be 0");
+    if (shortfall)
+      checked_size(shortfall, "shortfall");
+    Stream *on = unwrap_optional(asked.stream);
+    if (!on || !self.try_allocate(asked.bytes, asked.align, *on, asked.tag, buffer))
+      allocate(self,
+               {asked.bytes, asked.align, on, asked.tag, asked.timeout_ns,
+                (asked.flags & GOV_ALLOCATE_NO_RECLAIM) == 0, &numbers},
+               buffer);
+  });
+  if (shortfall && (status == GOV_ERROR_OVER_BUDGET || status == GOV_ERROR_OUT_OF_MEMORY))
+    write_sized(shortfall, &numbers, sizeof numbers);
+  return status;
+}
+
+gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buffer,
+                                   gov_stream *stream, gov_error *error) {
+  return guard(__func__, error,
+               [&] { unwrap(provider).record_use(required(buffer, "buffer"), unwrap(stream)); });
+}
+
+[[gnu::flatten]] gov_status gov_provider_deallocate(gov_provider *provider, const gov_buffer *buffer,
+                                   gov_stream *stream, gov_error *error) {
+  return guard_free(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    const gov_buffer &freed = required(buffer, "buffer");
+    Stream *on = unwrap_optional(stream);
+    if (!on || !self.try_deallocate(freed, *on)) [[unlikely]]
+      self.deallocate(freed, on);
+  });
+}
+
+gov_status gov_provider_deallocate_sync(gov_provider *provider, const gov_buffer *buffer,
+                                        gov_error *error) {
+  return guard_free(__func__, error,
+                    [&] { unwrap(provider).deallocate_sync(required(buffer, "buffer")); });
+}
+
+gov_status gov_buffer_find(gov_address address, gov_buffer *out, gov_provider **provider,
+                           gov_error *error) {
+  return guard(__func__, error, [&] {
+    gov_buffer &buffer = required(out, "out");
+    const std::optional<registry::Found> found = registry::find(address);
+    if (!found)
+      fail(GOV_ERROR_UNKNOWN_BUFFER, "no live buffer of any provider holds the address %#" PRIx64,
+           address);
+    buffer = found->buffer;
+    if (provider)
+      *provider = found->provider;
+  });
+}

@@ -1,0 +1,76 @@
+#include "capi/call.hpp"
+
+#include <cstring>
+
+namespace gov::capi {
+namespace {
+
+constexpr uint32_t header_size = 8;
+// No struct will come near this, so a larger size is a field that was never set.
+constexpr uint32_t largest_struct = 4096;
+
+// Cutting a message short must not leave half of a UTF-8 character, which some hosts refuse.
+void drop_partial_character(char *text) {
+  const size_t length = std::strlen(text);
+  for (size_t tail = 1; tail <= std::min<size_t>(length, 3); ++tail) {
+    const auto leading_ones =
+        static_cast<size_t>(std::countl_one(static_cast<unsigned char>(text[length - tail])));
+    if (leading_ones > 1 && leading_ones > tail)
+      text[length - tail] = '\0';
+    if (leading_ones != 1)
+      return;
+  }
+}
+
+} // namespace
+
+gov_status report(const char *function, gov_error *error) noexcept {
+  const Error cause = current_error();
+  if (error) {
+    *error = make_error(cause.status, cause.native_code, "%s: %s", function, cause.message);
+    drop_partial_character(error->message);
+  }
+  return cause.status;
+}
+
+void check_flags(uint32_t flags, uint32_t known, const char *name) {
+  if (flags & ~known)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` has the flags %#x, which gov %u.%u does not know", name,
+         flags & ~known, GOV_ABI_MAJOR, GOV_ABI_MINOR);
+}
+
+void check_tag(gov_tag tag) {
+  if (tag >= GOV_MAX_TAGS)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "tag %u is not below %u; get tags from gov_tag_intern", tag,
+         GOV_MAX_TAGS);
+}
+
+uint32_t checked_size(const void *theirs, const char *name) {
+  const uint32_t size = required(static_cast<const uint32_t *>(theirs), name);
+  if (size < header_size || size > largest_struct || size % 8 != 0)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "`%s->struct_size` is %u, which is the size of no version of that struct; set it with "
+         "sizeof",
+         name, size);
+  return size;
+}
+
+void read_sized(void *ours, size_t size, const void *theirs, const char *name, UnknownTail tail) {
+  const uint32_t their_size = checked_size(theirs, name);
+  std::memcpy(ours, theirs, std::min<size_t>(size, their_size));
+  for (size_t at = size; at < their_size && tail == UnknownTail::must_be_zero; ++at)
+    if (static_cast<const unsigned char *>(theirs)[at] != 0)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "`%s` (struct_size %u) sets a field at offset %zu, which gov %u.%u does not know; zero "
+           "it, or use a newer library",
+           name, their_size, at, GOV_ABI_MAJOR, GOV_ABI_MINOR);
+}
+
+void write_sized(void *theirs, const void *ours, size_t size) {
+  auto *size_field = static_cast<uint32_t *>(theirs);
+  const auto filled = static_cast<uint32_t>(std::min<size_t>(size, *size_field));
+  std::memcpy(theirs, ours, filled);
+  *size_field = filled;
+}
+
+} // namespace gov::capi

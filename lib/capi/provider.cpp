@@ -1,0 +1,79 @@
+#include "capi/call.hpp"
+
+#include "provider/registry.hpp"
+
+using namespace gov;
+using namespace gov::capi;
+
+gov_status gov_provider_create(const gov_provider_options *options, gov_provider **out,
+                               gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    gov_provider *&provider = required(out, "out");
+    const auto chosen = options ? read_struct(options, "options") : gov_provider_options{};
+    check_flags(chosen.flags, 0, "options->flags");
+    if (chosen.budget)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "`options->budget` is not a budget of this library; leave it null and set limit_bytes");
+    provider = &Provider::create(chosen.device, chosen.limit_bytes);
+  });
+}
+
+gov_status gov_provider_global(const gov_device *device, gov_provider **out, gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    gov_provider *&provider = required(out, "out");
+    provider = &registry::global(device ? *device : gov_device{GOV_DEVICE_CUDA, 0});
+  });
+}
+
+gov_status gov_provider_install_global(gov_provider *provider, gov_error *error) {
+  return guard(__func__, error, [&] { registry::install_global(unwrap(provider)); });
+}
+
+void gov_provider_retain(gov_provider *provider) {
+  if (provider)
+    guard(__func__, nullptr, [&] { unwrap(provider).retain(); });
+}
+
+void gov_provider_release(gov_provider *provider) {
+  if (provider && !process::is_over())
+    guard(__func__, nullptr, [&] { unwrap(provider).release(); });
+}
+
+gov_status gov_provider_close(gov_provider *provider, uint32_t flags, uint64_t timeout_ns,
+                              gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    check_flags(flags, GOV_CLOSE_ABANDON, "flags");
+    unwrap(provider).close((flags & GOV_CLOSE_ABANDON) != 0, timeout_ns);
+  });
+}
+
+gov_status gov_provider_device(const gov_provider *provider, gov_device *out, gov_error *error) {
+  return guard(__func__, error, [&] { required(out, "out") = unwrap(provider).device().id(); });
+}
+
+int32_t gov_provider_commits_on_demand(const gov_provider *provider) {
+  return provider && static_cast<const Provider *>(provider)->commits_on_demand() ? 1 : 0;
+}
+
+gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit_bytes, gov_error *error) {
+  return guard_device(__func__, error, [&] { unwrap(provider).set_limit(limit_bytes); });
+}
+
+gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns, gov_error *error) {
+  return guard_device(__func__, error, [&] { unwrap(provider).wait_idle(timeout_ns); });
+}
+
+gov_status gov_provider_trim(gov_provider *provider, uint64_t keep_bytes, uint64_t *released_bytes,
+                             gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    const uint64_t released = unwrap(provider).trim(keep_bytes);
+    if (released_bytes)
+      *released_bytes = released;
+  });
+}
+
+gov_status gov_provider_set_failure_callback(gov_provider *provider, gov_failure_callback callback,
+                                             void *context, gov_error *error) {
+  return guard_device(__func__, error,
+                      [&] { unwrap(provider).set_failure_callback(callback, context); });
+}

@@ -1,0 +1,21 @@
+#include "capi/call.hpp"
+
+using namespace gov;
+using namespace gov::capi;
+
+gov_status gov_provider_stats(gov_provider *provider, gov_stats *out, gov_error *error) {
+  return guard(__func__, error, [&] {
+    const StructOut stats(out, "out");
+    stats.write(unwrap(provider).stats());
+  });
+}
+
+gov_status gov_provider_tag_stats(gov_provider *provider, gov_tag tag, gov_tag_stats *out,
+                                  gov_error *error) {
+  return guard(__func__, error, [&] {
+    const StructOut stats(out, "out");
+    check_tag(tag);
+    const Tally tally = unwrap(provider).tally(tag);
+    stats.write({0, 0, tally.bytes, tally.buffers});
+  });
+}

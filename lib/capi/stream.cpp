@@ -1,0 +1,65 @@
+#include "capi/call.hpp"
+
+using namespace gov;
+using namespace gov::capi;
+
+namespace {
+
+constexpr uint32_t stream_flags = GOV_STREAM_NO_CAPTURE | GOV_STREAM_GUARDS_FREES;
+
+} // namespace
+
+gov_status gov_stream_create(gov_provider *provider, uint32_t flags, gov_stream **out,
+                             gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    gov_stream *&stream = required(out, "out");
+    check_flags(flags, stream_flags, "flags");
+    stream = &Stream::create(unwrap(provider), flags);
+  });
+}
+
+gov_status gov_stream_import(gov_provider *provider, gov_native_stream native, uint32_t flags,
+                             void (*release_owner)(void *), void *owner, gov_stream **out,
+                             gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    gov_stream *&stream = required(out, "out");
+    check_flags(flags, stream_flags, "flags");
+    stream = &Stream::import(unwrap(provider), StreamHandle{native}, flags, {release_owner, owner});
+  });
+}
+
+gov_stream *gov_provider_compute_stream(gov_provider *provider) {
+  return provider ? &static_cast<Provider *>(provider)->compute_stream() : nullptr;
+}
+
+gov_stream *gov_provider_copy_stream(gov_provider *provider) {
+  return provider ? &static_cast<Provider *>(provider)->copy_stream() : nullptr;
+}
+
+gov_native_stream gov_stream_native(const gov_stream *stream) {
+  return stream ? static_cast<gov_native_stream>(static_cast<const Stream *>(stream)->handle()) : 0;
+}
+
+gov_status gov_stream_join(gov_stream *stream, gov_stream *behind, gov_error *error) {
+  return guard(__func__, error, [&] { unwrap(stream).join(unwrap(behind, "behind")); });
+}
+
+gov_status gov_stream_launch_host(gov_stream *stream, void (*function)(void *), void *argument,
+                                  gov_error *error) {
+  return guard(__func__, error,
+               [&] { unwrap(stream).launch_host(required(function, "function"), argument); });
+}
+
+gov_status gov_stream_synchronize(gov_stream *stream, gov_error *error) {
+  return guard(__func__, error, [&] { unwrap(stream).synchronize(); });
+}
+
+void gov_stream_retain(gov_stream *stream) {
+  if (stream)
+    guard(__func__, nullptr, [&] { unwrap(stream).retain(); });
+}
+
+void gov_stream_release(gov_stream *stream) {
+  if (stream && !process::is_over())
+    guard(__func__, nullptr, [&] { unwrap(stream).release(); });
+}

@@ -1,0 +1,3 @@
+#include <gov/version.h>
+
+uint32_t gov_abi_version(void) { return GOV_ABI_VERSION; }

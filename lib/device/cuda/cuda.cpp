@@ -1,0 +1,234 @@
+#include "device/cuda/cuda.hpp"
+
+#include "base/process.hpp"
+#include "device/cuda/pages.hpp"
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace gov::cuda {
+namespace {
+
+CUstream native(StreamHandle stream) {
+  return as_pointer<CUstream_st>(static_cast<uint64_t>(stream));
+}
+
+CUevent native(EventHandle event) { return as_pointer<CUevent_st>(static_cast<uint64_t>(event)); }
+
+constexpr StreamHandle legacy_stream{1};
+constexpr StreamHandle per_thread_stream{2};
+
+// These handles stand for a stream of whichever context is current.
+bool is_implicit(StreamHandle stream) { return stream <= per_thread_stream; }
+
+class CudaDevice final : public Device {
+public:
+  explicit CudaDevice(uint32_t ordinal)
+      : Device({GOV_DEVICE_CUDA, ordinal}), context_(ordinal, fault_), api_(context_.api),
+        pages_(context_, describe(ordinal)), probe_(create_event()) {
+    // Making a context can register exit handlers of the driver's.
+    process::watch();
+  }
+
+  void require_alive() override {
+    if (is_lost())
+      context_.raise("an earlier call", static_cast<CUresult>(fault_.load()));
+    query(probe_);
+  }
+
+  PageSource &pages() override { return pages_; }
+
+  StreamHandle create_stream() override {
+    const Context::Relaxed relaxed(context_);
+    CUstream stream = nullptr;
+    call("cuStreamCreate", api_.StreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    return StreamHandle{as_address(stream)};
+  }
+
+  ImportedStream import_stream(StreamHandle stream) override {
+    // The legacy stream waits for every blocking stream, and per-thread streams are blocking.
+    if (is_implicit(stream))
+      return {stream == per_thread_stream, legacy_stream};
+    CUcontext owner = nullptr;
+    call("cuStreamGetCtx", api_.StreamGetCtx, native(stream), &owner);
+    if (owner != context_.handle)
+      fail(GOV_ERROR_WRONG_DEVICE, "the stream is not in the primary context of %s",
+           DeviceName(id()).text);
+    return {};
+  }
+
+  void drop_stream(StreamHandle stream, bool created) noexcept override {
+    if (created)
+      api_.StreamDestroy(native(stream));
+  }
+
+  void synchronize(StreamHandle stream) override {
+    const Context::Relaxed relaxed(context_);
+    call("cuStreamSynchronize", api_.StreamSynchronize, native(stream));
+  }
+
+  void synchronize_all() override { call("cuCtxSynchronize", api_.CtxSynchronize); }
+
+  EventHandle create_event() override {
+    CUevent event = nullptr;
+    call("cuEventCreate", api_.EventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    return EventHandle{as_address(event)};
+  }
+
+  void destroy_event(EventHandle event) noexcept override { api_.EventDestroy(native(event)); }
+
+  void record(EventHandle event, StreamHandle stream) override {
+    call("cuEventRecord", api_.EventRecord, native(event), native(stream));
+  }
+
+  EventState query(EventHandle event) override {
+    const Context::Relaxed relaxed(context_);
+    const CUresult result = api_.EventQuery(native(event));
+    if (result == CUDA_ERROR_NOT_READY)
+      return EventState::pending;
+    // Drivers differ in which of these they give for an event of a capture that has ended.
+    if (result == CUDA_ERROR_CAPTURED_EVENT || result == CUDA_ERROR_INVALID_VALUE)
+      return EventState::captured;
+    context_.check("cuEventQuery", result);
+    return EventState::complete;
+  }
+
+  void wait(StreamHandle stream, EventHandle event) override {
+    call("cuStreamWaitEvent", api_.StreamWaitEvent, native(stream), native(event), 0U);
+  }
+
+  void launch_host(StreamHandle stream, HostFunction function, void *argument) override {
+    call("cuLaunchHostFunc", api_.LaunchHostFunc, native(stream), function, argument);
+  }
+
+  void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
+            uint64_t bytes) override {
+    if (kind == CopyKind::upload)
+      call("cuMemcpyHtoDAsync", api_.MemcpyHtoDAsync, to, as_pointer(from), bytes, native(stream));
+    else if (kind == CopyKind::download)
+      call("cuMemcpyDtoHAsync", api_.MemcpyDtoHAsync, as_pointer(to), from, bytes, native(stream));
+    else
+      call("cuMemcpyDtoDAsync", api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
+  }
+
+  void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
+    call("cuMemsetD8Async", api_.MemsetD8Async, to, value, bytes, native(stream));
+  }
+
+  Capture capture_state(StreamHandle stream) override {
+    std::optional<Context::Current> current;
+    if (is_implicit(stream))
+      current.emplace(context_);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = api_.StreamIsCapturing(native(stream), &status);
+    // The legacy stream, while a blocking stream captures: any use of it would break that capture.
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+      return Capture::broken;
+    context_.check("cuStreamIsCapturing", result);
+    if (status == CU_STREAM_CAPTURE_STATUS_NONE)
+      return Capture::none;
+    return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? Capture::active : Capture::broken;
+  }
+
+  uint64_t capture_id(StreamHandle stream) override { return open_capture(stream).id; }
+
+  void after_graph(StreamHandle stream, HostFunction function, void *argument) override {
+    // A user object cannot be dropped without running its destructor, so it is armed last.
+    struct Notice {
+      std::atomic<HostFunction> function;
+      void *argument;
+    };
+    const auto deliver = [](void *pointer) {
+      const std::unique_ptr<Notice> notice(static_cast<Notice *>(pointer));
+      if (const HostFunction armed = notice->function)
+        armed(notice->argument);
+    };
+    CUgraph graph = open_capture(stream).graph;
+    auto owned = std::make_unique<Notice>(nullptr, argument);
+    CUuserObject object = nullptr;
+    call("cuUserObjectCreate", api_.UserObjectCreate, &object, owned.get(), +deliver, 1U,
+         CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    Notice *notice = owned.release();
+    const AtScopeEnd drop_ours([&] { api_.UserObjectRelease(object, 1); });
+    call("cuGraphRetainUserObject", api_.GraphRetainUserObject, graph, object, 1U, 0U);
+    notice->function = function;
+  }
+
+  void run_in_context(HostFunction function, void *argument) override {
+    const Context::Current current(context_);
+    const Context::Relaxed relaxed(context_);
+    function(argument);
+  }
+
+private:
+  struct OpenCapture {
+    cuuint64_t id = 0;
+    CUgraph graph = nullptr;
+  };
+
+  template <class Function, class... Arguments>
+  void call(const char *name, Function function, Arguments... arguments) {
+    const Context::Current current(context_);
+    context_.check(name, function(arguments...));
+  }
+
+  OpenCapture open_capture(StreamHandle stream) {
+    OpenCapture capture;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    call("cuStreamGetCaptureInfo", api_.StreamGetCaptureInfo, native(stream), &status, &capture.id,
+         &capture.graph, nullptr, nullptr);
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+      fail(GOV_ERROR_CAPTURING, "the stream's capture ended or broke during the call");
+    return capture;
+  }
+
+  Context context_;
+  const Driver &api_;
+  Pages pages_;
+  EventHandle probe_; // never recorded; querying it shows whether the context has faulted
+};
+
+struct OpenDevices {
+  std::mutex mutex;
+  std::map<uint32_t, CudaDevice> by_ordinal;
+};
+
+} // namespace
+
+uint32_t count() {
+  const Driver &api = driver();
+  int devices = 0;
+  api.check("cuDeviceGetCount", api.DeviceGetCount(&devices));
+  return static_cast<uint32_t>(devices);
+}
+
+gov_device_info describe(uint32_t ordinal) {
+  const Driver &api = driver();
+  CUdevice device = 0;
+  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    api.check("cuDeviceGetAttribute", api.DeviceGetAttribute(&value, which, device));
+    return static_cast<uint32_t>(value);
+  };
+  gov_device_info info{};
+  api.check("cuDeviceGetName", api.DeviceGetName(info.name, sizeof info.name - 1, device));
+  api.check("cuDeviceTotalMem", api.DeviceTotalMem(&info.total_bytes, device));
+  info.granule_bytes = granule_of(ordinal);
+  info.capabilities = GOV_CAPABILITY_GRAPH_CAPTURE;
+  if (info.granule_bytes != 0)
+    info.capabilities |= GOV_CAPABILITY_VIRTUAL_MEMORY;
+  info.driver_version = static_cast<uint32_t>(api.version);
+  info.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return info;
+}
+
+Device &open(uint32_t ordinal) {
+  auto &devices = immortal<OpenDevices>();
+  const std::scoped_lock lock(devices.mutex);
+  return devices.by_ordinal.try_emplace(ordinal, ordinal).first->second;
+}
+
+} // namespace gov::cuda

@@ -1,0 +1,12 @@
+// NVIDIA GPUs, through a driver that is loaded at run time. Ordinals must be below count().
+#pragma once
+
+#include "device/device.hpp"
+
+namespace gov::cuda {
+
+uint32_t count();
+gov_device_info describe(uint32_t ordinal);
+Device &open(uint32_t ordinal);
+
+} // namespace gov::cuda

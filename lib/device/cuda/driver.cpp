@@ -1,0 +1,81 @@
+#include "device/cuda/driver.hpp"
+
+#include "base/process.hpp"
+
+#include <dlfcn.h>
+
+#include <optional>
+
+namespace gov::cuda {
+namespace {
+
+[[noreturn]] void fail_no_driver(const char *cause, const char *detail, int native_code = 0) {
+  throw make_error(GOV_ERROR_NO_DRIVER, native_code,
+                   "%s (%.200s). Install an NVIDIA driver for CUDA 12.0 or later and make a GPU "
+                   "visible, or use the host device, which needs neither",
+                   cause, detail);
+}
+
+void load(Driver &api) {
+  // Never closed: the driver's threads outlive any use of it.
+  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    fail_no_driver("the NVIDIA driver cannot be loaded", dlerror());
+  const auto look_up =
+      reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
+  if (!look_up)
+    fail_no_driver("the NVIDIA driver is too old", "libcuda.so.1 has no cuGetProcAddress_v2");
+  const auto find = [&](const char *name, int version) {
+    void *function = nullptr;
+    const CUresult result =
+        look_up(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    if (result != CUDA_SUCCESS || !function)
+      fail_no_driver("the NVIDIA driver lacks a function", name, static_cast<int>(result));
+    return function;
+  };
+#define GOV_LOAD(name, version)                                                                    \
+  api.name = reinterpret_cast<PFN_cu##name##_v##version>(find("cu" #name, version));
+  GOV_DRIVER_CALLS(GOV_LOAD)
+#undef GOV_LOAD
+
+  if (const CUresult result = api.Init(0); result != CUDA_SUCCESS)
+    fail_no_driver("the NVIDIA driver has no usable GPU",
+                   api.error(GOV_ERROR_NO_DRIVER, "cuInit", result).message,
+                   static_cast<int>(result));
+  api.check("cuDriverGetVersion", api.DriverGetVersion(&api.version));
+  process::watch();
+}
+
+struct Loaded {
+  Loaded() {
+    try {
+      load(api);
+    } catch (const Error &error) {
+      if (error.status != GOV_ERROR_NO_DRIVER)
+        throw;
+      failure = error;
+    }
+  }
+
+  Driver api;
+  std::optional<Error> failure;
+};
+
+} // namespace
+
+Error Driver::error(gov_status status, const char *call, CUresult result) const {
+  const char *name = nullptr;
+  if (GetErrorName(result, &name) != CUDA_SUCCESS || !name)
+    name = "an unknown error";
+  const int number = static_cast<int>(result);
+  return make_error(status, number, "%s failed with %s (%d)", call, name, number);
+}
+
+const Driver &driver() {
+  const Loaded &loaded = immortal<Loaded>();
+  if (loaded.failure)
+    throw Error(*loaded.failure);
+  return loaded.api;
+}
+
+} // namespace gov::cuda

@@ -1,0 +1,75 @@
+// The driver's entry points. Each is asked for by name and version, and takes its type from that
+// version, because some change their arguments between CUDA 12 and 13.
+#pragma once
+
+#include "base/error.hpp"
+
+#include <cudaTypedefs.h>
+
+// Names lack their "cu", which cuda.h would turn into macros.
+#define GOV_DRIVER_CALLS(X)                                                                        \
+  X(Init, 2000)                                                                                    \
+  X(DriverGetVersion, 2020)                                                                        \
+  X(GetErrorName, 6000)                                                                            \
+  X(DeviceGet, 2000)                                                                               \
+  X(DeviceGetCount, 2000)                                                                          \
+  X(DeviceGetName, 2000)                                                                           \
+  X(DeviceGetAttribute, 2000)                                                                      \
+  X(DeviceTotalMem, 3020)                                                                          \
+  X(DevicePrimaryCtxRetain, 7000)                                                                  \
+  X(CtxGetCurrent, 4000)                                                                           \
+  X(CtxPushCurrent, 4000)                                                                          \
+  X(CtxPopCurrent, 4000)                                                                           \
+  X(CtxSynchronize, 2000)                                                                          \
+  X(MemGetInfo, 3020)                                                                              \
+  X(MemGetAllocationGranularity, 10020)                                                            \
+  X(MemAddressReserve, 10020)                                                                      \
+  X(MemAddressFree, 10020)                                                                         \
+  X(MemCreate, 10020)                                                                              \
+  X(MemRelease, 10020)                                                                             \
+  X(MemMap, 10020)                                                                                 \
+  X(MemUnmap, 10020)                                                                               \
+  X(MemSetAccess, 10020)                                                                           \
+  X(MemcpyHtoDAsync, 3020)                                                                         \
+  X(MemcpyDtoHAsync, 3020)                                                                         \
+  X(MemcpyDtoDAsync, 3020)                                                                         \
+  X(MemsetD8Async, 3020)                                                                           \
+  X(StreamCreate, 2000)                                                                            \
+  X(StreamDestroy, 4000)                                                                           \
+  X(StreamGetCtx, 9020)                                                                            \
+  X(StreamSynchronize, 2000)                                                                       \
+  X(StreamWaitEvent, 3020)                                                                         \
+  X(StreamIsCapturing, 10000)                                                                      \
+  X(StreamGetCaptureInfo, 11030)                                                                   \
+  X(ThreadExchangeStreamCaptureMode, 10010)                                                        \
+  X(EventCreate, 2000)                                                                             \
+  X(EventDestroy, 4000)                                                                            \
+  X(EventRecord, 2000)                                                                             \
+  X(EventQuery, 2000)                                                                              \
+  X(LaunchHostFunc, 10000)                                                                         \
+  X(UserObjectCreate, 11030)                                                                       \
+  X(UserObjectRelease, 11030)                                                                      \
+  X(GraphRetainUserObject, 11030)
+
+namespace gov::cuda {
+
+struct Driver {
+#define GOV_DECLARE(name, version) PFN_cu##name##_v##version name = nullptr;
+  GOV_DRIVER_CALLS(GOV_DECLARE)
+#undef GOV_DECLARE
+
+  int version = 0;
+
+  [[nodiscard]] Error error(gov_status status, const char *call, CUresult result) const;
+
+  // For calls that belong to no context.
+  void check(const char *call, CUresult result) const {
+    if (result != CUDA_SUCCESS)
+      throw error(GOV_ERROR_DRIVER, call, result);
+  }
+};
+
+// Loads and initialises the driver, once. Throws NO_DRIVER, the same each time, if it cannot.
+const Driver &driver();
+
+} // namespace gov::cuda

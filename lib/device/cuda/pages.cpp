@@ -1,0 +1,93 @@
+#include "device/cuda/pages.hpp"
+
+namespace gov::cuda {
+namespace {
+
+CUmemLocation location_of(uint32_t ordinal) {
+  CUmemLocation location{};
+  location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  location.id = static_cast<int>(ordinal);
+  return location;
+}
+
+CUmemAllocationProp page_properties(uint32_t ordinal) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = location_of(ordinal);
+  return properties;
+}
+
+CUmemGenericAllocationHandle native(PageHandle page) {
+  return static_cast<CUmemGenericAllocationHandle>(page);
+}
+
+} // namespace
+
+uint64_t granule_of(uint32_t ordinal) {
+  const Driver &api = driver();
+  CUdevice device = 0;
+  int supported = 0;
+  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
+  api.check("cuDeviceGetAttribute",
+            api.DeviceGetAttribute(&supported,
+                                   CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
+  size_t granule = 0;
+  const CUmemAllocationProp properties = page_properties(ordinal);
+  if (supported)
+    api.check("cuMemGetAllocationGranularity",
+              api.MemGetAllocationGranularity(&granule, &properties,
+                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  return granule;
+}
+
+uint64_t Pages::free_bytes() {
+  const Context::Current current(context_);
+  const Context::Relaxed relaxed(context_);
+  size_t free = 0;
+  size_t total = 0;
+  context_.check("cuMemGetInfo", context_.api.MemGetInfo(&free, &total));
+  return free;
+}
+
+std::optional<uint64_t> Pages::reserve(uint64_t size) {
+  CUdeviceptr start = 0;
+  const CUresult result = context_.api.MemAddressReserve(&start, size, granule_, 0, 0);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    return std::nullopt;
+  context_.check("cuMemAddressReserve", result);
+  return start;
+}
+
+void Pages::unreserve(Range range) noexcept {
+  context_.api.MemAddressFree(range.begin, range.size());
+}
+
+std::optional<PageHandle> Pages::create(uint64_t size) {
+  const CUmemAllocationProp properties = page_properties(context_.ordinal);
+  CUmemGenericAllocationHandle page = 0;
+  const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    return std::nullopt;
+  context_.check("cuMemCreate", result);
+  return PageHandle{page};
+}
+
+void Pages::release(PageHandle page, uint64_t /*size*/) {
+  context_.check("cuMemRelease", context_.api.MemRelease(native(page)));
+}
+
+void Pages::map(Range range, PageHandle page) {
+  context_.check("cuMemMap", context_.api.MemMap(range.begin, range.size(), 0, native(page), 0));
+}
+
+void Pages::grant_access(Range range) {
+  const CUmemAccessDesc access{location_of(context_.ordinal), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  context_.check("cuMemSetAccess",
+                 context_.api.MemSetAccess(range.begin, range.size(), &access, 1));
+}
+
+void Pages::unmap(Range range) {
+  context_.check("cuMemUnmap", context_.api.MemUnmap(range.begin, range.size()));
+}
+
+} // namespace gov::cuda

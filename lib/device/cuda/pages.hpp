@@ -1,0 +1,34 @@
+// A GPU's virtual memory.
+#pragma once
+
+#include "device/cuda/context.hpp"
+#include "device/device.hpp"
+
+namespace gov::cuda {
+
+// The smallest page of a GPU, or 0 if it has no virtual memory. Needs no context.
+uint64_t granule_of(uint32_t ordinal);
+
+class Pages final : public PageSource {
+public:
+  Pages(const Context &context, const gov_device_info &info)
+      : context_(context), granule_(info.granule_bytes), total_bytes_(info.total_bytes) {}
+
+  [[nodiscard]] uint64_t granule() const override { return granule_; }
+  [[nodiscard]] uint64_t total_bytes() const override { return total_bytes_; }
+  uint64_t free_bytes() override;
+  std::optional<uint64_t> reserve(uint64_t size) override;
+  std::optional<PageHandle> create(uint64_t size) override;
+  void unreserve(Range range) noexcept override;
+  void release(PageHandle page, uint64_t size) override;
+  void map(Range range, PageHandle page) override;
+  void grant_access(Range range) override;
+  void unmap(Range range) override;
+
+private:
+  const Context &context_;
+  uint64_t granule_;
+  uint64_t total_bytes_;
+};
+
+} // namespace gov::cuda

@@ -1,0 +1,126 @@
+// The one seam between gov and a device.
+//
+// Every method works on any thread, with any context current, and leaves that as it was. Only the
+// ones that say so can disturb a capture elsewhere in the process. Failures are thrown as Error.
+// Callers hold no spin lock, pass only live handles, and do not call from a host function.
+#pragma once
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/scope.hpp"
+
+#include <gov/device.h>
+
+#include <atomic>
+#include <optional>
+
+namespace gov {
+
+enum class StreamHandle : uint64_t {};
+enum class EventHandle : uint64_t {};
+enum class PageHandle : uint64_t {};
+
+enum class Capture : uint8_t { none, active, broken };
+enum class EventState : uint8_t { pending, complete, captured };
+enum class CopyKind : uint8_t { upload, download, within };
+
+using HostFunction = void (*)(void *);
+
+// Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.
+// Nothing here waits for the device: the caller proves that a page is idle before unmapping it.
+class PageSource : Immovable {
+public:
+  virtual ~PageSource() = default;
+
+  // 0 if the device has no virtual memory.
+  [[nodiscard]] virtual uint64_t granule() const = 0;
+  [[nodiscard]] virtual uint64_t total_bytes() const = 0;
+  virtual uint64_t free_bytes() = 0;
+
+  // These two give nothing, rather than throw, when there is no room.
+  virtual std::optional<uint64_t> reserve(uint64_t size) = 0;
+  virtual std::optional<PageHandle> create(uint64_t size) = 0;
+
+  virtual void unreserve(Range range) noexcept = 0;
+  virtual void release(PageHandle page, uint64_t size) = 0;
+  virtual void map(Range range, PageHandle page) = 0;
+  // Makes a mapped page readable and writable.
+  virtual void grant_access(Range range) = 0;
+  virtual void unmap(Range range) = 0;
+};
+
+// What a device says of a stream that gov did not make.
+struct ImportedStream {
+  // The handle means a different stream on each thread. Other threads can cover that stream's work
+  // only with an event on `superset`, which holds up unrelated work as well.
+  bool per_thread = false;
+  StreamHandle superset{};
+};
+
+// Devices are opened once and live as long as the process.
+class Device : Immovable {
+public:
+  virtual ~Device() = default;
+
+  [[nodiscard]] gov_device id() const { return id_; }
+  // True once a call has shown that the device runs no more work.
+  [[nodiscard]] bool is_lost() const { return fault_.load(std::memory_order_relaxed) != 0; }
+  // Asks the device, and throws DEVICE_LOST if it is.
+  virtual void require_alive() = 0;
+
+  virtual PageSource &pages() = 0;
+
+  virtual StreamHandle create_stream() = 0;
+  virtual ImportedStream import_stream(StreamHandle stream) = 0;
+  // Ends the use of a stream, without waiting. Its queued work and its events stay good.
+  virtual void drop_stream(StreamHandle stream, bool created) noexcept = 0;
+  virtual void synchronize(StreamHandle stream) = 0;
+  // Waits for every stream, known to gov or not. This breaks any capture.
+  virtual void synchronize_all() = 0;
+
+  virtual EventHandle create_event() = 0;
+  virtual void destroy_event(EventHandle event) noexcept = 0;
+  virtual void record(EventHandle event, StreamHandle stream) = 0;
+  // Not for an event of a capture that is still open.
+  virtual EventState query(EventHandle event) = 0;
+  virtual void wait(StreamHandle stream, EventHandle event) = 0;
+
+  virtual void launch_host(StreamHandle stream, HostFunction function, void *argument) = 0;
+  virtual void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
+                    uint64_t bytes) = 0;
+  virtual void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) = 0;
+
+  virtual Capture capture_state(StreamHandle stream) = 0;
+  // These two need an active capture. `function` runs once, on any thread and with no right to call
+  // the driver, when the graph and its executables are gone and their last launch has ended. It
+  // does not run if this throws.
+  virtual uint64_t capture_id(StreamHandle stream) = 0;
+  virtual void after_graph(StreamHandle stream, HostFunction function, void *argument) = 0;
+
+  // Runs foreign code with the device's context current, shielded from other threads' captures.
+  virtual void run_in_context(HostFunction function, void *argument) = 0;
+
+protected:
+  explicit Device(gov_device id) : id_(id) {}
+
+  std::atomic<int> fault_{0}; // the native code of the error that lost the device
+
+private:
+  gov_device id_;
+};
+
+inline bool same_device(gov_device a, gov_device b) {
+  return a.kind == b.kind && a.ordinal == b.ordinal;
+}
+
+// As messages give it: "CUDA device 0".
+struct DeviceName {
+  explicit DeviceName(gov_device device);
+  char text[48];
+};
+
+uint32_t count_devices(uint32_t kind);
+gov_device_info describe_device(gov_device device);
+Device &open_device(gov_device device);
+
+} // namespace gov

@@ -1,0 +1,138 @@
+#include "device/host/host.hpp"
+
+#include "base/process.hpp"
+#include "device/host/pages.hpp"
+#include "device/host/queue.hpp"
+
+#include <cstring>
+#include <map>
+
+namespace gov::host {
+namespace {
+
+struct Stream {
+  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  uint32_t users = 1; // its maker and its importers, under the device's mutex
+};
+
+// As with a GPU's events, one thread at a time records, queries or waits on one.
+Mark &mark_of(EventHandle event) { return *as_pointer<Mark>(static_cast<uint64_t>(event)); }
+
+Queue &queue_of(StreamHandle stream) {
+  return *as_pointer<Stream>(static_cast<uint64_t>(stream))->queue;
+}
+
+class HostDevice final : public Device {
+public:
+  HostDevice() : Device({GOV_DEVICE_HOST, 0}) { process::watch(); }
+
+  void require_alive() override {}
+  PageSource &pages() override { return pages_; }
+
+  StreamHandle create_stream() override {
+    auto stream = std::make_unique<Stream>();
+    const StreamHandle handle{as_address(stream.get())};
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(streams_, [](const auto &entry) {
+      return entry.second->users == 0 && entry.second->queue->mark().reached();
+    });
+    streams_.emplace(handle, std::move(stream));
+    return handle;
+  }
+
+  ImportedStream import_stream(StreamHandle stream) override {
+    const std::scoped_lock lock(mutex_);
+    const auto found = streams_.find(stream);
+    if (found == streams_.end() || found->second->users == 0)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "%#" PRIx64 " is not a live stream of the host device, which can import only what "
+           "gov_stream_native gives for its own streams",
+           static_cast<uint64_t>(stream));
+    ++found->second->users;
+    return {};
+  }
+
+  // The entry stays until its work has run, for synchronize_all to find.
+  void drop_stream(StreamHandle stream, bool /*created*/) noexcept override {
+    const std::scoped_lock lock(mutex_);
+    Stream &entry = *streams_.find(stream)->second;
+    if (--entry.users == 0)
+      entry.queue->close();
+  }
+
+  void synchronize(StreamHandle stream) override { queue_of(stream).mark().wait(); }
+
+  void synchronize_all() override {
+    std::vector<Mark> marks;
+    {
+      const std::scoped_lock lock(mutex_);
+      marks.reserve(streams_.size());
+      for (const auto &entry : streams_)
+        marks.push_back(entry.second->queue->mark());
+    }
+    for (const Mark &mark : marks)
+      mark.wait();
+  }
+
+  EventHandle create_event() override { return EventHandle{as_address(new Mark)}; }
+  void destroy_event(EventHandle event) noexcept override { delete &mark_of(event); }
+
+  void record(EventHandle event, StreamHandle stream) override {
+    mark_of(event) = queue_of(stream).mark();
+  }
+
+  EventState query(EventHandle event) override {
+    return mark_of(event).reached() ? EventState::complete : EventState::pending;
+  }
+
+  void wait(StreamHandle stream, EventHandle event) override {
+    if (!mark_of(event).reached())
+      queue_of(stream).push(Task::wait(mark_of(event)));
+  }
+
+  void launch_host(StreamHandle stream, HostFunction function, void *argument) override {
+    queue_of(stream).push(Task::call(function, argument));
+  }
+
+  void copy(StreamHandle stream, CopyKind /*kind*/, uint64_t to, uint64_t from,
+            uint64_t bytes) override {
+    queue_of(stream).push(Task::copy(to, from, bytes));
+  }
+
+  void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
+    queue_of(stream).push(Task::fill(to, value, bytes));
+  }
+
+  Capture capture_state(StreamHandle /*stream*/) override { return Capture::none; }
+  uint64_t capture_id(StreamHandle /*stream*/) override { refuse_capture(); }
+  void after_graph(StreamHandle /*stream*/, HostFunction /*function*/,
+                   void * /*argument*/) override {
+    refuse_capture();
+  }
+
+  void run_in_context(HostFunction function, void *argument) override { function(argument); }
+
+private:
+  [[noreturn]] static void refuse_capture() {
+    fail(GOV_ERROR_UNSUPPORTED, "the host device does not capture graphs");
+  }
+
+  Pages pages_;
+  std::mutex mutex_;
+  std::map<StreamHandle, std::unique_ptr<Stream>> streams_;
+};
+
+} // namespace
+
+gov_device_info describe() {
+  gov_device_info info{};
+  info.capabilities = GOV_CAPABILITY_VIRTUAL_MEMORY;
+  info.total_bytes = Pages::machine_bytes();
+  info.granule_bytes = Pages::granule_bytes;
+  std::memcpy(info.name, "host", sizeof "host");
+  return info;
+}
+
+Device &open() { return immortal<HostDevice>(); }
+
+} // namespace gov::host

@@ -1,0 +1,37 @@
+// Host pages are ranges of one sparse memory file, so a page can move between addresses with its
+// contents, and takes RAM only where it has been touched. Thread-safe.
+#pragma once
+
+#include "device/device.hpp"
+
+#include <mutex>
+
+namespace gov::host {
+
+class Pages final : public PageSource {
+public:
+  // A GPU's, so that a workload has the same footprint on both.
+  static constexpr uint64_t granule_bytes = 2 * MiB;
+  static uint64_t machine_bytes();
+
+  Pages() = default;
+  ~Pages() override;
+
+  [[nodiscard]] uint64_t granule() const override { return granule_bytes; }
+  [[nodiscard]] uint64_t total_bytes() const override;
+  uint64_t free_bytes() override { return total_bytes(); }
+  std::optional<uint64_t> reserve(uint64_t size) override;
+  std::optional<PageHandle> create(uint64_t size) override;
+  void unreserve(Range range) noexcept override;
+  void release(PageHandle page, uint64_t size) override;
+  void map(Range range, PageHandle page) override;
+  void grant_access(Range range) override;
+  void unmap(Range range) override;
+
+private:
+  std::mutex mutex_;
+  std::atomic<int> file_{-1};
+  uint64_t file_bytes_ = 0; // offsets are never reused: a released page is a hole in the file
+};
+
+} // namespace gov::host

@@ -1,0 +1,144 @@
+// The arena's placement: how free blocks travel between lanes. No page changes here.
+#include "memory/arena.hpp"
+
+namespace gov {
+namespace {
+
+// A stream takes small blocks from idle memory in pieces of this size, so that it seldom needs the
+// idle lane's lock, and its blocks seldom border on another stream's.
+constexpr uint64_t small_refill = 128 * KiB;
+// What a light collection leaves it. Without that, busy streams would keep robbing each other.
+constexpr uint64_t small_working_set = MiB;
+
+} // namespace
+
+void Arena::put_idle(Block *block) {
+  spaces_[block->size_class]->put(idle_.free[block->size_class], block, 0, idle_.spares);
+}
+
+void Arena::give_idle(Block *block) {
+  const std::scoped_lock lock(idle_.lock);
+  put_idle(block);
+  progress_ = progress_ + 1;
+}
+
+Block *Arena::take_idle(Lane &lane, const Shape &shape) {
+  Space &space = *spaces_[shape.size_class];
+  const FreeIndex &idle = idle_.free[shape.size_class];
+  const bool refill =
+      shape.size_class == small_blocks && shape.padded() < small_refill && lane.timeline.is_open();
+  Block *block = refill ? as_block(idle.find(small_refill)) : nullptr;
+  if (!block)
+    block = as_block(idle.find(shape.padded()));
+  if (!block)
+    return nullptr;
+  lane.spares.reserve(4);
+  if (refill) {
+    const Range piece{block->start, block->start + std::min<uint64_t>(block->size, small_refill)};
+    block = space.put(lane.free[small_blocks], space.carve(block, piece, lane.spares), 0,
+                      lane.spares);
+  }
+  return space.carve(block, shape.at(block->start), lane.spares);
+}
+
+Block *Arena::take_across(Lane &lane, Block *first, Range range) {
+  Space &space = *spaces_[first->size_class];
+  lane.spares.reserve(2);
+  const auto carve = [&](Block *block, uint64_t from) {
+    const Range part{from, std::min(block->end(), range.end)};
+    if (block->index == &lane.free[block->size_class])
+      lane.freed_bytes = excess(lane.freed_bytes, part.size());
+    return space.carve(block, part, lane.spares);
+  };
+  Block *whole = carve(first, range.begin);
+  while (whole->end() != range.end)
+    space.join(whole, carve(as_block(whole->above), whole->end()), lane.spares);
+  return whole;
+}
+
+Block *Arena::take_locked(Lane &lane, const Shape &shape) {
+  if (Block *block = take_own(lane, shape))
+    return block;
+  if (Block *block = take_idle(lane, shape))
+    return block;
+  const WindowSearch search{shape, lane.free[shape.size_class], idle_.free[shape.size_class],
+                            nullptr, source_.granule()};
+  const std::optional<Window> window = search.best();
+  return window ? take_across(lane, window->first, window->range) : nullptr;
+}
+
+Block *Arena::take(Lane &lane, const Shape &shape) {
+  const LaneAndIdle locks(lane, idle_);
+  return take_locked(lane, shape);
+}
+
+Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) {
+  for (Lane &other : lanes_) {
+    if (&other == &lane || !other.timeline.is_awaitable())
+      continue;
+    // The stream is ordered first, with no lock held. What is still there afterwards, with no later
+    // stamp, is safe for it.
+    const auto candidate = [&] {
+      return as_block(other.free[shape.size_class].find(shape.padded()));
+    };
+    std::unique_lock lock(other.lock);
+    const Block *seen = candidate();
+    if (!seen)
+      continue;
+    const Epoch stamp = seen->stamp;
+    lock.unlock();
+    if (!other.timeline.order(stream, stamp))
+      continue;
+    lock.lock();
+    if (const Block *block = candidate(); block && block->stamp <= stamp)
+      return take_own(other, shape);
+  }
+  return nullptr;
+}
+
+void Arena::collect(Lane &lane, SizeClass size_class, Effort effort) {
+  FreeIndex &index = lane.free[size_class];
+  const bool sparing =
+      effort == Effort::light && size_class == small_blocks && lane.timeline.is_open();
+  const uint64_t keep = sparing ? small_working_set : 0;
+  if (index.bytes() <= keep)
+    return;
+  lane.timeline.want(lane.newest_stamp);
+  lane.timeline.advance();
+
+  const LaneAndIdle locks(lane, idle_);
+  const Epoch completed = lane.timeline.completed();
+  index.each_from_largest([&](Span *span) {
+    Block *block = as_block(span);
+    if (sparing && (index.bytes() <= keep || block->size < small_refill))
+      return false;
+    if (block->stamp <= completed) {
+      Space::remove(index, block);
+      put_idle(block);
+      progress_ = progress_ + 1;
+    }
+    return true;
+  });
+  lane.freed_bytes = lane.pending_bytes();
+}
+
+void Arena::collect_all() {
+  for (Lane &lane : lanes_)
+    for (const SizeClass size_class : {small_blocks, large_blocks})
+      collect(lane, size_class, Effort::thorough);
+}
+
+const Space *Arena::space_of(uint64_t address) const {
+  if (is_built())
+    for (const auto &space : spaces_)
+      if (space->range().contains(address))
+        return space.get();
+  return nullptr;
+}
+
+Block *Arena::find(uint64_t address) const {
+  const Space *space = space_of(address);
+  return space ? space->find(address) : nullptr;
+}
+
+} // namespace gov

@@ -1,0 +1,116 @@
+// The arena: blocks placed in reserved addresses, over pages that are mapped on demand.
+//
+// It reports a miss and leaves it to the provider what to try next. Unless it says otherwise, a
+// method takes its own locks, and a block that it returns is held by the caller.
+#pragma once
+
+#include "budget/budget.hpp"
+#include "memory/lane.hpp"
+#include "memory/window.hpp"
+
+#include <memory>
+
+namespace gov {
+
+// How hard to look for other lanes' completed frees.
+enum class Effort : uint8_t {
+  light,   // what is worth having; each stream keeps a working set of small blocks
+  thorough // everything
+};
+
+enum class Growth : uint8_t {
+  fresh,     // new pages only, and only while the footprint stays near the live bytes
+  moving,    // idle pages too
+  device_full // as moving, after the device has refused a page
+};
+
+struct Grown {
+  Block *block = nullptr;
+  gov_status refusal = GOV_OK; // GOV_OK with no block: try again, or with more than fresh pages
+  uint64_t missing = 0;
+  uint64_t room = 0; // what could still have been committed
+};
+
+class Arena : Immovable {
+public:
+  Arena(PageSource &source, Budget &budget, Lanes &lanes)
+      : source_(source), budget_(budget), lanes_(lanes), idle_(lanes.idle()) {}
+  // Nothing is live or pending.
+  ~Arena();
+
+  // Reserves addresses, the first time. Every other method but find() needs that.
+  void build();
+  [[nodiscard]] bool is_built() const { return built_; }
+  // The most addresses that one block could have.
+  [[nodiscard]] uint64_t capacity() const { return spaces_[large_blocks]->range().size(); }
+
+  // The warm path, under the lane's lock. The shape is below FreeIndex::size_bound.
+  Block *take_own(Lane &lane, const Shape &shape) {
+    Block *block = as_block(lane.free[shape.size_class].find(shape.padded()));
+    if (!block)
+      return nullptr;
+    lane.spares.reserve(2);
+    lane.freed_bytes = excess(lane.freed_bytes, shape.size);
+    return spaces_[shape.size_class]->carve(block, shape.at(block->start), lane.spares);
+  }
+
+  // Frees a held block behind the lane's work so far, under the lane's lock.
+  void give(Lane &lane, Block *block) {
+    const Epoch stamp = lane.timeline.now();
+    lane.newest_stamp = stamp;
+    lane.freed_bytes += block->size;
+    spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
+  }
+
+  // Frees a held block that no work can touch.
+  void give_idle(Block *block);
+
+  // From the lane's own frees, idle memory, or both side by side.
+  Block *take(Lane &lane, const Shape &shape);
+
+  // Takes another stream's pending free, and orders `stream`, the lane's, behind it.
+  Block *take_pending(Lane &lane, StreamHandle stream, const Shape &shape);
+
+  // Asks for the fences behind a lane's frees, polls them, and makes the completed ones idle.
+  void collect(Lane &lane, SizeClass size_class, Effort effort);
+  void collect_all();
+
+  Grown grow(Lane &lane, const Shape &shape, Growth growth);
+
+  // Releases idle pages while more than `keep` is committed. Returns how many bytes.
+  uint64_t trim(uint64_t keep);
+
+  // The block that holds an address. Unless every lane is locked, it may be wrong or null.
+  [[nodiscard]] Block *find(uint64_t address) const;
+  [[nodiscard]] bool covers(uint64_t address) const { return space_of(address) != nullptr; }
+
+  // Rises whenever a free completes.
+  [[nodiscard]] uint64_t progress() const { return progress_; }
+  [[nodiscard]] uint64_t pages_moved() const { return pages_moved_; }
+
+private:
+  class Remap;
+
+  [[nodiscard]] const Space *space_of(uint64_t address) const;
+  std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
+  // These hold the lane's lock and the idle lane's.
+  Block *take_locked(Lane &lane, const Shape &shape);
+  Block *take_idle(Lane &lane, const Shape &shape);
+  Block *take_across(Lane &lane, Block *first, Range range);
+  Block *take_window(Lane &lane, const WindowSearch &search, Range range);
+  void put_idle(Block *block);
+
+  std::array<std::unique_ptr<Space>, size_classes> spaces_;
+  std::atomic<bool> built_{false};
+  PageSource &source_;
+  Budget &budget_;
+  Lanes &lanes_;
+  Lane &idle_;
+
+  alignas(cache_line) std::mutex growth_mutex_; // held over driver calls; never by the warm path
+  std::vector<Page> pages_in_hand_;
+  Peekable<uint64_t> progress_; // under the idle lane's lock
+  std::atomic<uint64_t> pages_moved_{0};
+};
+
+} // namespace gov

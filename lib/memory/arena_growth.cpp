@@ -1,0 +1,164 @@
+// The arena's footprint: reserving addresses, and when to add, move and release pages.
+#include "memory/arena.hpp"
+
+#include "memory/remap.hpp"
+
+#include <algorithm>
+
+namespace gov {
+namespace {
+
+// Mapping costs the same for any page up to this size.
+constexpr uint64_t largest_page = 32 * MiB;
+
+// Large pages are quicker to map, but a live block strands the rest of the pages that it touches.
+// So they stay a small share of the footprint, and a far smaller one of a limit.
+uint64_t page_size_for(uint64_t footprint, uint64_t limit, uint64_t granule) {
+  uint64_t size = std::min(largest_page, footprint / 64);
+  if (limit != 0)
+    size = std::min(size, limit / 1024);
+  return std::max(granule, std::bit_floor(size));
+}
+
+// Moving a page costs as much as a thousand allocations, so away from a limit it is kept for
+// fragmentation that best fit alone does not reach on a steady workload.
+uint64_t tolerated_footprint(uint64_t peak_live) { return peak_live + peak_live / 3 + 64 * MiB; }
+
+} // namespace
+
+std::unique_ptr<Space> Arena::reserve(SizeClass size_class, uint64_t size) {
+  for (; size >= source_.granule(); size /= 2) {
+    if (const std::optional<uint64_t> start = source_.reserve(size)) {
+      const Range range{*start, *start + size};
+      AtScopeEnd undo([&] { source_.unreserve(range); });
+      auto space = std::make_unique<Space>(source_, range, size_class, lanes_.pool().take());
+      undo.dismiss();
+      return space;
+    }
+  }
+  fail(GOV_ERROR_OUT_OF_ADDRESS_SPACE,
+       "no address space could be reserved for the arena; check ulimit -v");
+}
+
+void Arena::build() {
+  if (is_built())
+    return;
+  const std::scoped_lock lock(growth_mutex_);
+  if (source_.granule() == 0)
+    fail(GOV_ERROR_UNSUPPORTED, "the device has no virtual memory management, which the arena "
+                                "needs; inject an allocator with gov_provider_set_allocator");
+  // Moving pages leaves holes, so large blocks get more addresses than the device has memory.
+  const uint64_t device = std::min(std::bit_ceil(source_.total_bytes()), FreeIndex::size_bound / 4);
+  if (!spaces_[large_blocks])
+    spaces_[large_blocks] = reserve(large_blocks, 2 * device);
+  if (!spaces_[small_blocks])
+    spaces_[small_blocks] = reserve(small_blocks, std::min(device, capacity() / 2));
+  built_ = true;
+}
+
+Arena::~Arena() {
+  Pager pager(source_, budget_, pages_in_hand_);
+  for (const auto &space : spaces_) {
+    if (!space)
+      continue;
+    bool unmapped = true;
+    for (const Block *block = space->find(space->range().begin); block;) {
+      // Up to the next hole, since a page can lie under several blocks.
+      Range mapped{block->start, block->start};
+      for (; block && block->index != &space->holes; block = as_block(block->above))
+        mapped.end = block->end();
+      unmapped &= pager.clear(*space, mapped);
+      block = block ? as_block(block->above) : nullptr;
+    }
+    if (unmapped)
+      source_.unreserve(space->range());
+  }
+}
+
+// The search for mapped windows is bounded, so it could overlook the one that was just filled.
+Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
+  Block *first = spaces_[search.shape.size_class]->find(range.begin);
+  return search.is_free(first, range) ? take_across(lane, first, range)
+                                      : take_locked(lane, search.shape);
+}
+
+Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
+  const std::scoped_lock growing(growth_mutex_);
+  const uint64_t granule = source_.granule();
+  uint64_t room = budget_.room();
+  gov_status refuser = GOV_ERROR_OVER_BUDGET;
+  if (growth == Growth::device_full) {
+    if (const uint64_t free = source_.free_bytes(); free < room) {
+      room = free;
+      refuser = GOV_ERROR_OUT_OF_MEMORY;
+    }
+  }
+  const uint64_t usable = round_down(room, granule);
+  Space &space = *spaces_[shape.size_class];
+  const WindowSearch search{shape, lane.free[shape.size_class], idle_.free[shape.size_class],
+                            &space.holes, granule};
+  Remap remap(*this);
+  std::optional<Window> window;
+  uint64_t page_size = 0;
+  {
+    const LaneAndIdle locks(lane, idle_);
+    if (Block *block = take_locked(lane, shape))
+      return {block};
+    window = search.best();
+    if (!window)
+      return {nullptr, GOV_ERROR_OUT_OF_ADDRESS_SPACE, shape.size, 0};
+
+    const uint64_t need = window->unmapped;
+    const uint64_t mapped = space.range().size() - space.holes.bytes();
+    page_size = page_size_for(mapped + need, budget_.limit(), granule);
+    const bool bloated =
+        shape.size_class == large_blocks &&
+        budget_.used() + need > tolerated_footprint(lanes_.peak_live_bytes() + shape.size);
+    const uint64_t to_move = bloated || growth == Growth::device_full ? need : excess(need, usable);
+    if (to_move != 0 && growth == Growth::fresh)
+      return {};
+    const uint64_t moved = remap.claim_idle_pages(to_move, window->range);
+    uint64_t fresh = excess(need, moved);
+    if (fresh > usable)
+      return {nullptr, refuser, fresh - room, room};
+
+    for (Block *block = window->first; block && block->start < window->range.end;) {
+      if (block->index == &space.holes) {
+        Range gap = search.gap(*block, window->range);
+        // The last page is a whole one if there is room, so that the next requests need none.
+        const uint64_t extra = round_up(gap.size(), page_size) - gap.size();
+        if (to_move == 0 && gap.end + extra <= block->end() && fresh + extra <= usable) {
+          gap.end += extra;
+          fresh += extra;
+        }
+        block = remap.claim_gap(block, gap);
+      }
+      block = as_block(block->above);
+    }
+    if (!remap.try_charge(fresh))
+      return {};
+  }
+
+  remap.lift_pages();
+  if (!remap.fill_gaps(page_size))
+    return {nullptr, GOV_ERROR_OUT_OF_MEMORY, window->unmapped, 0};
+  const LaneAndIdle locks(lane, idle_);
+  remap.publish();
+  // Another thread may have taken a part of the window meanwhile. The caller then tries again.
+  return {take_window(lane, search, window->range)};
+}
+
+uint64_t Arena::trim(uint64_t keep) {
+  const std::scoped_lock growing(growth_mutex_);
+  Remap remap(*this);
+  uint64_t claimed = 0;
+  {
+    const std::scoped_lock lock(idle_.lock);
+    claimed = remap.claim_idle_pages(excess(budget_.used(), keep), {});
+  }
+  remap.lift_pages();
+  remap.release_lifted();
+  return claimed;
+}
+
+} // namespace gov

@@ -1,0 +1,37 @@
+// The record of one range of device memory. At any time it is in one of these states:
+//
+//   live    `id` is set; under the lock of `owner`
+//   free    in `index`, a lane's or the idle one; under that lane's lock
+//   a hole  in `index`, its space's index of unmapped ranges; under the idle lane's lock
+//   held    in no index; it belongs to the thread or the queue that took it
+//   spare   describes nothing
+#pragma once
+
+#include "order/hold.hpp"
+#include "placement/free_index.hpp"
+
+namespace gov {
+
+struct Lane;
+
+// Small blocks keep to pages of their own, or they would pin the pages of large ones.
+enum SizeClass : uint8_t { small_blocks, large_blocks };
+inline constexpr size_t size_classes = 2;
+inline constexpr uint64_t smallest_large_block = MiB;
+
+struct Block : Span {
+  Peekable<FreeIndex *> index;
+  uint64_t stamp = 0; // free: the lane's epoch at the free. Queued: its ticket
+  Peekable<uint64_t> id;
+  Peekable<Lane *> owner;
+  Peekable<uint64_t> bytes; // as asked for
+  Holds holds;              // live: its recorded uses. Queued: what it waits for
+  uint64_t last_id = 0;
+  uint64_t align = 0; // as asked of an injected allocator
+  uint16_t tag = 0;
+  SizeClass size_class = small_blocks;
+};
+
+inline Block *as_block(Span *span) { return static_cast<Block *>(span); }
+
+} // namespace gov

@@ -1,0 +1,92 @@
+#include "memory/block_pool.hpp"
+
+namespace gov {
+
+static_assert(sizeof(Block) <= 120, "a block's bookkeeping should stay within 128 bytes");
+
+constinit std::array<Peekable<BlockPool::Slab *>, BlockPool::most_slabs> BlockPool::directory;
+
+// The process's slabs that no provider has.
+struct BlockPool::Stock {
+  std::mutex mutex;
+  Slab *unused = nullptr;
+  uint64_t numbers = 0;
+
+  bool number(Slab &slab) {
+    if (numbers == most_slabs)
+      return false;
+    slab.newest_number = numbers++;
+    directory[slab.newest_number] = &slab;
+    return true;
+  }
+};
+
+BlockPool::~BlockPool() {
+  if (!slabs_)
+    return;
+  auto &stock = immortal<Stock>();
+  const std::scoped_lock lock(stock.mutex);
+  while (Slab *slab = slabs_) {
+    slabs_ = slab->link;
+    slab->pool = nullptr;
+    slab->link = std::exchange(stock.unused, slab);
+  }
+}
+
+void BlockPool::add_slab() {
+  auto &stock = immortal<Stock>();
+  const std::scoped_lock lock(stock.mutex);
+  Slab *slab = stock.unused;
+  if (slab) {
+    stock.unused = slab->link;
+  } else {
+    if (stock.numbers == most_slabs)
+      fail(GOV_ERROR_OUT_OF_HOST_MEMORY, "the process has reached gov's limit of 2^28 blocks");
+    slab = new Slab;
+    stock.number(*slab);
+    for (uint64_t place = 0; place < slab_blocks; ++place)
+      slab->blocks[place].last_id = slab->newest_number * slab_blocks + place;
+  }
+  slab->pool = this;
+  slab->link = std::exchange(slabs_, slab);
+  for (Block &block : slab->blocks) {
+    block.index = nullptr;
+    block.holds = {};
+    block.link = std::exchange(spare_, &block);
+  }
+}
+
+// A busy record can use up its generations within hours. Its slab then gets a further number, which
+// gives every record in it a fresh run of ids.
+void BlockPool::renumber(Block &block) {
+  auto &stock = immortal<Stock>();
+  const std::scoped_lock lock(stock.mutex);
+  Slab &slab = *slab_of(block.last_id);
+  if (block.last_id / slab_blocks == slab.newest_number)
+    stock.number(slab);
+  block.last_id = one_generation + slab.newest_number * slab_blocks + block.last_id % slab_blocks;
+}
+
+Block *BlockPool::take() {
+  const std::scoped_lock lock(lock_);
+  if (!spare_)
+    add_slab();
+  return as_block(std::exchange(spare_, spare_->link));
+}
+
+void BlockPool::give(Block *block) {
+  const std::scoped_lock lock(lock_);
+  block->link = std::exchange(spare_, block);
+}
+
+void Spares::restock() {
+  while (count_ < batch)
+    give(pool_.take());
+}
+
+void Spares::unstock() {
+  while (count_ > most - batch)
+    pool_.give(take());
+}
+
+} // namespace gov

@@ -1,0 +1,92 @@
+// Where block records come from, and how a buffer's id leads back to one.
+//
+// Records live in slabs that are handed from provider to provider but never freed, so any id, stale
+// or forged, can be followed safely. An id is a generation, a slab number and a place in the slab.
+#pragma once
+
+#include "memory/block.hpp"
+
+namespace gov {
+
+class BlockPool : Immovable {
+public:
+  BlockPool() = default;
+  ~BlockPool();
+
+  // The record that an id would name, if this pool has one. Compare its id under its owner's lock.
+  [[nodiscard]] Block *locate(uint64_t id) const {
+    Slab *slab = slab_of(id);
+    return slab && slab->pool == this ? &slab->blocks[id % slab_blocks] : nullptr;
+  }
+
+  static uint64_t next_id(Block &block) {
+    block.last_id += one_generation;
+    if (block.last_id < one_generation) [[unlikely]]
+      renumber(block);
+    return block.last_id;
+  }
+
+  // The lock of these two is taken last of all.
+  Block *take();
+  void give(Block *block);
+
+private:
+  static constexpr uint64_t slab_blocks = 256;
+  static constexpr uint64_t most_slabs = uint64_t{1} << 20;
+  static constexpr uint64_t one_generation = slab_blocks * most_slabs;
+
+  struct alignas(cache_line) Slab {
+    Peekable<const BlockPool *> pool;
+    Slab *link = nullptr;
+    uint64_t newest_number = 0;
+    alignas(cache_line) std::array<Block, slab_blocks> blocks;
+  };
+  struct Stock;
+
+  static Slab *slab_of(uint64_t id) { return directory[id / slab_blocks % most_slabs]; }
+  static void renumber(Block &block);
+  void add_slab();
+
+  static std::array<Peekable<Slab *>, most_slabs> directory;
+
+  alignas(cache_line) SpinLock lock_;
+  Span *spare_ = nullptr;
+  Slab *slabs_ = nullptr;
+};
+
+// A lane's own spare records, so that splitting and merging take no further lock.
+class Spares {
+public:
+  explicit Spares(BlockPool &pool) : pool_(pool) {}
+
+  // Call it before changing anything: it is the only step that can fail.
+  void reserve(uint32_t count) {
+    if (count_ < count) [[unlikely]]
+      restock();
+  }
+
+  Block *take() {
+    --count_;
+    return as_block(std::exchange(top_, top_->link));
+  }
+
+  void give(Block *block) {
+    if (count_ == most) [[unlikely]]
+      unstock();
+    block->link = std::exchange(top_, block);
+    ++count_;
+  }
+
+private:
+  static constexpr uint32_t batch = 32;
+  static constexpr uint32_t most = 8 * batch;
+
+  void restock();
+  void unstock();
+
+  Span *top_ = nullptr;
+  uint32_t count_ = 0;
+  BlockPool &pool_;
+};
+
+} // namespace gov

@@ -1,0 +1,183 @@
+#include "memory/injected.hpp"
+
+#include "base/process.hpp"
+
+namespace gov {
+
+// The right to call the allocator, which shut_down() waits out.
+class Injected::Call : Immovable {
+public:
+  explicit Call(Injected &adapter) : adapter_(adapter) {
+    const std::scoped_lock lock(adapter_.mutex_);
+    if (adapter_.shut_down_)
+      fail(GOV_ERROR_CLOSED, "the provider is closed");
+    ++adapter_.running_calls_;
+  }
+
+  ~Call() {
+    const std::scoped_lock lock(adapter_.mutex_);
+    --adapter_.running_calls_;
+    adapter_.calls_ended_.notify_all();
+  }
+
+private:
+  Injected &adapter_;
+};
+
+bool Injected::is_in_callback() const { return process::CallbackScope::inside(this); }
+
+template <class Callback>
+gov_error Injected::invoke(const char *name, Callback callback) noexcept {
+  gov_error result{};
+  bool ran = false;
+  auto body = [&] {
+    ran = true;
+    const process::CallbackScope scope(this);
+    gov_error theirs{};
+    const gov_status status = callback(&theirs);
+    theirs.message[sizeof theirs.message - 1] = '\0';
+    if (status != GOV_OK)
+      result = make_error(status, theirs.native_code, "the injected allocator's %s failed: %s", name,
+                          theirs.message[0] ? theirs.message : "it gave no message");
+  };
+  try {
+    try {
+      device_.run_in_context([](void *self) { (*static_cast<decltype(body) *>(self))(); }, &body);
+    } catch (...) {
+      // On a lost device the context may not bind, but the allocator is still owed its calls.
+      if (ran || !device_.is_lost())
+        throw;
+      body();
+    }
+  } catch (...) {
+    result = current_error();
+    if (ran)
+      result = make_error(GOV_ERROR_CALLBACK, 0, "the injected allocator's %s threw (%.300s)", name,
+                          result.message);
+  }
+  return result;
+}
+
+void Injected::check_device(const Allocator &allocator) {
+  gov_device theirs{UINT32_MAX, UINT32_MAX};
+  const gov_error error = invoke("device", [&](gov_error *) {
+    allocator.table.device(allocator.self, &theirs);
+    return GOV_OK;
+  });
+  if (error.status != GOV_OK)
+    throw Error{error};
+  if (!same_device(theirs, device_.id()))
+    fail(GOV_ERROR_WRONG_DEVICE, "the allocator is for %s, but this provider needs one for %s",
+         DeviceName(theirs).text, DeviceName(device_.id()).text);
+}
+
+Injected::Allocator Injected::install(const Allocator &allocator) {
+  const std::scoped_lock lock(mutex_);
+  installed_ = true;
+  return std::exchange(allocator_, allocator);
+}
+
+void Injected::destroy(const Allocator &allocator) noexcept {
+  if (allocator.table.destroy)
+    invoke("destroy", [&](gov_error *) {
+      allocator.table.destroy(allocator.self);
+      return GOV_OK;
+    });
+}
+
+void Injected::shut_down() noexcept {
+  std::unique_lock lock(mutex_);
+  shut_down_ = true;
+  calls_ended_.wait(lock, [&] { return running_calls_ == 0; });
+  const Allocator allocator = std::exchange(allocator_, {});
+  // Counted, so that a second caller does not return while `destroy` still runs.
+  ++running_calls_;
+  lock.unlock();
+  destroy(allocator);
+  lock.lock();
+  --running_calls_;
+  calls_ended_.notify_all();
+}
+
+void Injected::give_back(gov_address address, uint64_t bytes, uint64_t align) {
+  AtScopeEnd quarantine([&] { budget_.quarantine(bytes); });
+  const gov_error error = invoke("deallocate", [&](gov_error *theirs) {
+    return allocator_.table.deallocate(allocator_.self, address, bytes, align, theirs);
+  });
+  if (error.status != GOV_OK)
+    throw make_error(error.status, error.native_code,
+                     "%" PRIu64 " bytes at %#" PRIx64 " are quarantined, because %s", bytes,
+                     address, error.message);
+  quarantine.dismiss();
+  budget_.refund(bytes);
+}
+
+Block *Injected::allocate(uint64_t bytes, uint64_t align) {
+  const Call call(*this);
+  // All of gov's own memory comes first, so that nothing can fail once the allocator has served.
+  Block *block = pool_.take();
+  AtScopeEnd unused([&] { pool_.give(block); });
+  std::set<Entry> staging{{0, block}};
+  if (!budget_.try_charge(bytes))
+    return nullptr;
+
+  gov_address address = 0;
+  const gov_error error = invoke("allocate", [&](gov_error *theirs) {
+    return allocator_.table.allocate(allocator_.self, bytes, align, &address, theirs);
+  });
+  if (error.status != GOV_OK) {
+    budget_.refund(bytes);
+    throw Error{error};
+  }
+  if (address == 0 && bytes != 0) {
+    budget_.refund(bytes);
+    fail(GOV_ERROR_CALLBACK,
+         "the injected allocator reported success for %" PRIu64 " bytes, but gave no address", bytes);
+  }
+  if (is_power_of_two(align) && address % align != 0) {
+    give_back(address, bytes, align);
+    fail(GOV_ERROR_CALLBACK,
+         "the injected allocator gave %#" PRIx64 ", which is not aligned to %" PRIu64
+         "; it must honour an alignment or refuse it",
+         address, align);
+  }
+
+  unused.dismiss();
+  budget_.note_peak();
+  block->start = address;
+  block->size = bytes;
+  block->align = align;
+  auto entry = staging.extract(staging.begin());
+  entry.value().first = address;
+  const std::scoped_lock lock(mutex_);
+  by_address_.insert(std::move(entry));
+  return block;
+}
+
+void Injected::release(Block *block) {
+  const AtScopeEnd recycle([&] { pool_.give(block); });
+  {
+    const std::scoped_lock lock(mutex_);
+    by_address_.erase({block->start, block});
+  }
+  AtScopeEnd quarantine([&] { budget_.quarantine(block->size); });
+  const Call call(*this);
+  quarantine.dismiss();
+  give_back(block->start, block->size, block->align);
+}
+
+Block *Injected::find(uint64_t address) {
+  const std::scoped_lock lock(mutex_);
+  Block *empty_here = nullptr;
+  // Empty blocks may share an address with each other, or lie inside another block.
+  for (auto at = by_address_.lower_bound({address + 1, nullptr}); at != by_address_.begin();) {
+    Block *block = (--at)->second;
+    if (block->size != 0)
+      return block->range().contains(address) ? block : empty_here;
+    if (block->start == address && block->id != 0)
+      empty_here = block;
+  }
+  return empty_here;
+}
+
+} // namespace gov

@@ -1,0 +1,107 @@
+// A lane is the memory side of one stream or one graph: the buffers that were allocated there, and
+// the blocks that were freed there, which it may reuse at once. The idle lane has what no work can
+// touch, and the buffers that were allocated with no stream.
+//
+// Lock order: the arena's growth mutex, one lane (or all, in roster order), the idle lane.
+#pragma once
+
+#include "base/lists.hpp"
+#include "memory/ledger.hpp"
+
+namespace gov {
+
+struct alignas(cache_line) Lane : Immovable {
+  Lane(Device &device, BlockPool &pool, LiveTotal &total)
+      : spares(pool), ledger(total), timeline(device) {}
+
+  [[nodiscard]] uint64_t free_bytes() const {
+    return free[small_blocks].bytes() + free[large_blocks].bytes();
+  }
+
+  // Under the lock. An upper bound while the newest free is pending, and 0 after that.
+  uint64_t pending_bytes() {
+    if (timeline.reached(newest_stamp))
+      freed_bytes = 0;
+    return std::min(freed_bytes, free_bytes());
+  }
+
+  SpinLock lock;
+  Peekable<Epoch> newest_stamp;
+  uint64_t freed_bytes = 0; // freed since the lane last had nothing pending, less what was reused
+  Spares spares;
+  Ledger ledger;
+  Timeline timeline;
+  std::array<FreeIndex, size_classes> free;
+  Hold origin; // of a graph: the stream that it was captured from
+  alignas(cache_line) Lane *older = nullptr;
+};
+
+// A provider's lanes. They live as long as it does, and are reused once finished and empty.
+class Lanes : Immovable {
+public:
+  explicit Lanes(Device &device) : device_(device), idle_(device, pool_, total_) {}
+
+  Lane &open(const StreamInfo &stream);
+  // For the capture that `origin`'s stream is in.
+  Lane &open_graph(Lane &origin, StreamHandle capturing);
+
+  Lane &idle() { return idle_; }
+  BlockPool &pool() { return pool_; }
+  [[nodiscard]] uint64_t peak_live_bytes() const { return total_.peak; }
+
+  // Records the fences that are wanted, and polls them.
+  void advance();
+
+  // Every lane but the idle one.
+  [[nodiscard]] auto begin() const { return roster_.begin(); }
+  [[nodiscard]] auto end() const { return roster_.end(); }
+
+  // Every lane, each under its lock.
+  template <class Visit>
+  void each_locked(Visit visit) {
+    for (Lane &lane : roster_) {
+      const std::scoped_lock lock(lane.lock);
+      visit(lane);
+    }
+    const std::scoped_lock lock(idle_.lock);
+    visit(idle_);
+  }
+
+  // Runs `action`, which must not throw, while no block can change.
+  template <class Action>
+  void with_all_locked(Action action) {
+    const std::scoped_lock no_new_lanes(mutex_);
+    for (Lane &lane : roster_)
+      lane.lock.lock();
+    idle_.lock.lock();
+    action();
+    idle_.lock.unlock();
+    for (Lane &lane : roster_)
+      lane.lock.unlock();
+  }
+
+private:
+  Lane &vacant();
+
+  Device &device_;
+  BlockPool pool_;
+  LiveTotal total_;
+  Lane idle_;
+  std::mutex mutex_; // for opening
+  Roster<Lane> roster_;
+};
+
+// Locks a lane and the idle lane, which may be the same.
+class LaneAndIdle : Immovable {
+public:
+  LaneAndIdle(Lane &lane, Lane &idle) : first_(lane.lock), second_(idle.lock, std::defer_lock) {
+    if (&lane != &idle)
+      second_.lock();
+  }
+
+private:
+  std::scoped_lock<SpinLock> first_;
+  std::unique_lock<SpinLock> second_;
+};
+
+} // namespace gov

@@ -1,0 +1,95 @@
+// Counts of live buffers, kept for each lane so that threads on different streams share no line.
+#pragma once
+
+#include "memory/block_pool.hpp"
+
+#include <vector>
+
+namespace gov {
+
+// The live bytes of all lanes, as far as they have reported them, and the peak of that.
+struct alignas(cache_line) LiveTotal {
+  std::atomic<int64_t> reported{0};
+  std::atomic<uint64_t> peak{0};
+};
+
+struct Tally {
+  uint64_t bytes = 0;
+  uint64_t buffers = 0;
+};
+
+// Under its lane's lock.
+class Ledger {
+public:
+  explicit Ledger(LiveTotal &total) : total_(total) {}
+
+  // Call it before changing anything: it is the only step that can fail.
+  void reserve(gov_tag tag) {
+    if (tag >= tag_count_) [[unlikely]]
+      add_tags(tag);
+  }
+
+  // Makes a held block live.
+  void open(Block &block, Lane &owner, uint64_t bytes, gov_tag tag) {
+    block.owner = &owner;
+    block.bytes = bytes;
+    block.tag = static_cast<uint16_t>(tag);
+    block.id = BlockPool::next_id(block);
+    ++allocations_;
+    count(tag, bytes, 1);
+    const int64_t total = total_.reported.load(std::memory_order_relaxed) + unreported_;
+    if (total > 0)
+      raise_to(total_.peak, static_cast<uint64_t>(total));
+  }
+
+  // Makes a live block held.
+  void close(Block &block) {
+    block.id = 0;
+    ++frees_;
+    count(block.tag, 0 - block.bytes, UINT64_MAX);
+  }
+
+  // Adds what is unreported to the total.
+  void report() { total_.reported += std::exchange(unreported_, 0); }
+
+  [[nodiscard]] uint64_t allocations() const { return allocations_; }
+  [[nodiscard]] uint64_t frees() const { return frees_; }
+  [[nodiscard]] uint64_t live_buffers() const { return allocations_ - frees_; }
+  [[nodiscard]] uint64_t live_bytes() const { return live_bytes_; }
+  [[nodiscard]] Tally under(gov_tag tag) const {
+    return tag < tag_count_ ? lines_[tag / line_tags].tags[tag % line_tags] : Tally{};
+  }
+
+private:
+  static constexpr int64_t report_step = 256 * KiB;
+  static constexpr size_t line_tags = cache_line / sizeof(Tally);
+  struct alignas(cache_line) Line {
+    std::array<Tally, line_tags> tags;
+  };
+
+  [[gnu::noinline]] void add_tags(gov_tag tag) {
+    lines_.resize(tag / line_tags + 1);
+    tag_count_ = lines_.size() * line_tags;
+  }
+
+  // The changes wrap, so that one function serves both ways.
+  void count(gov_tag tag, uint64_t bytes, uint64_t buffers) {
+    Tally &tally = lines_[tag / line_tags].tags[tag % line_tags];
+    tally.bytes += bytes;
+    tally.buffers += buffers;
+    live_bytes_ += bytes;
+    unreported_ += static_cast<int64_t>(bytes);
+    if (unreported_ > report_step || unreported_ < -report_step)
+      report();
+  }
+
+  uint64_t allocations_ = 0;
+  uint64_t frees_ = 0;
+  uint64_t live_bytes_ = 0;
+  int64_t unreported_ = 0;
+  size_t tag_count_ = 0;
+  std::vector<Line> lines_;
+  LiveTotal &total_;
+};
+
+} // namespace gov

@@ -1,0 +1,97 @@
+#include "memory/pager.hpp"
+
+#include <algorithm>
+
+namespace gov {
+
+Pager::~Pager() {
+  while (!succeeds([&] { release_all(); })) {
+  }
+  budget_.refund(credit_);
+}
+
+bool Pager::try_charge(uint64_t bytes) {
+  if (!budget_.try_charge(bytes))
+    return false;
+  credit_ += bytes;
+  return true;
+}
+
+void Pager::release(Page page) {
+  AtScopeEnd quarantine([&] { budget_.quarantine(page.size); });
+  source_.release(page.handle, page.size);
+  quarantine.dismiss();
+  credit_ += page.size;
+}
+
+void Pager::release_all() {
+  while (!in_hand_.empty()) {
+    const Page page = in_hand_.back();
+    in_hand_.pop_back();
+    release(page);
+  }
+}
+
+void Pager::lift(const Space &space, uint64_t address) {
+  const Page page = std::exchange(space.page_at(address), {});
+  AtScopeEnd quarantine([&] { budget_.quarantine(page.size); });
+  source_.unmap({address, address + page.size});
+  quarantine.dismiss();
+  in_hand_.insert(std::ranges::upper_bound(in_hand_, page.size, {}, &Page::size), page);
+}
+
+std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
+  const auto too_large = std::ranges::upper_bound(in_hand_, room, {}, &Page::size);
+  if (too_large != in_hand_.begin()) {
+    const Page page = *(too_large - 1);
+    in_hand_.erase(too_large - 1);
+    ++pages_moved_;
+    return page;
+  }
+  const uint64_t size = std::min(page_size, std::bit_floor(room));
+  if (credit_ < size && !in_hand_.empty()) {
+    const Page larger = in_hand_.front();
+    in_hand_.erase(in_hand_.begin());
+    release(larger);
+    ++pages_moved_;
+  }
+  if (credit_ < size)
+    fail(GOV_ERROR_INTERNAL, "a page of %" PRIu64 " bytes was not charged for", size);
+  const std::optional<PageHandle> handle = source_.create(size);
+  if (!handle)
+    return std::nullopt;
+  credit_ -= size;
+  return Page{*handle, size};
+}
+
+bool Pager::fill(const Space &space, Range gap, uint64_t page_size) {
+  while (gap.size() != 0) {
+    const std::optional<Page> page = next_page(gap.size(), page_size);
+    if (!page)
+      return false;
+    const Range place{gap.begin, gap.begin + page->size};
+    AtScopeEnd drop([&] { succeeds([&] { release(*page); }); });
+    source_.map(place, page->handle);
+    drop.dismiss();
+    space.page_at(place.begin) = *page;
+    source_.grant_access(place);
+    gap.begin = place.end;
+  }
+  return true;
+}
+
+bool Pager::clear(const Space &space, Range range) noexcept {
+  bool unmapped = true;
+  for (Range place; (place = space.first_page_in(range)).size() != 0; range.begin = place.end) {
+    const Page page = std::exchange(space.page_at(place.begin), {});
+    if (succeeds([&] { source_.unmap(place); })) {
+      succeeds([&] { release(page); });
+    } else {
+      budget_.quarantine(page.size);
+      unmapped = false;
+    }
+  }
+  return unmapped;
+}
+
+} // namespace gov

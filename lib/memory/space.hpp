@@ -1,0 +1,128 @@
+// One reservation of addresses, tiled by blocks, for one size class.
+//
+// Callers hold the lock of every index that they name, and have reserved two spare records.
+#pragma once
+
+#include "memory/block_pool.hpp"
+#include "placement/span_map.hpp"
+
+namespace gov {
+
+// What a request needs of a space.
+struct Shape {
+  Shape(uint64_t bytes, uint64_t alignment)
+      : size(round_up(std::max<uint64_t>(bytes, 1), placement_step)),
+        align(std::max(alignment, placement_step)),
+        size_class(padded() < smallest_large_block ? small_blocks : large_blocks) {}
+
+  // Any free block of this size can serve it.
+  [[nodiscard]] uint64_t padded() const { return size + align - placement_step; }
+
+  [[nodiscard]] Range at(uint64_t start) const {
+    return {round_up(start, align), round_up(start, align) + size};
+  }
+
+  uint64_t size;
+  uint64_t align;
+  SizeClass size_class;
+};
+
+// Physical memory. The table has an entry at the first granule of each mapped page.
+struct Page {
+  PageHandle handle{};
+  uint64_t size = 0;
+};
+
+class Space : Immovable {
+public:
+  // Takes over `range`, a reservation of `source`, and makes it one hole.
+  Space(PageSource &source, Range range, SizeClass size_class, Block *whole)
+      : map_(range, size_class == small_blocks ? small_cell_bits : large_cell_bits, whole),
+        pages_(range.size() / source.granule()), granule_(source.granule()) {
+    whole->size_class = size_class;
+    whole->stamp = 0;
+    insert(holes, whole);
+  }
+
+  [[nodiscard]] Range range() const { return map_.range(); }
+  [[nodiscard]] Block *find(uint64_t address) const { return as_block(map_.find(address)); }
+
+  // Under the arena's growth mutex.
+  [[nodiscard]] Page &page_at(uint64_t address) const {
+    return pages_[(address - range().begin) / granule_];
+  }
+
+  // The first page that lies wholly inside `range`, or an empty range.
+  [[nodiscard]] Range first_page_in(Range range) const {
+    for (uint64_t at = round_up(range.begin, granule_); at < range.end; at += granule_)
+      if (const uint64_t size = page_at(at).size; size != 0)
+        return at + size <= range.end ? Range{at, at + size} : Range{};
+    return {};
+  }
+
+  // Takes `wanted` out of a free block or a hole. The rest stays where it was.
+  Block *carve(Block *block, Range wanted, Spares &spares) {
+    FreeIndex &index = *block->index;
+    remove(index, block);
+    if (wanted.begin != block->start) [[unlikely]] {
+      Block *lead = std::exchange(block, split(block, wanted.begin, spares));
+      insert(index, lead);
+    }
+    if (wanted.end != block->end())
+      insert(index, split(block, wanted.end, spares));
+    return block;
+  }
+
+  // Puts a held block into an index, merged with its neighbours there. The later stamp is kept.
+  Block *put(FreeIndex &index, Block *block, Epoch stamp, Spares &spares) {
+    block->stamp = stamp;
+    if (Block *above = as_block(block->above); above && above->index == &index) {
+      remove(index, above);
+      join(block, above, spares);
+    }
+    if (Block *below = as_block(block->below); below && below->index == &index) {
+      remove(index, below);
+      join(below, block, spares);
+      block = below;
+    }
+    insert(index, block);
+    return block;
+  }
+
+  // Both are held, and adjacent.
+  void join(Block *lower, Block *upper, Spares &spares) {
+    lower->stamp = std::max(lower->stamp, upper->stamp);
+    map_.merge(lower, upper);
+    spares.give(upper);
+  }
+
+  static void remove(FreeIndex &index, Block *block) {
+    index.remove(block);
+    block->index = nullptr;
+  }
+
+  FreeIndex holes; // under the idle lane's lock
+
+private:
+  static constexpr unsigned small_cell_bits = 14;
+  static constexpr unsigned large_cell_bits = 21;
+
+  static void insert(FreeIndex &index, Block *block) {
+    index.insert(block);
+    block->index = &index;
+  }
+
+  Block *split(Block *lower, uint64_t at, Spares &spares) {
+    Block *upper = spares.take();
+    upper->stamp = lower->stamp;
+    upper->size_class = lower->size_class;
+    map_.split(lower, at - lower->start, upper);
+    return upper;
+  }
+
+  SpanMap map_;
+  SparseArray<Page> pages_;
+  uint64_t granule_;
+};
+
+} // namespace gov

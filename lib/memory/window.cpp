@@ -1,0 +1,82 @@
+#include "memory/window.hpp"
+
+#include <tuple>
+
+namespace gov {
+namespace {
+
+// Bounds that keep a search short however many blocks there are.
+constexpr unsigned most_free_seeds = 32;
+constexpr unsigned most_steps_down = 4;
+
+bool is_better(const Window &a, const Window &b) {
+  return std::tie(a.unmapped, a.slack, a.range.begin) <
+         std::tie(b.unmapped, b.slack, b.range.begin);
+}
+
+} // namespace
+
+Range WindowSearch::gap(const Block &hole, Range window) const {
+  return {std::max<uint64_t>(hole.start, round_down(window.begin, granule)),
+          std::min(hole.end(), round_up(window.end, granule))};
+}
+
+bool WindowSearch::is_mapped_and_free(const Block *block) const {
+  if (!block)
+    return false;
+  const FreeIndex *index = block->index;
+  return index == &own || index == &idle;
+}
+
+bool WindowSearch::is_free(const Block *first, Range range) const {
+  if (!is_mapped_and_free(first) || !first->range().contains(range.begin))
+    return false;
+  for (const Block *block = first; is_mapped_and_free(block); block = as_block(block->above))
+    if (block->end() >= range.end)
+      return true;
+  return false;
+}
+
+std::optional<Window> WindowSearch::starting_in(Block *first) const {
+  Window window{first, shape.at(first->start)};
+  if (window.range.begin >= first->end())
+    return std::nullopt;
+  for (const Block *block = first; block; block = as_block(block->above)) {
+    if (holes && block->index == holes)
+      window.unmapped += gap(*block, window.range).size();
+    else if (!is_mapped_and_free(block))
+      break;
+    if (block->end() >= window.range.end) {
+      window.slack = block->end() - window.range.end;
+      return window;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Window> WindowSearch::best() const {
+  std::optional<Window> found;
+  const auto around = [&](Span *seed) {
+    Block *first = as_block(seed);
+    for (unsigned step = 0; step <= most_steps_down; ++step) {
+      if (const auto window = starting_in(first); window && (!found || is_better(*window, *found)))
+        found = window;
+      first = as_block(first->below);
+      if (!is_mapped_and_free(first))
+        break;
+    }
+    return true;
+  };
+  // Every window of more than one block has an idle block or a hole in it.
+  unsigned seeds = 0;
+  idle.each_from_largest([&](Span *seed) { return around(seed) && ++seeds < most_free_seeds; });
+  if (&own != &idle && shape.align > placement_step) {
+    seeds = 0;
+    own.each_from_largest([&](Span *seed) { return around(seed) && ++seeds < most_free_seeds; });
+  }
+  if (holes)
+    holes->each_from_largest(around);
+  return found;
+}
+
+} // namespace gov

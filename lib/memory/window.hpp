@@ -1,0 +1,37 @@
+// Placing a request across neighbours of different kinds: a lane's own frees, idle blocks and
+// holes. These do not merge, since they are free for different users. Callers lock both lanes.
+#pragma once
+
+#include "memory/space.hpp"
+
+namespace gov {
+
+struct Window {
+  Block *first = nullptr; // holds range.begin
+  Range range;
+  uint64_t unmapped = 0; // whole granules that it needs mapped
+  uint64_t slack = 0;    // what it leaves of its last block
+};
+
+struct WindowSearch {
+  Shape shape;
+  const FreeIndex &own;
+  const FreeIndex &idle;
+  const FreeIndex *holes; // null to look at mapped memory only
+  uint64_t granule;
+
+  // The window that needs the least mapped, and of those the tightest.
+  [[nodiscard]] std::optional<Window> best() const;
+
+  // The granules of a hole that a window needs.
+  [[nodiscard]] Range gap(const Block &hole, Range window) const;
+
+  // Whether `range` starts in `first`, which may be any record, and is all mapped and free.
+  [[nodiscard]] bool is_free(const Block *first, Range range) const;
+
+private:
+  [[nodiscard]] bool is_mapped_and_free(const Block *block) const;
+  [[nodiscard]] std::optional<Window> starting_in(Block *first) const;
+};
+
+} // namespace gov

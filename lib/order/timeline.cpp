@@ -1,0 +1,157 @@
+#include "order/timeline.hpp"
+
+namespace gov {
+
+uint64_t StreamInfo::this_thread() {
+  // Unlike a pthread_t, never given to a later thread.
+  static std::atomic<uint64_t> threads{0};
+  thread_local const uint64_t number = ++threads;
+  return number;
+}
+
+Timeline::~Timeline() {
+  for (const Fence &fence : fences_)
+    if (fence.event)
+      device_.destroy_event(*fence.event);
+}
+
+// latest_since() relies on first_epoch_ changing before epoch_.
+void Timeline::begin(State state) {
+  count_ = 0;
+  first_epoch_ = epoch_ + 1;
+  ++epoch_;
+  state_ = state;
+}
+
+void Timeline::open(const StreamInfo &stream) {
+  const std::scoped_lock lock(mutex_);
+  stream_ = stream;
+  begin(State::open);
+}
+
+void Timeline::open_graph(StreamHandle capturing) {
+  const HostFunction finish = [](void *self) {
+    auto &timeline = *static_cast<Timeline *>(self);
+    timeline.completed_ = timeline.now();
+  };
+  const std::scoped_lock lock(mutex_);
+  begin(State::graph);
+  AtScopeEnd undo([&] { finish(this); });
+  device_.after_graph(capturing, finish, this);
+  undo.dismiss();
+}
+
+bool Timeline::close() noexcept {
+  const std::scoped_lock lock(mutex_);
+  bool fenced = false;
+  succeeds([&] { fenced = record(true); });
+  if (!fenced && !device_.is_lost())
+    return false;
+  state_ = State::closed;
+  want(now());
+  return true;
+}
+
+void Timeline::strand() {
+  const std::scoped_lock lock(mutex_);
+  state_ = State::stranded;
+}
+
+void Timeline::before_drain() {
+  State stranded = State::stranded;
+  state_.compare_exchange_strong(stranded, State::draining);
+}
+
+void Timeline::after_drain() {
+  const std::scoped_lock lock(mutex_);
+  if (state_ != State::draining)
+    return;
+  count_ = 0;
+  state_ = State::closed;
+  completed_ = now();
+}
+
+bool Timeline::is_capturing() {
+  const std::scoped_lock lock(mutex_);
+  if (!is_open() || !stream_.capturable)
+    return false;
+  const StreamHandle handle = stream_.is_reachable() ? stream_.handle : stream_.import.superset;
+  return device_.capture_state(handle) != Capture::none;
+}
+
+// Another thread may begin a capture at any moment, and an event recorded inside one is no fence.
+// So check before and after, and drop the event unread if either check saw a capture.
+bool Timeline::record(bool last) {
+  const bool reachable = stream_.is_reachable();
+  const StreamHandle handle = reachable ? stream_.handle : stream_.import.superset;
+  const auto capturing = [&] {
+    return (stream_.capturable || !reachable) && device_.capture_state(handle) != Capture::none;
+  };
+  if (capturing())
+    return false;
+  if (count_ == most_fences)
+    poll();
+  if (count_ == most_fences)
+    --count_;
+  Fence &fence = fence_at(count_);
+  if (!fence.event)
+    fence.event = device_.create_event();
+  // The epoch ends first, so that a free of work queued after the event gets a later stamp.
+  fence.epoch = last ? now() : epoch_++;
+  device_.record(*fence.event, handle);
+  if (capturing())
+    return false;
+  ++count_;
+  return true;
+}
+
+void Timeline::poll() {
+  while (count_ != 0) {
+    const Fence &fence = fence_at(0);
+    const EventState state = device_.query(fence.event.value_or(EventHandle{}));
+    if (state == EventState::pending)
+      return;
+    // A whole capture can pass between the two checks of record(); a later fence covers for that.
+    if (state == EventState::complete)
+      completed_ = fence.epoch;
+    oldest_ = (oldest_ + 1) % most_fences;
+    --count_;
+  }
+}
+
+void Timeline::fence() noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (is_open() && wanted_ > recorded())
+    succeeds([&] { record(false); });
+}
+
+void Timeline::advance() noexcept {
+  if (reached(wanted_) || is_graph())
+    return;
+  fence();
+  const std::scoped_lock lock(mutex_);
+  succeeds([&] { poll(); });
+  // A lost device runs nothing more. A graph's end is still the driver's to announce.
+  if (device_.is_lost() && !is_graph())
+    completed_ = now();
+}
+
+bool Timeline::order(StreamHandle waiter, Epoch epoch) {
+  const std::scoped_lock lock(mutex_);
+  if (reached(epoch))
+    return true;
+  if (epoch > recorded() && !(is_open() && record(false)))
+    return false;
+  for (size_t position = 0; position < count_; ++position) {
+    if (const Fence &fence = fence_at(position); fence.epoch >= epoch && fence.event) {
+      // Besides sparing the wait, this weeds out an event that a capture has swallowed.
+      const EventState state = device_.query(*fence.event);
+      if (state == EventState::pending)
+        device_.wait(waiter, *fence.event);
+      return state != EventState::captured;
+    }
+  }
+  return false;
+}
+
+} // namespace gov

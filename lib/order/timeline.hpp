@@ -1,0 +1,107 @@
+// How far one stream, or one captured graph, has got.
+//
+// A stream's work is divided into epochs. Freeing a block only stamps it with the current epoch;
+// one event, a fence, is recorded for the whole epoch when somebody wants that memory. A graph has
+// a single epoch, which ends when the graph is gone.
+//
+// Timelines are reopened for later streams and epochs keep rising, so a stale stamp simply reads as
+// reached. Thread-safe. The mutex is held over driver calls, and no other lock is taken under it.
+#pragma once
+
+#include "base/sync.hpp"
+#include "device/device.hpp"
+
+#include <array>
+
+namespace gov {
+
+using Epoch = uint64_t;
+
+// A stream as fences need to know it.
+struct StreamInfo {
+  StreamHandle handle{};
+  bool capturable = true;
+  ImportedStream import;
+  uint64_t thread = 0; // whose stream a per-thread handle means
+
+  // False for another thread's per-thread stream.
+  [[nodiscard]] bool is_reachable() const { return !import.per_thread || thread == this_thread(); }
+  static uint64_t this_thread();
+};
+
+class Timeline : Immovable {
+public:
+  explicit Timeline(Device &device) : device_(device) {}
+  ~Timeline();
+
+  // Both need is_finished(), and only one thread may open at a time.
+  void open(const StreamInfo &stream);
+  void open_graph(StreamHandle capturing);
+
+  // Records the last fence, after which the handle is not touched again. False if it cannot be
+  // recorded now, as during a capture.
+  bool close() noexcept;
+  // Gives up the handle with no last fence. What waits on it waits for a drain of the device.
+  void strand();
+  // Call these two before and after waiting for the whole device.
+  void before_drain();
+  void after_drain();
+
+  [[nodiscard]] Epoch now() const { return epoch_; }
+  [[nodiscard]] Epoch completed() const { return completed_; }
+  [[nodiscard]] bool reached(Epoch epoch) const { return completed_ >= epoch; }
+  [[nodiscard]] bool is_open() const { return state_ == State::open; }
+  [[nodiscard]] bool is_graph() const { return state_ == State::graph; }
+  [[nodiscard]] bool is_finished() const { return !is_open() && reached(now()); }
+  // Whether time alone ends its epochs.
+  [[nodiscard]] bool is_awaitable() const {
+    const State state = state_;
+    return state == State::open || state == State::closed;
+  }
+  bool is_capturing();
+
+  // The epoch that covers all work so far of the stream that had epoch `earlier`.
+  [[nodiscard]] Epoch latest_since(Epoch earlier) const {
+    const Epoch current = epoch_;
+    return earlier >= first_epoch_ ? current : earlier;
+  }
+
+  // Asks for a fence behind `epoch`, for the next fence() or advance() to record.
+  void want(Epoch epoch) { raise_to(wanted_, epoch); }
+  // These two leave what they cannot do now for a later call.
+  void fence() noexcept;
+  void advance() noexcept; // also polls
+
+  // Makes `waiter`, which is not capturing, wait for `epoch`. False if no fence can cover it now.
+  bool order(StreamHandle waiter, Epoch epoch);
+
+private:
+  enum class State : uint8_t { open, closed, graph, stranded, draining };
+  struct Fence {
+    Epoch epoch = 0;
+    std::optional<EventHandle> event; // made on first use, and kept
+  };
+  // With this many in flight, the newest is recorded again instead of adding one.
+  static constexpr size_t most_fences = 64;
+
+  Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % most_fences]; }
+  Epoch recorded() { return count_ == 0 ? completed() : fence_at(count_ - 1).epoch; }
+  void begin(State state);
+  bool record(bool last);
+  void poll();
+
+  std::atomic<Epoch> epoch_{0};
+  std::atomic<Epoch> completed_{0};
+  std::atomic<Epoch> wanted_{0};
+  std::atomic<Epoch> first_epoch_{0};
+  std::atomic<State> state_{State::closed};
+
+  Device &device_;
+  std::mutex mutex_;
+  StreamInfo stream_;
+  std::array<Fence, most_fences> fences_;
+  size_t oldest_ = 0;
+  size_t count_ = 0;
+};
+
+} // namespace gov

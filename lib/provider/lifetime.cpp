@@ -1,0 +1,215 @@
+// A provider from creation to destruction, and the job of its worker.
+//
+// Live buffers hold no reference, which keeps a shared counter off the warm path. Instead, once the
+// count has been 0 every free takes the general path and holds one while it runs, so the release at
+// the end of the last free is the one that finds nothing left.
+#include "provider/provider.hpp"
+
+#include "provider/registry.hpp"
+
+namespace gov {
+
+Provider::Provider(Device &device, uint64_t limit)
+    : device_(device), id_(device.id()), budget_(limit), lanes_(device),
+      arena_(device.pages(), budget_, lanes_), injected_(device, budget_, lanes_.pool()),
+      queue_(holds_), compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
+  registry::add(*this);
+  AtScopeEnd undo([&] { registry::remove(*this); });
+  // Started now, because a release that needs it later has no way to fail.
+  worker_.start([](void *self) { return static_cast<Provider *>(self)->work(); }, this);
+  undo.dismiss();
+}
+
+Provider &Provider::create(gov_device device, uint64_t limit) {
+  return *new Provider(open_device(device), limit);
+}
+
+Provider::~Provider() {
+  registry::remove(*this);
+  worker_.stop();
+  injected_.shut_down();
+}
+
+void Provider::release() {
+  for (uint64_t count = references_; count > 1;)
+    if (references_.compare_exchange_weak(count, count - 1))
+      return;
+  std::unique_lock lock(mutex_);
+  if (--references_ != 0 || handed_over_)
+    return;
+  orphaned_ = true;
+  warm_ = false;
+  // In this order: whoever frees the last buffer has taken a reference first.
+  if (count().live_buffers != 0 || references_ != 0)
+    return;
+  if (process::in_host_function() || worker_.is_this_thread() || !is_drained()) {
+    handed_over_ = true;
+    worker_.wake();
+    return;
+  }
+  // The worker is in no callback and has none to come, so waiting for it is safe. The count stays
+  // above 0 in case `destroy` makes a call that takes a reference.
+  references_ = 1;
+  lock.unlock();
+  delete this;
+}
+
+bool Provider::is_drained() {
+  advance_all();
+  for (const Lane &lane : lanes_)
+    if (!lane.timeline.reached(lane.timeline.is_graph() ? lane.timeline.now() : Epoch{lane.newest_stamp}))
+      return false;
+  return queue_.empty();
+}
+
+void Provider::require_open() const {
+  if (closed_)
+    fail(GOV_ERROR_CLOSED, "the provider is closed");
+}
+
+void Provider::close(bool abandon, uint64_t timeout_ns) {
+  if (worker_.is_this_thread() || injected_.is_in_callback())
+    fail(GOV_ERROR_WOULD_DEADLOCK, "a provider cannot be closed from one of its own callbacks");
+  const auto require_unused = [&] {
+    const gov_stats now = count();
+    if (now.live_buffers != 0 || now.graph_bytes != 0)
+      fail(GOV_ERROR_BUSY,
+           "%" PRIu64 " buffers are live and graphs hold %" PRIu64
+           " bytes; free them first, or pass GOV_CLOSE_ABANDON",
+           now.live_buffers, now.graph_bytes);
+  };
+  if (!closed_) {
+    if (!abandon)
+      require_unused();
+    try {
+      wait_idle(timeout_ns);
+    } catch (const Error &error) {
+      if (!abandon && error.status != GOV_ERROR_DEVICE_LOST)
+        throw;
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!abandon)
+      require_unused();
+    closed_ = true;
+    warm_ = false;
+  }
+  injected_.shut_down();
+  failure_callback_.set(nullptr, nullptr);
+  succeeds([&] { trim(0); });
+}
+
+void Provider::inject(const Injected::Allocator &allocator) {
+  injected_.check_device(allocator);
+  std::unique_lock lock(mutex_);
+  require_open();
+  if (served_ || first_allocations_ != 0)
+    fail(GOV_ERROR_ALREADY_SERVING,
+         "the provider has served memory, and its mechanism cannot be replaced underneath memory "
+         "that it has served; inject before the first allocation, or make a new provider");
+  const Injected::Allocator replaced = injected_.install(allocator);
+  lock.unlock();
+  injected_.destroy(replaced);
+}
+
+void Provider::set_failure_callback(gov_failure_callback function, void *context) {
+  if (failure_callback_.is_in_callback())
+    fail(GOV_ERROR_WOULD_DEADLOCK, "the failure callback cannot be changed from inside itself");
+  if (function)
+    require_open();
+  failure_callback_.set(function, context);
+}
+
+// What an earlier user of the lane left is idle. Left there, it would merge with new frees and be
+// pending again.
+void Provider::tidy(Lane &lane) {
+  for (const SizeClass size_class : {small_blocks, large_blocks})
+    arena_.collect(lane, size_class, Effort::thorough);
+}
+
+Lane &Provider::open_lane(const StreamInfo &stream, bool guards_frees) {
+  Lane &lane = lanes_.open(stream);
+  tidy(lane);
+  if (guards_frees) {
+    AtScopeEnd undo([&] {
+      if (!lane.timeline.close())
+        lane.timeline.strand();
+    });
+    const std::scoped_lock lock(guards_lock_);
+    guards_.add(holds_, lane.timeline, lane.timeline.now());
+    undo.dismiss();
+  }
+  return lane;
+}
+
+Lane &Provider::open_graph_lane(Stream &stream) {
+  Lane &lane = lanes_.open_graph(stream.lane(), stream.handle());
+  tidy(lane);
+  return lane;
+}
+
+void Provider::finish_later(Stream &stream) {
+  const std::scoped_lock lock(mutex_);
+  unfinished_streams_.push(&stream);
+  ++unfinished_count_;
+  worker_.wake();
+}
+
+bool Provider::finish_streams() {
+  Fifo<Stream> streams;
+  Fifo<Stream> again;
+  std::unique_lock lock(mutex_);
+  streams.append(unfinished_streams_);
+  lock.unlock();
+  while (Stream *stream = streams.pop()) {
+    if (stream->try_finish()) {
+      // Released first, so that after a wait_idle the caller's release can be the last.
+      release();
+      --unfinished_count_;
+    } else {
+      again.push(stream);
+    }
+  }
+  lock.lock();
+  unfinished_streams_.append(again);
+  return unfinished_streams_.empty();
+}
+
+void Provider::release_to_allocator() {
+  lanes_.advance();
+  if (device_.is_lost() && !std::exchange(loss_reported_, true) && !queue_.empty()) {
+    try {
+      device_.require_alive();
+    } catch (...) {
+      failure_callback_.report(current_error());
+    }
+  }
+  while (Block *block = process::is_over() ? nullptr : queue_.begin()) {
+    bool released = true;
+    try {
+      injected_.release(block);
+    } catch (...) {
+      released = false;
+      failure_callback_.report(current_error());
+    }
+    queue_.finish(released);
+  }
+}
+
+Worker::Next Provider::work() {
+  bool more = !finish_streams();
+  if (injected_.is_installed()) {
+    release_to_allocator();
+    more = more || !queue_.empty();
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!handed_over_)
+      return more ? Worker::Next::poll : Worker::Next::sleep;
+  }
+  if (!is_drained())
+    return Worker::Next::poll;
+  delete this;
+  return Worker::Next::exit;
+}
+
+} // namespace gov

@@ -1,0 +1,191 @@
+// What a gov_provider is. The warm path is inline here; the rest is in a file for each job:
+//
+//   lifetime.cpp    references, closing, the worker's job      allocate.cpp   the ladder on a miss
+//   deallocate.cpp  what a free waits behind                   reclaim.cpp    waiting and trimming
+//   statistics.cpp  counters and look-up
+#pragma once
+
+#include "base/deadline.hpp"
+#include "memory/arena.hpp"
+#include "memory/injected.hpp"
+#include "provider/failure_callback.hpp"
+#include "provider/release_queue.hpp"
+#include "provider/stream.hpp"
+#include "provider/worker.hpp"
+
+#include <gov/buffer.h>
+#include <gov/stats.h>
+#include <gov/tag.h>
+
+struct gov_provider {};
+
+namespace gov {
+
+struct Request {
+  uint64_t bytes = 0;
+  uint64_t align = 0;
+  Stream *stream = nullptr;
+  gov_tag tag = 0;
+  uint64_t timeout_ns = GOV_DEFAULT_TIMEOUT_NS;
+  bool may_reclaim = true;
+  gov_shortfall *shortfall = nullptr; // filled in on a refusal
+};
+
+class Provider : public gov_provider, Immovable {
+public:
+  static Provider &create(gov_device device, uint64_t limit);
+
+  void retain() { ++references_; }
+  void release();
+  void close(bool abandon, uint64_t timeout_ns);
+  void inject(const Injected::Allocator &allocator);
+  void set_failure_callback(gov_failure_callback function, void *context);
+
+  [[nodiscard]] Device &device() const { return device_; }
+  [[nodiscard]] bool commits_on_demand() const { return !injected_.is_installed(); }
+  [[nodiscard]] Stream &compute_stream() const { return *compute_; }
+  [[nodiscard]] Stream &copy_stream() const { return *copy_; }
+
+  // The warm path: the arena, one stream, its own frees. False means "take the general one", which
+  // also names whatever is wrong with the arguments.
+  bool try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag, gov_buffer &out);
+  bool try_deallocate(const gov_buffer &buffer, Stream &stream);
+
+  gov_buffer allocate(const Request &request);
+  void record_use(const gov_buffer &buffer, Stream &stream);
+  void require_live(const gov_buffer &buffer) { lock_live(buffer); }
+  void deallocate(const gov_buffer &buffer, Stream *stream);
+  void deallocate_sync(const gov_buffer &buffer);
+
+  void wait_idle(uint64_t timeout_ns);
+  uint64_t trim(uint64_t keep);
+  void set_limit(uint64_t limit);
+
+  gov_stats stats();
+  Tally tally(gov_tag tag);
+  std::optional<gov_buffer> find(uint64_t address);
+  bool is_capturing();
+
+  // For Stream.
+  Lane &open_lane(const StreamInfo &stream, bool guards_frees);
+  Lane &open_graph_lane(Stream &stream);
+  // Hands a released stream, with its reference on the provider, to the worker.
+  void finish_later(Stream &stream);
+
+private:
+  class Admission;
+  class Ladder;
+  struct LockedBlock {
+    Block &block;
+    Lane &lane;
+    std::unique_lock<SpinLock> lock;
+  };
+
+  Provider(Device &device, uint64_t limit);
+  ~Provider();
+
+  [[nodiscard]] bool is_warm_for(const Stream &stream) const {
+    return process::is_ordinary() && &stream.provider() == this && !stream.is_per_thread() &&
+           !device_.is_lost() && stream.capture_state() == Capture::none;
+  }
+  [[nodiscard]] bool describes(const Block &block, const gov_buffer &buffer) const {
+    return block.id == buffer.id && buffer.id != 0 && block.start == buffer.address &&
+           block.bytes == buffer.bytes && same_device(buffer.device, id_);
+  }
+  // A late fence also covers work that was queued after the free. Near the limit, where somebody
+  // may have to wait on it, a large block gets its own.
+  [[nodiscard]] bool deserves_fence(uint64_t bytes) const {
+    return bytes >= smallest_large_block && budget_.is_nearly_spent();
+  }
+  gov_buffer open_buffer(Block &block, Lane &lane, uint64_t bytes, gov_tag tag) const {
+    lane.ledger.open(block, lane, bytes, tag);
+    return {block.start, bytes, block.last_id, id_};
+  }
+
+  void require_own(const Stream &stream) const;
+  void require_open() const;
+  // Throws UNKNOWN_BUFFER unless the buffer is live here.
+  LockedBlock lock_live(const gov_buffer &buffer);
+  Lane *lane_for_free(Stream &stream);
+  void free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence);
+  void count_failure(gov_status status);
+
+  // Polls the release queue. The arena's completed blocks become idle.
+  void advance_queue();
+  // Asks for fences behind every free, and polls them.
+  void advance_all();
+  gov_stats count();
+  [[nodiscard]] bool is_drained();
+  Worker::Next work();
+  void release_to_allocator();
+  bool finish_streams();
+  void tidy(Lane &lane);
+
+  // Read by every call, and seldom written.
+  Device &device_;
+  const gov_device id_;
+  std::atomic<bool> warm_{false}; // the arena has served, and the provider is open and referenced
+  std::atomic<bool> served_{false};
+  std::atomic<bool> closed_{false};
+
+  Budget budget_;
+  HoldPool holds_;
+  Lanes lanes_;
+  Arena arena_;
+  Injected injected_;
+  ReleaseQueue queue_;
+  FailureCallback failure_callback_;
+  Worker worker_;
+
+  SpinLock guards_lock_;
+  Holds guards_; // the streams that a free with no stream waits behind
+  std::unique_ptr<Stream> compute_;
+  std::unique_ptr<Stream> copy_;
+
+  alignas(cache_line) std::atomic<uint64_t> references_{1};
+  std::mutex mutex_; // for the rest of this group, and for changing the three flags above
+  uint32_t first_allocations_ = 0; // in flight, before any has succeeded
+  bool orphaned_ = false;          // the count has been 0
+  bool handed_over_ = false;       // the worker is to delete the provider
+  Fifo<Stream> unfinished_streams_;
+  std::atomic<uint32_t> unfinished_count_{0};
+  bool loss_reported_ = false; // the worker's own
+
+  std::atomic<uint64_t> failed_over_budget_{0};
+  std::atomic<uint64_t> failed_out_of_memory_{0};
+  std::atomic<uint64_t> failed_other_{0};
+  std::atomic<uint64_t> waited_ns_{0};
+};
+
+inline bool Provider::try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag,
+                                   gov_buffer &out) {
+  if ((bytes | align) >= FreeIndex::size_bound / 4 || !is_power_of_two(align) ||
+      tag >= GOV_MAX_TAGS || !is_warm_for(stream) || !warm_.load(std::memory_order_acquire))
+    return false;
+  Lane &lane = stream.lane();
+  const std::scoped_lock lock(lane.lock);
+  lane.ledger.reserve(tag);
+  Block *block = arena_.take_own(lane, Shape(bytes, align));
+  if (!block)
+    return false;
+  out = open_buffer(*block, lane, bytes, tag);
+  return true;
+}
+
+// The caller may hold no reference, and this may be the last buffer. So warm_ is read under the
+// lock that the last release counts live buffers under, and nothing is touched after that lock.
+inline bool Provider::try_deallocate(const gov_buffer &buffer, Stream &stream) {
+  Block *block = lanes_.pool().locate(buffer.id);
+  if (!block || deserves_fence(buffer.bytes) || !is_warm_for(stream))
+    return false;
+  Lane &lane = stream.lane();
+  const std::scoped_lock lock(lane.lock);
+  if (!describes(*block, buffer) || block->owner != &lane || !block->holds.empty() ||
+      !warm_.load(std::memory_order_acquire))
+    return false;
+  lane.ledger.close(*block);
+  arena_.give(lane, block);
+  return true;
+}
+
+} // namespace gov

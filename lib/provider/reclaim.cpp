@@ -1,0 +1,67 @@
+// Getting freed memory back: polling, waiting and trimming.
+#include "provider/provider.hpp"
+
+namespace gov {
+
+void Provider::advance_queue() {
+  if (queue_.empty())
+    return;
+  lanes_.advance();
+  if (commits_on_demand())
+    queue_.drain([&](Block *block) { arena_.give_idle(block); });
+}
+
+void Provider::advance_all() {
+  for (Lane &lane : lanes_) {
+    lane.timeline.want(lane.newest_stamp);
+    lane.timeline.advance();
+  }
+  advance_queue();
+}
+
+void Provider::wait_idle(uint64_t timeout_ns) {
+  // Only the frees made so far, so that other threads cannot keep it waiting.
+  const uint64_t ticket = queue_.next_ticket();
+  Holds frees;
+  const AtScopeEnd recycle([&] { frees.clear(holds_); });
+  for (Lane &lane : lanes_)
+    if (const Epoch newest = lane.newest_stamp; !lane.timeline.reached(newest))
+      frees.add(holds_, lane.timeline, newest);
+
+  for (Deadline deadline(timeout_ns);;) {
+    advance_all();
+    const bool idle = unfinished_count_ == 0 && queue_.survey().oldest_pending >= ticket &&
+                      frees.all([](const Hold &hold) {
+                        return hold.reached() || !hold.timeline->is_awaitable();
+                      });
+    device_.require_alive();
+    if (idle)
+      return;
+    if (worker_.is_this_thread() && timeout_ns != 0)
+      fail(GOV_ERROR_WOULD_DEADLOCK, "this callback runs on the thread that completes frees");
+    if (injected_.is_installed() && deadline.waited_ns() == 0)
+      worker_.wake();
+    if (!deadline.pause())
+      fail(GOV_ERROR_TIMEOUT,
+           "%" PRIu64 " bytes are still pending after %" PRIu64
+           " ns; a stream has not reached its frees yet",
+           count().pending_bytes, timeout_ns);
+  }
+}
+
+uint64_t Provider::trim(uint64_t keep) {
+  if (!arena_.is_built() || budget_.used() <= keep)
+    return 0;
+  advance_queue();
+  arena_.collect_all();
+  return arena_.trim(keep);
+}
+
+void Provider::set_limit(uint64_t limit) {
+  budget_.set_limit(limit);
+  // The limit holds whether or not this works. A page that stays shows up as quarantined.
+  if (limit != 0)
+    succeeds([&] { trim(limit); });
+}
+
+} // namespace gov

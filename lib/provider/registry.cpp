@@ -1,0 +1,86 @@
+#include "provider/registry.hpp"
+
+#include "provider/provider.hpp"
+
+#include <shared_mutex>
+
+namespace gov::registry {
+namespace {
+
+struct All {
+  std::shared_mutex mutex;
+  std::vector<Provider *> providers;
+};
+
+struct Globals {
+  std::mutex mutex; // held while one is created
+  std::vector<Provider *> providers;
+
+  [[nodiscard]] Provider *of(gov_device device) const {
+    for (Provider *provider : providers)
+      if (same_device(provider->device().id(), device))
+        return provider;
+    return nullptr;
+  }
+};
+
+} // namespace
+
+void add(Provider &provider) {
+  auto &all = immortal<All>();
+  const std::unique_lock lock(all.mutex);
+  all.providers.push_back(&provider);
+}
+
+void remove(Provider &provider) {
+  auto &all = immortal<All>();
+  const std::unique_lock lock(all.mutex);
+  std::erase(all.providers, &provider);
+}
+
+std::optional<Found> find(uint64_t address) {
+  auto &all = immortal<All>();
+  const std::shared_lock lock(all.mutex);
+  // Newest first: an injected allocator may serve from an older provider's buffer.
+  for (auto at = all.providers.rbegin(); at != all.providers.rend(); ++at)
+    if (const std::optional<gov_buffer> buffer = (*at)->find(address))
+      return Found{*at, *buffer};
+  return std::nullopt;
+}
+
+bool any_capturing(gov_device device) {
+  auto &all = immortal<All>();
+  const std::shared_lock lock(all.mutex);
+  return std::ranges::any_of(all.providers, [&](Provider *provider) {
+    return same_device(provider->device().id(), device) && provider->is_capturing();
+  });
+}
+
+Provider &global(gov_device device) {
+  auto &globals = immortal<Globals>();
+  const std::scoped_lock lock(globals.mutex);
+  Provider *provider = globals.of(device);
+  if (!provider) {
+    globals.providers.reserve(globals.providers.size() + 1);
+    provider = globals.providers.emplace_back(&Provider::create(device, 0));
+  }
+  provider->retain();
+  return *provider;
+}
+
+void install_global(Provider &provider) {
+  auto &globals = immortal<Globals>();
+  const std::scoped_lock lock(globals.mutex);
+  const gov_device device = provider.device().id();
+  if (const Provider *present = globals.of(device)) {
+    if (present == &provider)
+      return;
+    fail(GOV_ERROR_ALREADY_SERVING,
+         "%s has a process-wide provider already; install yours before anything asks for one",
+         DeviceName(device).text);
+  }
+  globals.providers.push_back(&provider);
+  provider.retain();
+}
+
+} // namespace gov::registry

@@ -1,0 +1,62 @@
+#include "provider/release_queue.hpp"
+
+namespace gov {
+
+void ReleaseQueue::push(Block *block) {
+  block->holds.each([](const Hold &hold) { hold.timeline->want(hold.epoch); });
+  const std::scoped_lock lock(incoming_lock_);
+  block->stamp = queued_++;
+  incoming_.push(block);
+}
+
+void ReleaseQueue::sort() {
+  Fifo<Block> unsorted;
+  unsorted.append(waiting_);
+  {
+    const std::scoped_lock lock(incoming_lock_);
+    unsorted.append(incoming_);
+  }
+  while (Block *block = unsorted.pop()) {
+    block->holds.remove_if(holds_, [](const Hold &hold) { return hold.reached(); });
+    (block->holds.empty() ? ready_ : waiting_).push(block);
+  }
+}
+
+ReleaseQueue::Backlog ReleaseQueue::survey() {
+  const std::scoped_lock lock(mutex_);
+  Backlog backlog{begun_bytes_, 0, begun_ticket_, queued_, retired_ - failed_, failed_};
+  sort();
+  for (const Fifo<Block> *list : {&waiting_, &ready_}) {
+    for (const Block *block = list->front(); block; block = as_block(block->link)) {
+      if (block->holds.all([](const Hold &hold) { return hold.timeline->is_awaitable(); })) {
+        backlog.pending_bytes += block->size;
+        backlog.oldest_pending = std::min(backlog.oldest_pending, block->stamp);
+      } else {
+        backlog.graph_bytes += block->size;
+      }
+    }
+  }
+  return backlog;
+}
+
+Block *ReleaseQueue::begin() {
+  const std::scoped_lock lock(mutex_);
+  if (ready_.empty())
+    sort();
+  Block *block = ready_.pop();
+  if (block) {
+    begun_ticket_ = block->stamp;
+    begun_bytes_ = block->size;
+  }
+  return block;
+}
+
+void ReleaseQueue::finish(bool released) {
+  const std::scoped_lock lock(mutex_);
+  begun_ticket_ = UINT64_MAX;
+  begun_bytes_ = 0;
+  failed_ += released ? 0 : 1;
+  ++retired_;
+}
+
+} // namespace gov

@@ -1,0 +1,153 @@
+#include "provider/stream.hpp"
+
+#include "provider/provider.hpp"
+
+namespace gov {
+namespace {
+
+struct HostCall {
+  HostFunction function;
+  void *argument;
+
+  static void run(void *self) {
+    const process::HostFunctionScope scope;
+    const auto *call = static_cast<const HostCall *>(self);
+    succeeds([&] { call->function(call->argument); });
+  }
+  static void destroy(void *self) { delete static_cast<HostCall *>(self); }
+  static void run_once(void *self) {
+    run(self);
+    destroy(self);
+  }
+};
+
+} // namespace
+
+Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported)
+    : provider_(provider), device_(provider.device()), origin_(origin) {
+  info_.capturable = (flags & GOV_STREAM_NO_CAPTURE) == 0;
+  info_.thread = StreamInfo::this_thread();
+  if (origin == Origin::imported) {
+    info_.import = device_.import_stream(imported);
+    info_.handle = imported;
+  } else {
+    info_.handle = device_.create_stream();
+  }
+  AtScopeEnd undo([&] { device_.drop_stream(info_.handle, origin != Origin::imported); });
+  lane_ = &provider.open_lane(info_, (flags & GOV_STREAM_GUARDS_FREES) != 0);
+  undo.dismiss();
+  if (origin != Origin::builtin)
+    provider.retain();
+}
+
+Stream::~Stream() {
+  if (join_event_)
+    device_.destroy_event(*join_event_);
+  device_.drop_stream(info_.handle, origin_ != Origin::imported);
+}
+
+Stream &Stream::create(Provider &provider, uint32_t flags) {
+  return *new Stream(provider, Origin::created, flags, {});
+}
+
+Stream &Stream::import(Provider &provider, StreamHandle handle, uint32_t flags, Owner owner) {
+  auto *stream = new Stream(provider, Origin::imported, flags, handle);
+  stream->owner_ = owner;
+  return *stream;
+}
+
+std::unique_ptr<Stream> Stream::create_builtin(Provider &provider) {
+  return std::unique_ptr<Stream>(new Stream(provider, Origin::builtin, GOV_STREAM_GUARDS_FREES, {}));
+}
+
+void Stream::retain() {
+  if (origin_ == Origin::builtin)
+    provider_.retain();
+  else
+    ++references_;
+}
+
+void Stream::release() {
+  if (origin_ == Origin::builtin) {
+    provider_.release();
+  } else if (--references_ == 0) {
+    Provider &provider = provider_;
+    if (process::in_host_function() || !try_finish())
+      provider.finish_later(*this);
+    else
+      provider.release();
+  }
+}
+
+bool Stream::try_finish() {
+  if (!lane_->timeline.close()) {
+    // A borrowed handle may die as soon as the release returns, so there is no second try.
+    if (origin_ == Origin::created || owner_.release)
+      return false;
+    lane_->timeline.strand();
+  }
+  {
+    const std::scoped_lock lock(lane_->lock);
+    lane_->ledger.report();
+  }
+  const Owner owner = owner_;
+  delete this;
+  if (owner.release)
+    succeeds([&] { owner.release(owner.owner); });
+  return true;
+}
+
+void Stream::require_usable() const {
+  process::require_device_access();
+  if (!is_reachable())
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "the stream is another thread's per-thread stream; import it again on this thread");
+}
+
+Lane &Stream::graph_lane() {
+  const uint64_t id = device_.capture_id(handle());
+  const std::scoped_lock lock(mutex_);
+  if (!graph_lane_ || capture_id_ != id) {
+    graph_lane_ = &provider_.open_graph_lane(*this);
+    capture_id_ = id;
+  }
+  return *graph_lane_;
+}
+
+// With an event of its own, not a fence: inside a capture a join is an edge of the graph.
+void Stream::join(Stream &behind) {
+  require_usable();
+  behind.require_usable();
+  if (&behind.device_ != &device_)
+    fail(GOV_ERROR_WRONG_DEVICE, "a stream of %s cannot be joined behind one of %s",
+         DeviceName(device_.id()).text, DeviceName(behind.device_.id()).text);
+  if (&behind == this)
+    return;
+  const std::scoped_lock lock(behind.mutex_);
+  if (!behind.join_event_)
+    behind.join_event_ = device_.create_event();
+  device_.record(*behind.join_event_, behind.handle());
+  device_.wait(handle(), *behind.join_event_);
+}
+
+void Stream::launch_host(HostFunction function, void *argument) {
+  require_usable();
+  auto call = std::make_unique<HostCall>(function, argument);
+  if (capture_state() == Capture::active) {
+    // It runs at every replay, so it lives as long as the graph.
+    device_.after_graph(handle(), HostCall::destroy, call.get());
+    device_.launch_host(handle(), HostCall::run, call.release());
+  } else {
+    device_.launch_host(handle(), HostCall::run_once, call.get());
+    (void)call.release(); // NOLINT(bugprone-unused-return-value): run_once deletes it
+  }
+}
+
+void Stream::synchronize() {
+  require_usable();
+  if (capture_state() != Capture::none)
+    fail(GOV_ERROR_CAPTURING, "waiting for the stream would break a capture; end that first");
+  device_.synchronize(handle());
+}
+
+} // namespace gov

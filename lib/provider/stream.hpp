@@ -1,0 +1,73 @@
+// What a gov_stream is: a device's stream, its lane, and a reference on its provider.
+#pragma once
+
+#include "memory/lane.hpp"
+
+#include <gov/stream.h>
+
+#include <memory>
+
+struct gov_stream {};
+
+namespace gov {
+
+class Provider;
+
+class Stream : public gov_stream, Immovable {
+public:
+  struct Owner {
+    void (*release)(void *) = nullptr;
+    void *owner = nullptr;
+  };
+
+  static Stream &create(Provider &provider, uint32_t flags);
+  static Stream &import(Provider &provider, StreamHandle handle, uint32_t flags, Owner owner);
+  // One of the provider's own, which shares its count and is deleted by it.
+  static std::unique_ptr<Stream> create_builtin(Provider &provider);
+  ~Stream();
+
+  void retain();
+  void release();
+  // Ends a released stream and deletes it. False, with nothing done, if that must be tried again.
+  bool try_finish();
+
+  [[nodiscard]] Provider &provider() const { return provider_; }
+  [[nodiscard]] Lane &lane() const { return *lane_; }
+  [[nodiscard]] StreamHandle handle() const { return info_.handle; }
+  [[nodiscard]] bool is_per_thread() const { return info_.import.per_thread; }
+  [[nodiscard]] bool is_reachable() const { return info_.is_reachable(); }
+  // Throws unless this thread may queue work on it.
+  void require_usable() const;
+
+  [[nodiscard]] Capture capture_state() const {
+    return info_.capturable ? device_.capture_state(info_.handle) : Capture::none;
+  }
+  // The lane of the capture that the stream is in.
+  Lane &graph_lane();
+
+  void join(Stream &behind);
+  void launch_host(HostFunction function, void *argument);
+  void synchronize();
+
+  Stream *link = nullptr; // among those that the worker is to finish
+
+private:
+  enum class Origin : uint8_t { builtin, created, imported };
+
+  Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported);
+
+  Provider &provider_;
+  Device &device_;
+  Lane *lane_ = nullptr;
+  StreamInfo info_;
+  Origin origin_;
+  Owner owner_;
+
+  alignas(cache_line) std::atomic<uint32_t> references_{1};
+  std::mutex mutex_; // for the three below
+  std::optional<EventHandle> join_event_;
+  uint64_t capture_id_ = 0;
+  Lane *graph_lane_ = nullptr;
+};
+
+} // namespace gov

@@ -1,0 +1,34 @@
+/* What tests can ask of the fake driver. They find fake_cuda_control with dlsym. */
+#ifndef GOV_TESTS_FAKE_CONTROL_H
+#define GOV_TESTS_FAKE_CONTROL_H
+
+#include <stdint.h>
+
+#define FAKE_DEVICE_BYTES (8ULL << 30)
+
+struct fake_settings {
+  int version;                  /* 13000 unless changed */
+  int has_virtual_memory;       /* 1 */
+  int has_devices;              /* 1 */
+  uint64_t largest_reservation; /* 64 TiB */
+};
+
+struct fake_usage {
+  uint64_t page_bytes;
+  uint64_t mappings;
+  uint64_t reservations;
+  uint64_t streams;
+  uint64_t events;
+};
+
+struct fake_control {
+  /* Change these only while no other thread calls the driver. */
+  struct fake_settings *settings;
+  /* Makes the nth next call of a function fail, once; 1 is the very next, and 0 disarms. */
+  void (*fail)(const char *function, uint64_t nth, int result);
+  /* Calls so far of one function, or of all for null. */
+  uint64_t (*calls)(const char *function);
+  struct fake_usage (*usage)(void);
+};
+
+#endif

@@ -1,0 +1,129 @@
+// The fake driver's exported symbols, and what happens around every call.
+#include "state.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+
+namespace fake {
+namespace {
+
+struct Counter {
+  uint64_t calls = 0;
+  uint64_t fail_at = 0;
+  CUresult failure = CUDA_SUCCESS;
+};
+
+struct Table {
+  Table() {
+    for (const auto &part :
+         {context_entries(), memory_entries(), stream_entries(), work_entries(), graph_entries()})
+      for (const Entry &entry : part) {
+        entries.push_back(entry);
+        counters[entry.name];
+      }
+  }
+
+  std::vector<Entry> entries;
+  std::map<std::string_view, Counter> counters;
+  uint64_t all_calls = 0;
+  pid_t process = getpid();
+};
+
+Table &table() { return gov::immortal<Table>(); }
+
+void *find(const char *name, int version) {
+  const Entry *best = nullptr;
+  for (const Entry &entry : table().entries)
+    if (std::strcmp(entry.name, name) == 0 && entry.version <= version &&
+        (!best || entry.version > best->version))
+      best = &entry;
+  return best ? best->function : nullptr;
+}
+
+void fail_call(const char *function, uint64_t nth, int result) {
+  const std::scoped_lock lock(state().mutex);
+  Counter &counter = table().counters.at(function);
+  counter.fail_at = nth == 0 ? 0 : counter.calls + nth;
+  counter.failure = static_cast<CUresult>(result);
+}
+
+uint64_t count_calls(const char *function) {
+  const std::scoped_lock lock(state().mutex);
+  return function ? table().counters.at(function).calls : table().all_calls;
+}
+
+fake_usage read_usage() {
+  const std::scoped_lock lock(state().mutex);
+  return state().usage;
+}
+
+} // namespace
+
+thread_local ThreadState thread_state;
+
+State &state() { return gov::immortal<State>(); }
+
+void misuse(const char *what) {
+  (void)std::fprintf(stderr, "fake CUDA driver: %s\n", what);
+  std::abort();
+}
+
+void run_callback(CUhostFn function, void *argument) {
+  const bool outer = std::exchange(thread_state.in_callback, true);
+  function(argument);
+  thread_state.in_callback = outer;
+}
+
+CUresult enter(const char *name, const Work &body) noexcept {
+  if (thread_state.in_callback)
+    misuse("a driver call from a host function");
+  if (getpid() != table().process)
+    misuse("a driver call in a forked child");
+  const std::scoped_lock lock(state().mutex);
+  ++table().all_calls;
+  Counter &counter = table().counters.find(name)->second;
+  if (++counter.calls == counter.fail_at)
+    return counter.failure;
+  try {
+    body();
+    return CUDA_SUCCESS;
+  } catch (const CUresult &result) {
+    return result;
+  } catch (...) {
+    misuse("the host could not stand in for the device");
+  }
+}
+
+} // namespace fake
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+const fake_control *fake_cuda_control() {
+  static const fake_control control{&fake::state().settings, fake::fail_call, fake::count_calls,
+                                    fake::read_usage};
+  return &control;
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t /*flags*/,
+                             CUdriverProcAddressQueryResult *symbolStatus) {
+  if (cudaVersion > fake::state().settings.version)
+    return CUDA_ERROR_INVALID_VALUE;
+  *pfn = fake::find(symbol, cudaVersion);
+  if (symbolStatus)
+    *symbolStatus = *pfn ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return CUDA_SUCCESS;
+}
+
+// For programs that use dlsym, as the injection example does.
+CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize) {
+  return reinterpret_cast<PFN_cuMemAlloc_v3020>(fake::find("cuMemAlloc", 3020))(dptr, bytesize);
+}
+
+CUresult cuMemFree_v2(CUdeviceptr dptr) {
+  return reinterpret_cast<PFN_cuMemFree_v3020>(fake::find("cuMemFree", 3020))(dptr);
+}
+}
+#pragma GCC visibility pop

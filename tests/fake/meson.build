@@ -1,0 +1,9 @@
+fake_driver = shared_library('cuda',
+  'contexts.cpp', 'entry.cpp', 'graphs.cpp', 'memory.cpp', 'streams.cpp', 'work.cpp',
+  host_part_sources,
+  include_directories: [public_include, lib_include],
+  dependencies: [threads_dep, cuda_headers_dep],
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,-z,nodelete',
+  soversion: 1)
+fake_driver_dir = meson.current_build_dir()
