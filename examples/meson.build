@@ -1,0 +1,2 @@
+first_example = executable('first', 'first.c', dependencies: gov_dep)
+eager_example = executable('eager_allocator', 'eager_allocator.c', dependencies: [gov_dep, dl_dep])

@@ -113,7 +113,7 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
     page_size = page_size_for(mapped + need, budget_.limit(), granule);
     const bool bloated =
         shape.size_class == large_blocks &&
-        budget_.used() + need > tolerated_footprint(lanes_.peak_live_bytes() + shape.size);
+        budget_.used() + need > tolerated_footprint(lanes_.peak_live_bytes_with(shape.size));
     const uint64_t to_move = bloated || growth == Growth::device_full ? need : excess(need, usable);
     if (to_move != 0 && growth == Growth::fresh)
       return {};

@@ -49,6 +49,12 @@ public:
   BlockPool &pool() { return pool_; }
   [[nodiscard]] uint64_t peak_live_bytes() const { return total_.peak; }
 
+  // What the peak would be with one more buffer.
+  [[nodiscard]] uint64_t peak_live_bytes_with(uint64_t bytes) const {
+    const auto live = static_cast<uint64_t>(std::max<int64_t>(total_.reported, 0));
+    return std::max(peak_live_bytes(), live + bytes);
+  }
+
   // Records the fences that are wanted, and polls them.
   void advance();
 

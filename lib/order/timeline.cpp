@@ -114,8 +114,8 @@ void Timeline::poll() {
     // A whole capture can pass between the two checks of record(); a later fence covers for that.
     if (state == EventState::complete)
       completed_ = fence.epoch;
-    oldest_ = (oldest_ + 1) % most_fences;
-    --count_;
+    // Starting over when empty keeps a quiet stream to one event.
+    oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % most_fences;
   }
 }
 

@@ -25,7 +25,7 @@ struct fake_control {
   /* Change these only while no other thread calls the driver. */
   struct fake_settings *settings;
   /* Makes the nth next call of a function fail, once; 1 is the very next, and 0 disarms. */
-  void (*fail)(const char *function, uint64_t nth, int result);
+  void (*fail_call)(const char *function, uint64_t nth, int result);
   /* Calls so far of one function, or of all for null. */
   uint64_t (*calls)(const char *function);
   struct fake_usage (*usage)(void);

@@ -1,0 +1,11 @@
+# One list of facts about the driver, which the real one and the fake must both pass.
+conformance_tests = executable('test-conformance', 'capture.c', 'memory.c', 'streams.c',
+  dependencies: support_dep)
+
+foreach device : ['fake', 'cuda']
+  test('conformance-' + device, conformance_tests,
+    env: test_devices[device],
+    depends: fake_driver,
+    suite: ['conformance', device],
+    timeout: 120)
+endforeach

@@ -1,0 +1,28 @@
+/* Runs the example programs, which are in the folder EXAMPLES, and checks what they print. */
+#include "harness.h"
+
+#include <stdio.h>
+
+static void expect_output(const char *program, const char *expected) {
+  char command[4096];
+  char output[1024] = "";
+  (void)snprintf(command, sizeof command, "'%s/%s' %s", EXAMPLES, program,
+                 running_on(HOST) ? "host" : "cuda");
+  FILE *pipe = popen(command, "r"); /* NOLINT(bugprone-command-processor): a fixed command */
+  CHECK(pipe != NULL);
+  output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+  EQUAL(pclose(pipe), 0);
+  if (!strstr(output, expected))
+    failed(__FILE__, __LINE__, "%s printed:\n%s", program, output);
+}
+
+TEST(ANYWHERE, the_first_program_says_hello) { expect_output("first", "hello\n"); }
+
+TEST(ANYWHERE, the_eager_allocator_serves_takes_back_and_refuses) {
+  expect_output("eager_allocator",
+                "commits on demand: 0\n"
+                "the allocator takes back 1000 bytes aligned to 64\n"
+                "read back: eager\n"
+                "refused: gov_provider_allocate: the injected allocator's allocate failed: "
+                "alignment 4096 is not a power of two up to 256\n");
+}

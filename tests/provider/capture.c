@@ -1,0 +1,221 @@
+/* The allocator beside, and inside, a graph capture that it was not told of. */
+#include "eager.h"
+
+static gov_provider *provider;
+static gov_stream *captured;
+static gov_stream *other;
+
+static void abandon_capture(void *stream) {
+  CUgraph graph = NULL;
+  if (cu()->StreamEndCapture(stream, &graph) == CUDA_SUCCESS)
+    cu()->GraphDestroy(graph);
+}
+
+static void set_scene(uint64_t limit) {
+  provider = make_provider(limit);
+  captured = make_stream(provider, 0);
+  other = make_stream(provider, 0);
+  use_context();
+  after_test(abandon_capture, raw(captured));
+}
+
+static void begin(void) { CU(StreamBeginCapture(raw(captured), CU_STREAM_CAPTURE_MODE_GLOBAL)); }
+
+static void replay(CUgraphExec graph) {
+  CU(GraphLaunch(graph, raw(captured)));
+  synchronize(captured);
+}
+
+static void expect_everything_back(void) {
+  EVENTUALLY(stats(provider).graph_bytes == 0);
+  wait_idle(provider);
+  trim(provider);
+  EQUAL(stats(provider).committed_bytes, 0);
+}
+
+static void meddle(unsigned index, void *unused) {
+  (void)index;
+  (void)unused;
+  const gov_buffer buffer = allocate_filled(provider, 6 * MiB, other, 1);
+  deallocate(provider, allocate(provider, 100, NULL), NULL);
+  OK(gov_provider_record_use(provider, &buffer, gov_provider_copy_stream(provider), &error));
+  deallocate(provider, buffer, other);
+  synchronize(other);
+  gov_provider_wait_idle(provider, 5 * MS, NULL);
+  stats(provider);
+  trim(provider);
+  gov_stream *brief = NULL;
+  OK(gov_stream_create(provider, 0, &brief, &error));
+  gov_stream_release(brief);
+}
+
+static void survive_meddling(bool injected) {
+  const CUstreamCaptureMode modes[] = {CU_STREAM_CAPTURE_MODE_GLOBAL,
+                                       CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+                                       CU_STREAM_CAPTURE_MODE_RELAXED};
+  set_scene(0);
+  if (injected)
+    inject_eager(provider);
+  for (size_t i = 0; i < COUNT(modes); ++i) {
+    const gov_buffer target = allocate(provider, 64, captured);
+    deallocate(provider, allocate(provider, 4 * MiB, captured), captured);
+    CU(StreamBeginCapture(raw(captured), modes[i]));
+    OK(gov_stream_fill(captured, &target, 0, 9, 64, &error));
+    run_threads(1, meddle, NULL);
+    meddle(0, NULL);
+    CUgraphExec graph = end_capture(raw(captured));
+    replay(graph);
+    CHECK(holds(captured, target, 9));
+    CU(GraphExecDestroy(graph));
+    deallocate(provider, target, captured);
+  }
+  expect_everything_back();
+}
+
+TEST(DRIVER, the_arena_leaves_a_capture_valid_in_every_mode) { survive_meddling(false); }
+TEST(DRIVER, an_injected_allocator_leaves_a_capture_valid_in_every_mode) { survive_meddling(true); }
+
+static void expect_held_by(CUgraphExec graph, gov_buffer freed) {
+  wait_idle(provider);
+  EQUAL(stats(provider).graph_bytes, freed.bytes);
+  trim(provider);
+  gov_stream *streams[] = {captured, other};
+  for (size_t i = 0; i < COUNT(streams); ++i) {
+    const gov_buffer canary = allocate_filled(provider, freed.bytes, streams[i], 0xca);
+    synchronize(streams[i]);
+    replay(graph);
+    CHECK(!overlap(canary, freed) && holds(streams[i], canary, 0xca));
+    deallocate(provider, canary, streams[i]);
+  }
+  CU(GraphExecDestroy(graph));
+  expect_everything_back();
+}
+
+TEST(DRIVER, memory_allocated_and_freed_in_a_capture_stays_the_graphs) {
+  set_scene(0);
+  begin();
+  const gov_buffer first = allocate_filled(provider, 4 * MiB, captured, 1);
+  deallocate(provider, first, captured);
+  const gov_buffer second = allocate_filled(provider, 4 * MiB, captured, 2);
+  deallocate(provider, second, captured);
+  EQUAL(second.address, first.address);
+  expect_held_by(end_capture(raw(captured)), first);
+}
+
+TEST(DRIVER, a_buffer_from_a_capture_that_is_freed_later_stays_the_graphs) {
+  set_scene(0);
+  begin();
+  const gov_buffer output = allocate_filled(provider, 4 * MiB, captured, 1);
+  CUgraphExec graph = end_capture(raw(captured));
+  deallocate(provider, output, captured);
+  expect_held_by(graph, output);
+}
+
+TEST(DRIVER, an_older_buffer_freed_in_a_capture_is_not_reused_even_there) {
+  set_scene(0);
+  const gov_buffer input = allocate(provider, 4 * MiB, captured);
+  begin();
+  CU(MemsetD8Async(input.address, 1, input.bytes, raw(captured)));
+  deallocate(provider, input, captured);
+  expect_held_by(end_capture(raw(captured)), input);
+}
+
+TEST(DRIVER, a_use_in_a_capture_outlasts_even_the_waiting_free) {
+  set_scene(0);
+  const gov_buffer input = allocate(provider, 4 * MiB, other);
+  begin();
+  OK(gov_stream_fill(captured, &input, 0, 1, input.bytes, &error));
+  REFUSED(CAPTURING, "capture", gov_provider_deallocate_sync(provider, &input, &error));
+  REFUSED(CAPTURING, "capture", gov_stream_synchronize(captured, &error));
+  CUgraphExec graph = end_capture(raw(captured));
+  OK(gov_provider_deallocate_sync(provider, &input, &error));
+  expect_held_by(graph, input);
+}
+
+TEST(DRIVER, a_broken_capture_refuses_allocation_takes_frees_and_gives_all_back) {
+  set_scene(0);
+  begin();
+  gov_buffer buffer = allocate_filled(provider, 4 * MiB, captured, 1);
+  CHECK(cu()->StreamSynchronize(raw(captured)) != CUDA_SUCCESS);
+  deallocate(provider, buffer, captured);
+  REFUSED(CAPTURING, "broken", try_allocate(provider, 1, captured, &buffer));
+  abandon_capture(raw(captured));
+  expect_everything_back();
+}
+
+TEST(DRIVER, at_the_limit_a_capture_waits_on_nothing_outside) {
+  set_scene(4 * MiB);
+  gov_buffer buffer = allocate(provider, 4 * MiB, other);
+  close_gate(other);
+  deallocate(provider, buffer, other);
+  begin();
+  REFUSED(OVER_BUDGET, "pending",
+          gov_provider_allocate(provider, 4 * MiB, 1, captured, 0, &buffer, &error));
+  CUgraph graph = NULL;
+  CU(StreamEndCapture(raw(captured), &graph));
+  CHECK(gate_is_shut() && stats(provider).waited_ns == 0);
+  open_gate();
+  CU(GraphDestroy(graph));
+}
+
+static void count(void *counter) { ++*(atomic_int *)counter; }
+
+TEST(DRIVER, joins_and_host_functions_are_captured_and_replay) {
+  static atomic_int ran;
+  set_scene(0);
+  begin();
+  OK(gov_stream_join(other, captured, &error));
+  const gov_buffer buffer = allocate_filled(provider, 4 * MiB, other, 1);
+  OK(gov_stream_launch_host(other, count, &ran, &error));
+  OK(gov_stream_join(captured, other, &error));
+  deallocate(provider, buffer, captured);
+  expect_held_by(end_capture(raw(captured)), buffer);
+  EQUAL(ran, 2);
+}
+
+TEST(DRIVER, a_borrowed_stream_released_in_a_capture_is_never_touched_again) {
+  set_scene(0);
+  CUstream borrowed = make_raw_stream();
+  gov_stream *stream = import_stream(provider, borrowed);
+  deallocate(provider, allocate_filled(provider, 4 * MiB, stream, 1), stream);
+  CU(StreamBeginCapture(borrowed, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  drop_stream(stream);
+  CU(GraphExecDestroy(end_capture(borrowed)));
+  destroy_raw_stream(borrowed);
+  wait_idle(provider);
+  EQUAL(trim(provider), 0);
+  const gov_buffer any = allocate(provider, 1, NULL);
+  OK(gov_provider_deallocate_sync(provider, &any, &error));
+  expect_everything_back();
+}
+
+static atomic_bool capturing_ended;
+
+/* Thread 0 keeps leaving an unfenced free and then capturing; the others keep wanting it. */
+static void race_fences_with_captures(unsigned index, void *unused) {
+  (void)unused;
+  while (index != 0 && !capturing_ended)
+    stats(provider);
+  if (index != 0)
+    return;
+  push_context(0);
+  const gov_buffer target = allocate(provider, 64, captured);
+  for (int round = 0; round < (running_on(CUDA) ? 200000 : 3000); ++round) {
+    deallocate(provider, allocate(provider, 256, captured), captured);
+    begin();
+    if (round % 2)
+      CU(MemsetD8Async(target.address, 1, 64, raw(captured)));
+    CUgraph graph = NULL;
+    CU(StreamEndCapture(raw(captured), &graph));
+    CU(GraphDestroy(graph));
+  }
+  deallocate(provider, target, captured);
+  pop_context();
+  capturing_ended = true;
+}
+
+TEST(DRIVER | ALONE, late_fences_never_break_a_capture_that_begins_under_them) {
+  set_scene(0);
+  run_threads(3, race_fences_with_captures, NULL);
+  expect_everything_back();
+}

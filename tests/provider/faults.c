@@ -1,0 +1,136 @@
+/* A driver that fails, a device that dies, and addresses that run short. */
+#include "eager.h"
+
+/* Leaves 6 MiB idle in pieces, so that a block of 10 MiB needs both moved and new pages. */
+static gov_provider *fragmented(gov_buffer kept[3]) {
+  gov_provider *provider = make_provider(16 * MiB);
+  gov_buffer gaps[3];
+  for (int i = 0; i < 3; ++i) {
+    gaps[i] = allocate(provider, 2 * MiB, NULL);
+    kept[i] = allocate_filled(provider, 2 * MiB, gov_provider_copy_stream(provider), 7);
+  }
+  for (int i = 0; i < 3; ++i)
+    deallocate(provider, gaps[i], NULL);
+  wait_idle(provider);
+  return provider;
+}
+
+/* False once the allocation makes fewer than `nth` such calls. */
+static bool fail_while_growing(const char *call, uint64_t nth) {
+  const uint64_t pages_before = fake()->usage().page_bytes;
+  gov_buffer kept[3];
+  gov_provider *provider = fragmented(kept);
+  gov_buffer buffer = {0};
+  fake()->fail_call(call, nth, CUDA_ERROR_UNKNOWN);
+  const gov_status status = try_allocate(provider, 10 * MiB, NULL, &buffer);
+  fake()->fail_call(call, 0, 0);
+  if (status != GOV_OK) {
+    REFUSED(DRIVER, "CUDA_ERROR_UNKNOWN (999)", status);
+    CHECK(strstr(error.message, call) && error.native_code == CUDA_ERROR_UNKNOWN);
+    EQUAL(stats(provider).committed_bytes, fake()->usage().page_bytes - pages_before);
+    buffer = allocate(provider, 10 * MiB, NULL);
+  }
+  deallocate(provider, buffer, NULL);
+  for (int i = 0; i < 3; ++i) {
+    CHECK(holds(gov_provider_copy_stream(provider), kept[i], 7));
+    deallocate(provider, kept[i], NULL);
+  }
+  wait_idle(provider);
+  trim(provider);
+  EQUAL(stats(provider).committed_bytes, 0);
+  EQUAL(fake()->usage().page_bytes, pages_before);
+  drop_provider(provider);
+  return status != GOV_OK;
+}
+
+TEST(FAKE | ALONE, mapping_that_fails_at_any_step_leaks_nothing_and_can_be_retried) {
+  const struct {
+    const char *call;
+    uint64_t count;
+  } steps[] = {{"cuMemCreate", 2}, {"cuMemMap", 5}, {"cuMemSetAccess", 5}};
+  for (size_t i = 0; i < COUNT(steps); ++i) {
+    uint64_t nth = 1;
+    while (fail_while_growing(steps[i].call, nth))
+      ++nth;
+    EQUAL(nth - 1, steps[i].count);
+  }
+}
+
+TEST(FAKE | ALONE, a_page_that_cannot_be_given_back_is_quarantined) {
+  const char *calls[] = {"cuMemUnmap", "cuMemRelease"};
+  for (size_t i = 0; i < COUNT(calls); ++i) {
+    gov_provider *provider = make_provider(8 * MiB);
+    gov_buffer buffer = allocate(provider, 8 * MiB, NULL);
+    deallocate(provider, buffer, NULL);
+    fake()->fail_call(calls[i], 2, CUDA_ERROR_UNKNOWN);
+    REFUSED(DRIVER, calls[i], gov_provider_trim(provider, 0, NULL, &error));
+    trim(provider);
+    const gov_stats now = stats(provider);
+    CHECK(now.quarantined_bytes == 2 * MiB && now.committed_bytes == 2 * MiB);
+    REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 8 * MiB, NULL, &buffer));
+    deallocate(provider, allocate(provider, 6 * MiB, NULL), NULL);
+  }
+}
+
+TEST(FAKE, a_free_that_fails_leaves_the_buffer_live) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  const gov_buffer buffer = allocate(provider, 64, gov_provider_copy_stream(provider));
+  fake()->fail_call("cuEventRecord", 1, CUDA_ERROR_UNKNOWN);
+  REFUSED(DRIVER, "cuEventRecord", gov_provider_deallocate(provider, &buffer, stream, &error));
+  EQUAL(stats(provider).live_bytes, 64);
+  deallocate(provider, buffer, stream);
+}
+
+TEST(FAKE, a_fence_that_fails_is_not_taken_for_complete_and_is_tried_again) {
+  const char *calls[] = {"cuEventCreate", "cuEventRecord", "cuEventQuery"};
+  for (size_t i = 0; i < COUNT(calls); ++i) {
+    gov_provider *provider = make_provider(0);
+    gov_stream *stream = make_stream(provider, 0);
+    close_gate(stream);
+    deallocate(provider, allocate_filled(provider, 4 * MiB, stream, 1), stream);
+    fake()->fail_call(calls[i], 1, CUDA_ERROR_UNKNOWN);
+    EQUAL(trim(provider), 0);
+    open_gate();
+    wait_idle(provider);
+    EQUAL(trim(provider), 4 * MiB);
+  }
+}
+
+TEST(FAKE | ALONE, with_little_address_space_a_smaller_reservation_is_used) {
+  fake()->settings->largest_reservation = 4 * GiB;
+  gov_provider *provider = make_provider(0);
+  gov_buffer held = allocate(provider, 3 * GiB, NULL);
+  gov_buffer buffer = {0};
+  REFUSED(OUT_OF_ADDRESS_SPACE, "address space", try_allocate(provider, 5 * GiB, NULL, &buffer));
+  REFUSED(OUT_OF_ADDRESS_SPACE, "address space", try_allocate(provider, 3 * GiB, NULL, &buffer));
+  deallocate(provider, held, NULL);
+  deallocate(provider, allocate(provider, 4 * GiB, NULL), NULL);
+  fake()->settings->largest_reservation = 0;
+  REFUSED(OUT_OF_ADDRESS_SPACE, "address space", try_allocate(make_provider(0), 1, NULL, &buffer));
+}
+
+TEST(DRIVER | ALONE, a_dead_context_is_not_mistaken_for_a_full_one) {
+  gov_provider *provider = make_provider(8 * MiB);
+  gov_provider *injected = make_provider(0);
+  const struct eager *eager = inject_eager(injected);
+  gov_stream *stream = make_stream(provider, 0);
+  gov_buffer buffers[] = {allocate(provider, 4 * MiB, stream), allocate(provider, 4 * MiB, stream),
+                          allocate(injected, 64, NULL)};
+  use_context();
+  launch_fault(raw(stream));
+  EQUAL(cu()->StreamSynchronize(raw(stream)), CUDA_ERROR_LAUNCH_FAILED);
+  gov_buffer buffer = {0};
+  REFUSED(DEVICE_LOST, "CUDA_ERROR_LAUNCH_FAILED",
+          gov_provider_allocate(provider, 4 * MiB, 1, NULL, 0, &buffer, &error));
+  deallocate(provider, buffers[0], stream);
+  deallocate(provider, buffers[1], NULL);
+  deallocate(injected, buffers[2], NULL);
+  REFUSED(DEVICE_LOST, "lost", try_allocate(provider, 64, stream, &buffer));
+  REFUSED(DEVICE_LOST, "lost", gov_provider_wait_idle(provider, GOV_FOREVER, &error));
+  REFUSED(DEVICE_LOST, "lost", gov_stream_synchronize(stream, &error));
+  EQUAL(stats(provider).failed_over_budget, 0);
+  drop_provider(injected);
+  EVENTUALLY(eager->destructions == 1);
+  EQUAL(eager->releases, 1);
+}

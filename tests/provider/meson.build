@@ -1,0 +1,27 @@
+provider_programs = {
+  'provider': executable('test-provider',
+    'bad_input.c',
+    'basics.c',
+    'capture.c',
+    'faults.c',
+    'footprint.c',
+    'injection.c',
+    'lifetime.c',
+    'ordering.c',
+    'process.c',
+    'streams.c',
+    'threads.c',
+    dependencies: support_dep),
+  'warm': executable('test-warm', 'warm.c', dependencies: support_dep, export_dynamic: true),
+}
+
+foreach name, program : provider_programs
+  foreach device, environment : test_devices
+    test(name + '-' + device, program,
+      env: environment,
+      depends: fake_driver,
+      suite: ['provider', device],
+      is_parallel: device != 'cuda',
+      timeout: 300)
+  endforeach
+endforeach
