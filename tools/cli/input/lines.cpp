@@ -1,0 +1,159 @@
+#include "input/lines.hpp"
+
+#include "errors.hpp"
+#include "text.hpp"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace gov::cli {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Even, and only the last chunk is short, so no UTF-16 unit straddles two.
+constexpr unsigned chunk_bytes = 65536;
+constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+// The name of a container that people mistake for a plain or gzipped table, or null.
+const char *foreign_format(std::string_view start) {
+  constexpr std::array<std::pair<std::string_view, const char *>, 5> magics{{
+      {"PK\3\4", "a zip archive or a workbook"},
+      {"\x28\xb5\x2f\xfd", "zstd data"},
+      {"\xfd\x37zXZ", "xz data"},
+      {"BZh9", "bzip2 data"},
+      {"\x1f\x8b", "gzipped twice"},
+  }};
+  for (const auto &[magic, name] : magics)
+    if (start.starts_with(magic))
+      return name;
+  return nullptr;
+}
+
+// Each half of a surrogate pair is encoded alone: no name or number that gov reads has one.
+void append_utf8(std::string &out, unsigned unit) {
+  const auto put = [&](unsigned byte) { out += static_cast<char>(byte); };
+  if (unit < 0x80) {
+    put(unit);
+    return;
+  }
+  if (unit < 0x800) {
+    put(0xc0U | unit >> 6U);
+  } else {
+    put(0xe0U | unit >> 12U);
+    put(0x80U | (unit >> 6U & 0x3fU));
+  }
+  put(0x80U | (unit & 0x3fU));
+}
+
+} // namespace
+
+void LineReader::Close::operator()(gzFile_s *file) const { gzclose(file); }
+
+LineReader::LineReader(const std::string &path)
+    : name_(path == "-" ? "standard input" : path),
+      file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe")) {
+  if (!file_)
+    throw InputError(concat(name_, ": cannot open: ", errno_text()));
+  read_chunk();
+  if (const char *format = foreign_format(chunk_))
+    fail(1, concat("this is ", format, "; unpack it or save it as CSV"));
+  detect_encoding();
+  decode_chunk();
+}
+
+void LineReader::fail(std::uint64_t line, std::string_view cause) const {
+  throw InputError(concat(name_, ':', line, ": ", cause));
+}
+
+void LineReader::read_chunk() {
+  chunk_.resize(chunk_bytes);
+  const int got = gzread(file_.get(), chunk_.data(), chunk_bytes);
+  chunk_.resize(static_cast<std::size_t>(std::max(got, 0)));
+  position_ = 0;
+  if (got > 0)
+    return;
+  // zlib gives what it could unpack first, so the line is the one where the data stops.
+  int code = Z_OK;
+  gzerror(file_.get(), &code);
+  if (code == Z_ERRNO)
+    throw InputError(concat(name_, ": cannot read: ", errno_text()));
+  if (code == Z_BUF_ERROR)
+    fail(number_ + 1, concat("the gzip data is cut short; copy the file again, or keep its whole "
+                             "lines with: zcat FILE | head -n ",
+                             number_));
+  if (code != Z_OK)
+    fail(number_ + 1, "the gzip data is damaged at or after this line; copy the file again");
+}
+
+// Without a byte order mark, the zero half of the first character gives UTF-16 away.
+void LineReader::detect_encoding() {
+  if (chunk_.size() < 2)
+    return;
+  if (chunk_.starts_with("\xff\xfe") || (chunk_[0] != 0 && chunk_[1] == 0))
+    encoding_ = Encoding::utf16_little;
+  else if (chunk_.starts_with("\xfe\xff") || (chunk_[0] == 0 && chunk_[1] != 0))
+    encoding_ = Encoding::utf16_big;
+}
+
+void LineReader::decode_chunk() {
+  if (encoding_ == Encoding::utf8)
+    return;
+  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
+  const auto byte = [&](std::size_t i) -> unsigned {
+    return static_cast<unsigned char>(chunk_[i]);
+  };
+  std::string decoded;
+  for (std::size_t i = 0; i + 1 < chunk_.size(); i += 2)
+    append_utf8(decoded, byte(i + high) << 8U | byte(i + 1 - high));
+  if (chunk_.size() % 2 != 0)
+    decoded += '\0'; // half a character, which `next` refuses on its own line
+  chunk_ = std::move(decoded);
+}
+
+bool LineReader::has_bytes() {
+  if (position_ == chunk_.size()) {
+    read_chunk();
+    decode_chunk();
+  }
+  return position_ < chunk_.size();
+}
+
+bool LineReader::next(std::string &line) {
+  line.clear();
+  if (std::exchange(after_carriage_return_, false) && has_bytes() && chunk_[position_] == '\n')
+    ++position_;
+  if (!has_bytes())
+    return false;
+
+  for (bool ended = false; !ended && has_bytes();) {
+    const std::string_view rest = std::string_view(chunk_).substr(position_);
+    const std::string_view part = rest.substr(0, rest.find_first_of("\n\r\0"sv));
+    if (line.size() + part.size() > max_line_bytes)
+      fail(number_ + 1, concat("the line is longer than the limit of ", max_line_bytes, " bytes"));
+    line += part;
+    position_ += part.size();
+    ended = part.size() < rest.size();
+    if (ended) {
+      const char end = chunk_[position_++];
+      if (end == '\0')
+        fail(number_ + 1, "this is not text: the line has a null byte or half a character");
+      after_carriage_return_ = end == '\r';
+    }
+  }
+  // On any line, since joining files leaves their marks in the middle.
+  if (line.starts_with(byte_order_mark))
+    line.erase(0, byte_order_mark.size());
+  ++number_;
+  return true;
+}
+
+} // namespace gov::cli

@@ -1,0 +1,52 @@
+// The lines of a text file: plain or gzipped, UTF-8 or UTF-16, with any kind of line end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct gzFile_s;
+
+namespace gov::cli {
+
+constexpr std::size_t max_line_bytes = 65536;
+
+class LineReader {
+public:
+  // "-" is standard input. This and `next` throw InputError.
+  explicit LineReader(const std::string &path);
+
+  // Reads one line as UTF-8, without its end. False at the end of the file.
+  bool next(std::string &line);
+
+  // Of the line last read, from 1.
+  std::uint64_t number() const { return number_; }
+
+  const std::string &name() const { return name_; }
+
+  // Throws an InputError that reads "FILE:LINE: cause".
+  [[noreturn]] void fail(std::uint64_t line, std::string_view cause) const;
+
+private:
+  enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
+  struct Close {
+    void operator()(gzFile_s *file) const;
+  };
+
+  void read_chunk();
+  void detect_encoding();
+  void decode_chunk();
+  bool has_bytes();
+
+  std::string name_;
+  std::unique_ptr<gzFile_s, Close> file_;
+  Encoding encoding_ = Encoding::utf8;
+  std::string chunk_;
+  std::size_t position_ = 0;
+  std::uint64_t number_ = 0;
+  bool after_carriage_return_ = false;
+};
+
+} // namespace gov::cli

@@ -1,0 +1,67 @@
+// Named columns from a delimited file, as people and spreadsheets save it. What could be read in
+// two ways is refused, with an InputError that names the file, the line and the fix.
+#pragma once
+
+#include "input/cells.hpp"
+#include "input/lines.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gov::cli {
+
+// The header must be within this many lines of the top.
+constexpr std::uint64_t max_title_lines = 100;
+
+struct Column {
+  // Compared without case, spaces or punctuation. An earlier name wins over a later one, and the
+  // first is the one that messages use.
+  std::vector<std::string_view> names;
+  bool required = true;
+};
+
+class TableReader {
+public:
+  // Finds the header and the delimiter. Other calls take a column as its index in `columns`.
+  TableReader(const std::string &path, std::vector<Column> columns);
+
+  // Moves to the next row, past blank rows, comments and repeats of the header.
+  bool next();
+
+  // Empty for an optional column that the file lacks.
+  std::string_view text(std::size_t column) const;
+  std::uint64_t whole_number(std::size_t column) const;
+  std::uint64_t pointer(std::size_t column) const;
+
+  // Where the current row starts.
+  std::uint64_t line() const { return line_; }
+
+  const std::string &name() const { return lines_.name(); }
+
+  // Throws an InputError that reads: FILE:LINE: Column "value" complaint.
+  [[noreturn]] void fail(std::size_t column, std::string_view complaint) const;
+
+private:
+  using Positions = std::vector<std::optional<std::size_t>>;
+
+  void find_header();
+  Positions locate(const CellSplitter &header) const;
+  std::vector<std::string_view> missing(const Positions &positions) const;
+  void check_header() const;
+  bool read_row();
+  bool repeats_header() const;
+  void check_width() const;
+
+  LineReader lines_;
+  std::vector<Column> columns_;
+  Positions positions_;
+  CellSplitter header_{','};
+  CellSplitter row_{','};
+  std::string buffer_;
+  std::uint64_t line_ = 0;
+};
+
+} // namespace gov::cli

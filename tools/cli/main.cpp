@@ -1,0 +1,79 @@
+// The gov command's arguments. CLI11 is slow to compile, so no other file includes it.
+#include "commands.hpp"
+#include "errors.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <exception>
+#include <iostream>
+
+namespace gov::cli {
+namespace {
+
+CLI::App *add_info(CLI::App &app, InfoArguments &arguments) {
+  CLI::App *command = app.add_subcommand("info", "List the devices, or say why there is no GPU");
+  command->add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+CLI::App *add_replay(CLI::App &app, ReplayArguments &arguments) {
+  CLI::App *command = app.add_subcommand("replay", "Replay an allocation log in RMM's format");
+  command->add_option("TRACE", arguments.trace, "The log, plain or gzipped; - is standard input")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--device", arguments.device, "host or cuda:N (default: cuda:0)")
+      ->type_name("DEVICE");
+  command
+      ->add_option("--limit", arguments.limit,
+                   "Limit on committed memory: bytes, or as in 8GiB and 1.5 GB")
+      ->type_name("SIZE");
+  command->add_flag("--verify", arguments.verify,
+                    "Stamp both ends of each block, and check them at its free");
+  command->add_flag("--json", arguments.json, "Print JSON");
+  command->footer("Exit status: 0; 1 if an allocation failed; 2 for bad input or a missing "
+                  "device;\n3 if --verify found damage, or on any other error.");
+  return command;
+}
+
+int run(int argc, char **argv) {
+  CLI::App app("gov, a GPU memory governor", "gov");
+  app.set_version_flag("--version", "gov " GOV_COMMAND_VERSION);
+  app.require_subcommand(0, 1);
+  InfoArguments info_arguments;
+  ReplayArguments replay_arguments;
+  const CLI::App *info = add_info(app, info_arguments);
+  const CLI::App *replay = add_replay(app, replay_arguments);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    throw InputError(std::string(error.what()) + "\nRun with --help for the usage.");
+  }
+  if (info->parsed())
+    return info_command(info_arguments);
+  if (replay->parsed())
+    return replay_command(replay_arguments);
+  std::cerr << app.help();
+  return exit_bad_input;
+}
+
+} // namespace
+} // namespace gov::cli
+
+int main(int argc, char **argv) {
+  using namespace gov::cli;
+  try {
+    const int status = run(argc, argv);
+    if (!std::cout.flush())
+      throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const InputError &error) {
+    std::cerr << "gov: " << error.what() << '\n';
+    return exit_bad_input;
+  } catch (const std::exception &error) {
+    std::cerr << "gov: " << error.what() << '\n';
+    return exit_fault;
+  }
+}

@@ -1,0 +1,41 @@
+# The readers and the replay loop, which the tests and the benchmark link too.
+command_parts = static_library('gov-command-parts',
+  'device.cpp',
+  'input/cells.cpp',
+  'input/lines.cpp',
+  'input/numbers.cpp',
+  'input/table.cpp',
+  'input/trace.cpp',
+  'replay/allocator.cpp',
+  'replay/replay.cpp',
+  'replay/verifier.cpp',
+  'text.cpp',
+  dependencies: [gov_dep, command_deps])
+
+gov_command_parts_dep = declare_dependency(
+  link_with: command_parts,
+  include_directories: include_directories('.'),
+  dependencies: [gov_dep, command_deps])
+
+# Relative, so that the command finds its library under any prefix, and after the prefix is moved.
+up_from_bindir = []
+foreach part : get_option('bindir').split('/')
+  up_from_bindir += '..'
+endforeach
+command_rpath = '$ORIGIN' / '/'.join(up_from_bindir) / get_option('libdir')
+if fs.is_absolute(get_option('bindir'))
+  command_rpath = get_option('prefix') / get_option('libdir')
+endif
+
+# Nothing here is timed, and optimising CLI11 takes several times as long as compiling it.
+gov_command = executable('gov',
+  'commands.cpp',
+  'main.cpp',
+  'output/json.cpp',
+  'output/progress.cpp',
+  'output/tables.cpp',
+  cpp_args: '-DGOV_COMMAND_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: gov_command_parts_dep,
+  override_options: ['optimization=0'],
+  install: true,
+  install_rpath: command_rpath)
