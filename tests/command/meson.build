@@ -1,0 +1,49 @@
+if not is_variable('gov_command')
+  subdir_done()
+endif
+
+lossy_command = executable('gov-lossy', 'lossy.c',
+  objects: gov_command.extract_all_objects(recursive: false),
+  dependencies: gov_command_parts_dep)
+
+# The paths are compiled in because the device environments are shared with the other suites.
+command_test_paths = {
+  'GOV_COMMAND': gov_command.full_path(),
+  'GOV_LOSSY_COMMAND': lossy_command.full_path(),
+  'GOV_TRACES': meson.project_source_root() / 'tests' / 'traces',
+}
+command_test_args = []
+foreach name, path : command_test_paths
+  command_test_args += '-D@0@="@1@"'.format(name, path)
+endforeach
+
+command_tests = executable('test-command',
+  'main.cpp',
+  'numbers.cpp',
+  'program.cpp',
+  'replay.cpp',
+  'support.cpp',
+  'table.cpp',
+  'trace.cpp',
+  'verifier.cpp',
+  cpp_args: command_test_args,
+  override_options: ['optimization=0'],
+  dependencies: [gov_command_parts_dep, cmocka_dep])
+
+test('command-input', command_tests,
+  args: 'input',
+  env: {'CUDA_VISIBLE_DEVICES': '-1'},
+  depends: gov_command,
+  suite: ['command', 'host'],
+  timeout: 120)
+
+foreach device, environment : test_devices
+  test('command-replay-' + device, command_tests,
+    args: 'replay',
+    env: environment,
+    depends: [gov_command, lossy_command],
+    suite: ['command', device],
+    is_parallel: device != 'cuda',
+    priority: 10,
+    timeout: 300)
+endforeach
