@@ -1,0 +1,100 @@
+"""Starts the workers, one process for each contender and workload, and keeps what they measure."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from find_peer import FINDERS, MissingError
+
+Figures = dict[str, float]
+
+WORKER_TIMEOUT_SECONDS = 120
+
+# Settings that would change a peer behind the benchmark's back.
+PEER_SETTINGS = ("PYTORCH_", "RMM_")
+
+
+@dataclass(frozen=True)
+class Contender:
+    key: str  # for --only and in the JSON
+    label: str
+    worker: str
+    variant: str = ""
+
+    @property
+    def is_peer(self) -> bool:
+        return self.worker != "gov"
+
+
+# None where a contender was skipped or its worker failed.
+Row = dict[Contender, Figures | None]
+
+
+@dataclass
+class Harness:
+    build: Path
+    device: str
+    quick: bool = False
+    only: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+    runs: list[dict[str, object]] = field(default_factory=list)
+
+    def row(self, contenders: list[Contender], workload: str, **arguments: object) -> Row:
+        return {each: self._measure(each, workload, arguments) for each in contenders}
+
+    def _why_skipped(self, contender: Contender) -> str | None:
+        if self.only and contender.key not in self.only:
+            return "left out by --only"
+        if contender.is_peer and self.device == "host":
+            return "it needs a GPU"
+        if contender.worker in FINDERS and contender.worker not in self.versions:
+            try:
+                self.versions[contender.worker] = FINDERS[contender.worker]().version
+            except MissingError as error:
+                return str(error)
+        return None
+
+    def _measure(
+        self, contender: Contender, workload: str, arguments: dict[str, object]
+    ) -> Figures | None:
+        if reason := self._why_skipped(contender):
+            self.skipped[contender.label] = reason
+            return None
+        shown = {key: getattr(value, "name", value) for key, value in arguments.items()}
+        name = " ".join([contender.key, workload, *(f"{k}={v}" for k, v in shown.items())])
+        start = time.monotonic()
+        try:
+            figures = self._run_worker(contender, {"workload": workload, **arguments})
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            self.errors.append(f"{name}: {error}")
+            print(f"{name}: FAILED: {error}", file=sys.stderr)
+            return None
+        print(f"{name}: {time.monotonic() - start:.1f} s", file=sys.stderr)
+        self.runs.append({"allocator": contender.key, "workload": workload, **shown, **figures})
+        return figures
+
+    def _run_worker(self, contender: Contender, arguments: dict[str, object]) -> Figures:
+        arguments = {"device": self.device, "variant": contender.variant, **arguments}
+        program = self.build / "tests" / "bench" / f"worker-{contender.worker}"
+        done = subprocess.run(
+            [program, *(f"{key}={value}" for key, value in arguments.items())],
+            env={k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=WORKER_TIMEOUT_SECONDS,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise subprocess.SubprocessError(
+                f"exit status {done.returncode}: {done.stderr.strip()[:1000]}"
+            )
+        # A peer may log to standard output first.
+        figures: Figures = json.loads(done.stdout.strip().rpartition("\n")[2])
+        return figures

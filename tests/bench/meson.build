@@ -1,0 +1,40 @@
+bench_python = find_program('python3', required: false)
+if not is_variable('gov_command') or not bench_python.found()
+  subdir_done()
+endif
+
+bench_main = static_library('bench-main', 'workers/main.cpp', 'workers/driver.cpp',
+  dependencies: [gov_command_parts_dep, cuda_headers_dep])
+bench_deps = [gov_command_parts_dep, dl_dep, threads_dep]
+
+bench_workers = []
+foreach name : ['gov', 'async']
+  bench_workers += executable('worker-' + name, 'workers' / name + '.cpp',
+    link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep])
+endforeach
+
+bench_peer_workers = []
+foreach name : ['torch', 'rmm']
+  found = run_command(bench_python, files('find_peer.py'), name, check: false)
+  if found.returncode() != 0
+    continue
+  endif
+  flags = {'compile': [], 'link': [], 'rpath': []}
+  foreach line : found.stdout().strip().split('\n')
+    parts = line.split('\t')
+    flags += {parts[0]: flags[parts[0]] + [parts[1]]}
+  endforeach
+  # Not built by default, so that a change in a peer's interface cannot break gov's own build.
+  bench_peer_workers += executable('worker-' + name, 'workers' / name + '.cpp',
+    cpp_args: flags['compile'], link_args: flags['link'], build_rpath: ':'.join(flags['rpath']),
+    link_with: bench_main, dependencies: bench_deps, build_by_default: false)
+endforeach
+
+alias_target('bench', gov_command, bench_workers + bench_peer_workers)
+
+test('bench', bench_python,
+  args: ['-B', files('test_bench.py')],
+  env: {'GOV_BUILD_ROOT': meson.project_build_root()},
+  depends: [gov_command, bench_workers],
+  suite: ['bench', 'host'],
+  timeout: 300)

@@ -1,0 +1,111 @@
+"""Runs gov beside its peers, and prints Markdown. README.md has the method.
+
+Exit status: 0; 1 if a worker failed or a target is not met; 2 for bad arguments.
+"""
+
+import argparse
+import contextlib
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import allocation
+from harness import Harness
+from report import Section, Target, table
+
+PARTS: dict[str, Callable[[Harness], Section]] = {
+    "churn": allocation.churn,
+    "traces": allocation.traces,
+    "capped": allocation.capped,
+}
+CONTENDERS = [each.key for each in allocation.ON_CHURN]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--build", type=Path, required=True, help="Meson's build folder")
+    parser.add_argument("--device", default="cuda:0", help="host or cuda:N")
+    parser.add_argument(
+        "--only",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="A,B",
+        help=f"of {', '.join(CONTENDERS)}",
+    )
+    parser.add_argument("--quick", action="store_true", help="short repeats and one trace")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure there")
+    arguments = parser.parse_args()
+    for given, known in ((arguments.parts, PARTS), (arguments.only, CONTENDERS)):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
+    return arguments
+
+
+def describe_device(build: Path, device: str) -> str:
+    info = json.loads(subprocess.check_output([build / "tools/cli/gov", "info", "--json"]))
+    for each in info["devices"]:
+        if each["device"] == device:
+            driver = f", driver for CUDA {each['driver_version']}" if each["driver_version"] else ""
+            return f"{each['name']}{driver}, {len(os.sched_getaffinity(0))} CPU cores"
+    print(f"There is no {device}: {info['no_gpu_reason'] or 'see gov info'}", file=sys.stderr)
+    sys.exit(2)
+
+
+def keep_driver_loaded() -> None:
+    """Without persistence mode, each worker would otherwise wait for the GPU to start again."""
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuInit(0)
+
+
+def print_summary(harness: Harness, targets: list[Target]) -> None:
+    if targets:
+        rows = [[each.claim, each.measured, each.verdict] for each in targets]
+        print(table("Targets", ["Target", "Measured", "Verdict"], rows), end="\n\n")
+    for worker, version in harness.versions.items():
+        print(f"- Version of {worker}: {version}")
+    for label, reason in harness.skipped.items():
+        print(f"- Skipped {label}: {reason}")
+    for error in harness.errors:
+        print(f"- FAILED {error}")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    start = time.monotonic()
+    if arguments.device != "host":
+        keep_driver_loaded()
+    machine = describe_device(arguments.build, arguments.device)
+    harness = Harness(arguments.build, arguments.device, arguments.quick, arguments.only)
+
+    print(f"## {arguments.device}: {machine}\n", flush=True)
+    targets: list[Target] = []
+    for name in arguments.parts or PARTS:
+        section = PARTS[name](harness)
+        targets += section.targets
+        print(*section.tables, sep="\n\n", end="\n\n", flush=True)
+    print_summary(harness, targets)
+    print(f"- The run took {time.monotonic() - start:.0f} s")
+
+    if arguments.json:
+        everything = {
+            "device": arguments.device,
+            "machine": machine,
+            "versions": harness.versions,
+            "runs": harness.runs,
+            "targets": [asdict(each) for each in targets],
+            "skipped": harness.skipped,
+            "errors": harness.errors,
+        }
+        arguments.json.write_text(json.dumps(everything, indent=2) + "\n")
+    return 1 if harness.errors or any(each.met is False for each in targets) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+// A context and streams for the peers, straight from the driver, so that gov has no part in their
+// runs. The driver is loaded at run time, because a machine that builds this need not have one.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <gov/gov.h>
+
+#include <cstddef>
+#include <vector>
+
+// A driver function by its exported name and the version of its type in cudaTypedefs.h.
+#define GOV_BENCH_DRIVER(name, version)                                                            \
+  reinterpret_cast<PFN_##name##_v##version>(gov::bench::driver_symbol(#name))
+
+namespace gov::bench {
+
+// Both throw std::runtime_error.
+void *driver_symbol(const char *name);
+void check(CUresult result);
+
+// Non-blocking streams in the device's primary context, which becomes current. Like the peers'
+// memory, they last until the process ends.
+class DriverStreams {
+public:
+  DriverStreams(gov_device device, std::size_t count);
+
+  void enter_thread() const;
+  void synchronize() const;
+
+protected:
+  CUstream stream(std::size_t index) const { return streams_[index]; }
+  int ordinal() const { return ordinal_; }
+
+private:
+  int ordinal_;
+  CUcontext context_ = nullptr;
+  std::vector<CUstream> streams_;
+};
+
+} // namespace gov::bench

@@ -1,0 +1,22 @@
+// gov. Variants: no-capture (GOV_STREAM_NO_CAPTURE streams) and default.
+#include "replay/allocator.hpp"
+#include "worker.hpp"
+
+namespace gov::bench {
+namespace {
+
+class Gov : public cli::ProviderAllocator {
+public:
+  explicit Gov(const Setup &setup)
+      : ProviderAllocator(setup.device, setup.limit_bytes, setup.streams,
+                          setup.variant == "no-capture" ? GOV_STREAM_NO_CAPTURE : 0) {}
+
+  void enter_thread() {}
+  std::uint64_t peak_held_bytes() const { return stats().peak_committed_bytes; }
+};
+
+} // namespace
+
+Figures run_worker(const Arguments &arguments) { return run_workload<Gov>(arguments); }
+
+} // namespace gov::bench
