@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2154 # tools/dev and setup.sh set the shared variables
+# The test commands.
+
+launcher=()       # what Meson's test runner is started through
+totals_options=() # for totals.py
+
+# run_tests FOLDER SUITE [MESON_TEST_ARGUMENT...]: an empty suite is every test.
+run_tests() {
+  local folder=$1 log=$1/meson-logs/testlog.json status=0
+  local arguments=(-C "$folder" --no-rebuild ${2:+--suite "$2"})
+  compile "$folder" all meson-test-prereq
+  [[ $("$meson" test "${arguments[@]}" --list 2>&1) != *"No "*"tests defined"* ]] ||
+    die "there is no suite $2"
+  rm -f "$log"
+  "${launcher[@]}" "$meson" test "${arguments[@]}" --print-errorlogs --num-processes "$jobs" \
+    "${@:3}" || status=$?
+  python3 tools/dev.d/totals.py "${totals_options[@]}" "$log" || status=$?
+  return "$status"
+}
+
+command_test() {
+  configure "$build"
+  run_tests "$build" "${1-}"
+}
+
+# run_sanitized NAME SANITIZERS SUITE
+run_sanitized() {
+  local folder=$build-$1
+  # Reports need only line tables, and full debug information is slow to make for this code.
+  configure "$folder" "-Db_sanitize=$2" -Db_lundef=false -Doptimization=1 -Ddebug=false \
+    -Dc_args=-g1 -Dcpp_args=-g1
+  # The sanitizers of GCC 13 and earlier fail at random under the wider address randomisation of
+  # newer kernels. A container may forbid turning it off.
+  if setarch -R true 2>/dev/null; then
+    launcher=(setarch -R)
+  fi
+  # NVIDIA's driver is not instrumented, so the fake driver stands in for it.
+  run_tests "$folder" "$3" --no-suite cuda --timeout-multiplier 4
+}
+
+command_asan() {
+  export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_stack_use_after_return=1:abort_on_error=1}
+  export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:abort_on_error=1:print_stacktrace=1}
+  run_sanitized asan address,undefined "${1-}"
+}
+
+command_tsan() {
+  export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1}
+  run_sanitized tsan thread "${1-}"
+}
+
+command_gpu_test() {
+  local reason
+  build_default
+  reason=$(no_gpu_reason)
+  [[ -z $reason ]] || die "gpu-test needs a GPU: $reason"
+  "$build/tools/cli/gov" info
+  totals_options=(--all-must-run)
+  # One at a time, since a test may fill the device or measure what is free on it.
+  jobs=1 run_tests "$build" cuda
+}

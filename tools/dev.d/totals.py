@@ -1,0 +1,50 @@
+"""Prints cmocka's totals for each program in a Meson test log, and then their sum.
+
+A program that does not use cmocka counts as one test. So does one that fails, or is skipped,
+without its totals showing it: a crash, a time-out, a sanitizer's report at exit.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+# From cmocka 1.1.6 on, the group's name may stand before the number.
+TOTAL = re.compile(r"^\[ *(=+|PASSED|FAILED|SKIPPED) *\] (?:.*: )?(\d+) test\(s\).*$", re.MULTILINE)
+OUTCOMES = {"OK": "PASSED", "EXPECTEDFAIL": "PASSED", "SKIP": "SKIPPED"}
+
+
+def count(result: str, output: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for match in TOTAL.finditer(output):
+        print(match[0])
+        counts[match[1]] += int(match[2])
+    outcome = OUTCOMES.get(result, "FAILED")
+    if counts[outcome] == 0 and (outcome != "PASSED" or not counts):
+        counts[outcome] = 1
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--all-must-run", action="store_true", help="fail on a skipped program")
+    arguments = parser.parse_args()
+
+    totals: Counter[str] = Counter()
+    for line in arguments.log.read_text(errors="replace").splitlines():
+        test = json.loads(line)
+        output = f"{test.get('stdout') or ''}\n{test.get('stderr') or ''}"
+        print(f"{test['name']}: {test['result']}")
+        if test["result"] == "SKIP":
+            print(output.strip())
+        must_fail = test["result"] == "SKIP" and arguments.all_must_run
+        totals += count("FAIL" if must_fail else test["result"], output)
+    print(f"\n{totals['PASSED']} passed, {totals['FAILED']} failed, {totals['SKIPPED']} skipped")
+    return 1 if totals["FAILED"] or not totals else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
