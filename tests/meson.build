@@ -12,8 +12,10 @@ test_devices = {
   'cuda': environment({'GOV_TEST_DEVICE': 'cuda'}),
 }
 
-foreach folder : ['support', 'unit', 'conformance', 'provider', 'examples', 'command', 'bench']
-  if fs.is_file(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('support')
+subdir('unit')
+subdir('conformance')
+subdir('provider')
+subdir('examples')
+subdir('command')
+subdir('bench')

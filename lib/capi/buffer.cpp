@@ -20,9 +20,9 @@ gov_status guard_free(const char *function, gov_error *error, Body body) {
 
 } // namespace
 
-[[gnu::flatten]] gov_status gov_provider_allocate(gov_provider *provider, size_t bytes, size_t align,
-                                 gov_stream *stream, gov_tag tag, gov_buffer *out,
-                                 gov_error *error) {
+[[gnu::flatten]] gov_status gov_provider_allocate(gov_provider *provider, size_t bytes,
+                                                  size_t align, gov_stream *stream, gov_tag tag,
+                                                  gov_buffer *out, gov_error *error) {
   return guard(__func__, error, [&] {
     Provider &self = unwrap(provider);
     gov_buffer &buffer = required(out, "out");
@@ -62,8 +62,9 @@ gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buf
                [&] { unwrap(provider).record_use(required(buffer, "buffer"), unwrap(stream)); });
 }
 
-[[gnu::flatten]] gov_status gov_provider_deallocate(gov_provider *provider, const gov_buffer *buffer,
-                                   gov_stream *stream, gov_error *error) {
+[[gnu::flatten]] gov_status gov_provider_deallocate(gov_provider *provider,
+                                                    const gov_buffer *buffer, gov_stream *stream,
+                                                    gov_error *error) {
   return guard_free(__func__, error, [&] {
     Provider &self = unwrap(provider);
     const gov_buffer &freed = required(buffer, "buffer");

@@ -29,7 +29,8 @@ gov_status gov_stream_copy(gov_stream *stream, const gov_buffer *to, uint64_t to
                            const gov_buffer *from, uint64_t from_offset, uint64_t bytes,
                            gov_error *error) {
   return guard(__func__, error, [&] {
-    copy_within(unwrap(stream), place(to, to_offset, "to"), place(from, from_offset, "from"), bytes);
+    copy_within(unwrap(stream), place(to, to_offset, "to"), place(from, from_offset, "from"),
+                bytes);
   });
 }
 

@@ -1,8 +1,8 @@
 #include <gov/status.h>
 
 const char *gov_status_name(gov_status status) {
-#define GOV_NAME(constant) \
-  case constant: \
+#define GOV_NAME(constant)                                                                         \
+  case constant:                                                                                   \
     return #constant
   switch (status) {
     GOV_NAME(GOV_OK);

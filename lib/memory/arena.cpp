@@ -32,13 +32,19 @@ Block *Arena::take_idle(Lane &lane, const Shape &shape) {
     block = as_block(idle.find(shape.padded()));
   if (!block)
     return nullptr;
-  lane.spares.reserve(4);
+  FreeIndex &own = lane.free[shape.size_class];
   if (refill) {
+    lane.spares.reserve(4);
     const Range piece{block->start, block->start + std::min<uint64_t>(block->size, small_refill)};
-    block = space.put(lane.free[small_blocks], space.carve(block, piece, lane.spares), 0,
-                      lane.spares);
+    block = space.put(own, space.carve(block, piece, lane.spares), 0, lane.spares);
+    return space.carve(block, shape.at(block->start), lane.spares);
   }
-  return space.carve(block, shape.at(block->start), lane.spares);
+  // Start where the block would if it had merged with the lane's own frees below it. Otherwise a
+  // stream creeps upwards through idle memory, and leaves a trail of fragments.
+  if (Block *below = as_block(block->below);
+      below && below->index == &own && shape.align == placement_step)
+    block = below;
+  return take_across(lane, block, shape.at(block->start));
 }
 
 Block *Arena::take_across(Lane &lane, Block *first, Range range) {

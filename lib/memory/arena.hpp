@@ -19,8 +19,8 @@ enum class Effort : uint8_t {
 };
 
 enum class Growth : uint8_t {
-  fresh,     // new pages only, and only while the footprint stays near the live bytes
-  moving,    // idle pages too
+  fresh,      // new pages only, and only while the footprint stays near the live bytes
+  moving,     // idle pages too
   device_full // as moving, after the device has refused a page
 };
 

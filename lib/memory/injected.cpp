@@ -37,8 +37,8 @@ gov_error Injected::invoke(const char *name, Callback callback) noexcept {
     const gov_status status = callback(&theirs);
     theirs.message[sizeof theirs.message - 1] = '\0';
     if (status != GOV_OK)
-      result = make_error(status, theirs.native_code, "the injected allocator's %s failed: %s", name,
-                          theirs.message[0] ? theirs.message : "it gave no message");
+      result = make_error(status, theirs.native_code, "the injected allocator's %s failed: %s",
+                          name, theirs.message[0] ? theirs.message : "it gave no message");
   };
   try {
     try {
@@ -132,7 +132,8 @@ Block *Injected::allocate(uint64_t bytes, uint64_t align) {
   if (address == 0 && bytes != 0) {
     budget_.refund(bytes);
     fail(GOV_ERROR_CALLBACK,
-         "the injected allocator reported success for %" PRIu64 " bytes, but gave no address", bytes);
+         "the injected allocator reported success for %" PRIu64 " bytes, but gave no address",
+         bytes);
   }
   if (is_power_of_two(align) && address % align != 0) {
     give_back(address, bytes, align);

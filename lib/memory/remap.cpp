@@ -21,8 +21,8 @@ uint64_t Arena::Remap::claim_idle_pages(uint64_t wanted, Range spared) {
   Lane &idle = arena_.idle_;
   const uint64_t granule = arena_.source_.granule();
   uint64_t claimed = 0;
-  // Carving puts what it leaves at the head of a bin no larger, so the walk stays valid. It may meet
-  // such a leftover again, which by then has no page to give.
+  // Carving puts what it leaves at the head of a bin no larger, so the walk stays valid. It may
+  // meet such a leftover again, which by then has no page to give.
   const auto claim_from = [&](Span *span) {
     Block *block = as_block(span);
     if (claimed >= wanted || block->size < granule)

@@ -65,8 +65,8 @@ private:
 void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
   const gov_stats now = provider_.count();
   if (request_.shortfall)
-    *request_.shortfall = {0,       0, request_.bytes, missing, now.committed_bytes, now.limit_bytes,
-                           now.pending_bytes};
+    *request_.shortfall = {
+        0, 0, request_.bytes, missing, now.committed_bytes, now.limit_bytes, now.pending_bytes};
   const DeviceName device(provider_.id_);
   if (status == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
     fail(status,
@@ -136,6 +136,12 @@ Block &Provider::Ladder::from_arena() {
   arena_.build();
   const Shape shape(request_.bytes, request_.align);
   require_possible(shape);
+
+  // A stream with no large frees of its own is often taking over from another. What that one left
+  // should merge with idle memory before anything is placed there.
+  if (shape.size_class == large_blocks && request_.stream && lane_.free[large_blocks].bytes() == 0)
+    if (Block *block = take_collected(shape))
+      return *block;
 
   Growth growth = Growth::moving;
   for (unsigned hasty_tries = 0;;) {

@@ -12,7 +12,8 @@ namespace gov {
 Provider::Provider(Device &device, uint64_t limit)
     : device_(device), id_(device.id()), budget_(limit), lanes_(device),
       arena_(device.pages(), budget_, lanes_), injected_(device, budget_, lanes_.pool()),
-      queue_(holds_), compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
+      queue_(holds_), compute_(Stream::create_builtin(*this)),
+      copy_(Stream::create_builtin(*this)) {
   registry::add(*this);
   AtScopeEnd undo([&] { registry::remove(*this); });
   // Started now, because a release that needs it later has no way to fail.
@@ -57,7 +58,8 @@ void Provider::release() {
 bool Provider::is_drained() {
   advance_all();
   for (const Lane &lane : lanes_)
-    if (!lane.timeline.reached(lane.timeline.is_graph() ? lane.timeline.now() : Epoch{lane.newest_stamp}))
+    if (!lane.timeline.reached(lane.timeline.is_graph() ? lane.timeline.now()
+                                                        : Epoch{lane.newest_stamp}))
       return false;
   return queue_.empty();
 }

@@ -57,7 +57,8 @@ Stream &Stream::import(Provider &provider, StreamHandle handle, uint32_t flags, 
 }
 
 std::unique_ptr<Stream> Stream::create_builtin(Provider &provider) {
-  return std::unique_ptr<Stream>(new Stream(provider, Origin::builtin, GOV_STREAM_GUARDS_FREES, {}));
+  return std::unique_ptr<Stream>(
+      new Stream(provider, Origin::builtin, GOV_STREAM_GUARDS_FREES, {}));
 }
 
 void Stream::retain() {

@@ -1,4 +1,5 @@
-// A provider's own thread. It sleeps until woken, and polls while its job says that more is to come.
+// A provider's own thread. It sleeps until woken, and polls while its job says that more is to
+// come.
 #pragma once
 
 #include "base/scope.hpp"

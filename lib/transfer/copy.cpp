@@ -33,7 +33,8 @@ void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
   const Range target = checked_range(stream, to, bytes);
   const uint64_t source = checked_host(from, "from", bytes);
   if (bytes != 0)
-    device_after_use(stream, to).copy(stream.handle(), CopyKind::upload, target.begin, source, bytes);
+    device_after_use(stream, to)
+        .copy(stream.handle(), CopyKind::upload, target.begin, source, bytes);
 }
 
 void download(Stream &stream, void *to, Place from, uint64_t bytes) {

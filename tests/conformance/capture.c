@@ -28,8 +28,8 @@ static void act(unsigned index, void *pointer) {
 /* Whether a capture in global mode is still good after an action. */
 static bool survives(void (*action)(struct scene *), enum actor actor, enum mode mode) {
   use_context();
-  struct scene scene = {make_raw_stream(), make_raw_stream(), make_event(),
-                        make_event(),      action,            mode == RELAXED};
+  struct scene scene = {make_raw_stream(), make_raw_stream(), make_event(), make_event(), action,
+                        mode == RELAXED};
   CU(EventRecord(scene.earlier, scene.capturing));
   CU(StreamBeginCapture(scene.capturing, CU_STREAM_CAPTURE_MODE_GLOBAL));
   if (actor == OTHER_THREAD)

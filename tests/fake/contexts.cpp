@@ -16,7 +16,10 @@ void Init(unsigned /*flags*/) { require(state().settings.has_devices != 0, CUDA_
 void DriverGetVersion(int *version) { *version = state().settings.version; }
 
 void GetErrorName(CUresult result, const char **name) {
-#define NAMED(constant) {constant, #constant}
+#define NAMED(constant)                                                                            \
+  {                                                                                                \
+    constant, #constant                                                                            \
+  }
   static constexpr std::pair<CUresult, const char *> names[] = {
       NAMED(CUDA_ERROR_INVALID_VALUE), NAMED(CUDA_ERROR_OUT_OF_MEMORY), NAMED(CUDA_ERROR_NO_DEVICE),
       NAMED(CUDA_ERROR_LAUNCH_FAILED), NAMED(CUDA_ERROR_UNKNOWN)};

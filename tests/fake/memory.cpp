@@ -10,7 +10,8 @@ constexpr uint64_t granule = gov::host::Pages::granule_bytes;
 
 struct Physical {
   Physical(gov::host::Pages &from, Context &device, uint64_t bytes)
-      : source(from), context(device), size(bytes), page(from.create(bytes).value_or(gov::PageHandle{})) {
+      : source(from), context(device), size(bytes),
+        page(from.create(bytes).value_or(gov::PageHandle{})) {
     context.used_bytes += size;
     state().usage.page_bytes += size;
   }

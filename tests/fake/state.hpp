@@ -75,7 +75,7 @@ struct State {
   fake_settings settings{13000, 1, 1, uint64_t{64} << 40};
   std::array<Context, device_count> contexts;
   std::list<Stream> streams;
-  std::vector<std::shared_ptr<Capture>> captures; // the open ones
+  std::vector<std::shared_ptr<Capture>> captures;        // the open ones
   std::vector<std::pair<Context *, Mark>> orphaned_work; // of destroyed streams
   std::list<std::pair<Range, Mark>> in_use;
   std::map<uint64_t, Range> pinned;

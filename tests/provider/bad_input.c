@@ -128,7 +128,8 @@ TEST(ANYWHERE, a_bad_alignment_or_a_huge_size_fails_at_once_with_no_trim) {
   INVALID("alignment 0", gov_provider_allocate(provider, 8, 0, stream, 0, &out, &error));
   INVALID("alignment 3", gov_provider_allocate(provider, 8, 3, NULL, 0, &out, &error));
   for (size_t below = 0; below < 4 * MiB; below = below * 16 + 1)
-    INVALID("wrapped", gov_provider_allocate(provider, SIZE_MAX - below, 1, stream, 0, &out, &error));
+    INVALID("wrapped",
+            gov_provider_allocate(provider, SIZE_MAX - below, 1, stream, 0, &out, &error));
   REFUSED(OUT_OF_MEMORY, "1125899906842624 bytes",
           gov_provider_allocate(provider, (size_t)1 << 50, 1, stream, 0, &out, &error));
   REFUSED(OUT_OF_ADDRESS_SPACE, "address space",
@@ -173,7 +174,8 @@ TEST(ANYWHERE, a_double_free_is_caught_even_when_the_address_is_in_use_again) {
   deallocate(provider, stale, stream);
   const gov_buffer fresh = allocate(provider, 4096, stream);
   EQUAL(fresh.address, stale.address);
-  REFUSED(UNKNOWN_BUFFER, "freed already", gov_provider_deallocate(provider, &stale, stream, &error));
+  REFUSED(UNKNOWN_BUFFER, "freed already",
+          gov_provider_deallocate(provider, &stale, stream, &error));
   EQUAL(stats(provider).live_bytes, 4096);
   deallocate(provider, fresh, stream);
 }

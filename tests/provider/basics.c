@@ -157,7 +157,8 @@ TEST(ANYWHERE, any_address_in_a_live_buffer_finds_it_and_its_provider) {
   gov_buffer buffers[400];
   uint32_t seed = 1;
   for (size_t i = 0; i < COUNT(buffers); ++i)
-    buffers[i] = allocate(providers[i % 2], 1 + next_random(&seed) % (i % 10 ? 3000 : 9 * MiB), NULL);
+    buffers[i] =
+        allocate(providers[i % 2], 1 + next_random(&seed) % (i % 10 ? 3000 : 9 * MiB), NULL);
   for (size_t i = 0; i < COUNT(buffers); i += 3)
     OK(gov_provider_deallocate_sync(providers[i % 2], &buffers[i], &error));
   for (size_t i = 0; i < COUNT(buffers); ++i) {

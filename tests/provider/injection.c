@@ -180,7 +180,8 @@ TEST(ANYWHERE, a_failed_release_is_quarantined_charged_and_reported) {
   CHECK(now.quarantined_bytes == 600 && now.committed_bytes == 600 && now.releases_failed == 1);
   CHECK(reported.status == GOV_ERROR_DRIVER && strstr(reported.message, "will not let go"));
   gov_buffer buffer = {0};
-  REFUSED(OVER_BUDGET, "200 more", gov_provider_allocate(provider, 600, 1, NULL, 0, &buffer, &error));
+  REFUSED(OVER_BUDGET, "200 more",
+          gov_provider_allocate(provider, 600, 1, NULL, 0, &buffer, &error));
   CHECK(eager->allocations == 1 && eager->releases == 1);
 }
 

@@ -127,7 +127,8 @@ static void call_back_in(struct eager *eager) {
   deallocate(reentry->provider, reentry->other, NULL);
   deallocate(reentry->provider, allocate(reentry->provider, 8, NULL), NULL);
   EQUAL(stats(reentry->provider).live_bytes, 0);
-  REFUSED(WOULD_DEADLOCK, "callback", gov_provider_wait_idle(reentry->provider, GOV_FOREVER, &error));
+  REFUSED(WOULD_DEADLOCK, "callback",
+          gov_provider_wait_idle(reentry->provider, GOV_FOREVER, &error));
   REFUSED(WOULD_DEADLOCK, "callback", gov_provider_close(reentry->provider, 0, 0, &error));
 }
 
@@ -169,7 +170,8 @@ TEST(ANYWHERE, a_release_may_want_a_lock_that_a_caller_of_gov_holds) {
 static void let_go_of_everything(void *pointer) {
   struct reentry *reentry = pointer;
   gov_buffer buffer = {0};
-  REFUSED(WOULD_DEADLOCK, "host function", try_allocate(reentry->provider, 8, reentry->stream, &buffer));
+  REFUSED(WOULD_DEADLOCK, "host function",
+          try_allocate(reentry->provider, 8, reentry->stream, &buffer));
   REFUSED(WOULD_DEADLOCK, "host function", gov_stream_synchronize(reentry->stream, &error));
   REFUSED(WOULD_DEADLOCK, "host function", gov_provider_trim(reentry->provider, 0, NULL, &error));
   deallocate(reentry->provider, reentry->other, reentry->stream);
@@ -202,7 +204,8 @@ static atomic_int failure_phase;
 
 static void linger(void *provider, const gov_error *failure) {
   (void)failure;
-  REFUSED(WOULD_DEADLOCK, "itself", gov_provider_set_failure_callback(provider, NULL, NULL, &error));
+  REFUSED(WOULD_DEADLOCK, "itself",
+          gov_provider_set_failure_callback(provider, NULL, NULL, &error));
   failure_phase = 1;
   sleep_ms(50);
   failure_phase = 2;

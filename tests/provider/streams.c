@@ -135,6 +135,7 @@ TEST(FAKE, a_stream_of_another_device_is_refused) {
   REFUSED(WRONG_DEVICE, "CUDA device 1", try_allocate(provider, 1, foreign, &buffer));
   REFUSED(WRONG_DEVICE, "CUDA device 1",
           gov_stream_join(gov_provider_copy_stream(provider), foreign, &error));
-  REFUSED(WRONG_DEVICE, "CUDA device 0",
-          gov_stream_import(provider, gov_stream_native(foreign), 0, NULL, NULL, &imported, &error));
+  REFUSED(
+      WRONG_DEVICE, "CUDA device 0",
+      gov_stream_import(provider, gov_stream_native(foreign), 0, NULL, NULL, &imported, &error));
 }

@@ -27,9 +27,7 @@ static void *counted(void *memory) {
 void *malloc(size_t size) { return counted(__libc_malloc(size)); }
 void *calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
 void *realloc(void *old, size_t size) { return counted(__libc_realloc(old, size)); }
-void *aligned_alloc(size_t align, size_t size) {
-  return counted(__libc_memalign(align, size));
-}
+void *aligned_alloc(size_t align, size_t size) { return counted(__libc_memalign(align, size)); }
 int posix_memalign(void **out, size_t align, size_t size) {
   *out = aligned_alloc(align, size);
   return *out ? 0 : 12;

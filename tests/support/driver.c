@@ -17,8 +17,9 @@ static void load(void) {
   PFN_cuGetProcAddress_v12000 look_up = NULL;
   *(void **)&look_up = symbol("cuGetProcAddress_v2");
 #define LOAD(name, version)                                                                        \
-  EQUAL(look_up("cu" #name, (void **)&calls.name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL), \
-        CUDA_SUCCESS);                                                                             \
+  EQUAL(                                                                                           \
+      look_up("cu" #name, (void **)&calls.name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL), \
+      CUDA_SUCCESS);                                                                               \
   CHECK(calls.name != NULL);
   TEST_DRIVER_CALLS(LOAD)
 #undef LOAD

@@ -13,9 +13,11 @@ void drop_provider(gov_provider *provider);
 void drop_stream(gov_stream *stream);
 
 gov_buffer allocate(gov_provider *provider, uint64_t bytes, gov_stream *stream);
-gov_buffer allocate_filled(gov_provider *provider, uint64_t bytes, gov_stream *stream, uint8_t value);
+gov_buffer allocate_filled(gov_provider *provider, uint64_t bytes, gov_stream *stream,
+                           uint8_t value);
 /* With a time-out of 0. */
-gov_status try_allocate(gov_provider *provider, uint64_t bytes, gov_stream *stream, gov_buffer *out);
+gov_status try_allocate(gov_provider *provider, uint64_t bytes, gov_stream *stream,
+                        gov_buffer *out);
 void deallocate(gov_provider *provider, gov_buffer buffer, gov_stream *stream);
 
 void synchronize(gov_stream *stream);

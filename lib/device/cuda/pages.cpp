@@ -29,14 +29,14 @@ uint64_t granule_of(uint32_t ordinal) {
   int supported = 0;
   api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
   api.check("cuDeviceGetAttribute",
-            api.DeviceGetAttribute(&supported,
-                                   CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
+            api.DeviceGetAttribute(
+                &supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
   size_t granule = 0;
   const CUmemAllocationProp properties = page_properties(ordinal);
   if (supported)
-    api.check("cuMemGetAllocationGranularity",
-              api.MemGetAllocationGranularity(&granule, &properties,
-                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    api.check(
+        "cuMemGetAllocationGranularity",
+        api.MemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
   return granule;
 }
 

@@ -1,0 +1,17 @@
+# Tests of parts that the ABI cannot reach.
+unit_sources = {
+  'placement': ['placement.cpp'],
+  'ids': ['ids.cpp', '../../lib/memory/block_pool.cpp'],
+}
+
+foreach name, sources : unit_sources
+  test(name,
+    executable('test-' + name, sources, '../../lib/base/error.cpp',
+      include_directories: [public_include, lib_include],
+      dependencies: cmocka_dep),
+    suite: ['unit', 'host'])
+endforeach
+
+test('layers', find_program('python3'),
+  args: [files('test_layers.py'), meson.project_source_root() / 'lib'],
+  suite: ['unit', 'host'])
