@@ -11,6 +11,8 @@ test_devices = {
   'fake': environment({'GOV_TEST_DEVICE': 'fake', 'LD_LIBRARY_PATH': fake_driver_dir}),
   'cuda': environment({'GOV_TEST_DEVICE': 'cuda'}),
 }
+# Meson puts a library that a test depends on into its search path, so only these may name the fake.
+test_drivers = {'host': [], 'fake': [fake_driver], 'cuda': []}
 
 subdir('support')
 subdir('unit')

@@ -41,7 +41,7 @@ foreach device, environment : test_devices
   test('command-replay-' + device, command_tests,
     args: 'replay',
     env: environment,
-    depends: [gov_command, lossy_command],
+    depends: [gov_command, lossy_command, test_drivers[device]],
     suite: ['command', device],
     is_parallel: device != 'cuda',
     priority: 10,

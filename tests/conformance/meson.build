@@ -5,7 +5,7 @@ conformance_tests = executable('test-conformance', 'capture.c', 'memory.c', 'str
 foreach device : ['fake', 'cuda']
   test('conformance-' + device, conformance_tests,
     env: test_devices[device],
-    depends: fake_driver,
+    depends: test_drivers[device],
     suite: ['conformance', device],
     timeout: 120)
 endforeach

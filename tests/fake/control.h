@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#define FAKE_DEVICE_BYTES (8ULL << 30)
+#define FAKE_DEVICE_BYTES (32ULL << 30)
 
 struct fake_settings {
   int version;                  /* 13000 unless changed */

@@ -19,7 +19,7 @@ foreach name, program : provider_programs
   foreach device, environment : test_devices
     test(name + '-' + device, program,
       env: environment,
-      depends: fake_driver,
+      depends: test_drivers[device],
       suite: ['provider', device],
       is_parallel: device != 'cuda',
       timeout: 300)

@@ -201,8 +201,8 @@ TEST(FAKE, a_lagging_stream_cannot_make_the_arena_fill_the_device) {
   close_gate(gov_provider_copy_stream(provider));
   open_gate_in(1000);
   for (int i = 0; i < 24; ++i)
-    deallocate(provider, allocate(provider, 256 * MiB, NULL), NULL);
-  CHECK(stats(provider).peak_committed_bytes <= FAKE_DEVICE_BYTES / 8 + 512 * MiB);
+    deallocate(provider, allocate(provider, GiB, NULL), NULL);
+  CHECK(stats(provider).peak_committed_bytes <= FAKE_DEVICE_BYTES / 8 + 2 * GiB);
 }
 
 TEST(DRIVER, a_reissued_handle_is_a_new_stream) {
