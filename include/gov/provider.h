@@ -52,7 +52,8 @@ GOV_API void gov_provider_release(gov_provider *provider);
  *
  * With GOV_CLOSE_ABANDON it closes whatever is left when the time-out ends. Buffers can still be
  * freed, but an injected allocator's are then quarantined and never handed back to it.
- * Errors: BUSY if buffers are live, TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
+ * Errors: BUSY if buffers are live, held by a graph or being allocated; TIMEOUT, WOULD_DEADLOCK.
+ * Since 1.0. */
 GOV_API gov_status gov_provider_close(gov_provider *provider, uint32_t flags, uint64_t timeout_ns,
                                       gov_error *error);
 
@@ -63,14 +64,15 @@ GOV_API gov_status gov_provider_device(const gov_provider *provider, gov_device 
 /* 1 if memory comes from the arena; 0 after an injection, and for null. Since 1.0. */
 GOV_API int32_t gov_provider_commits_on_demand(const gov_provider *provider);
 
-/* Changes the limit on committed bytes; 0 is no limit. Idle memory above it is given back. Live
- * buffers are never taken away, so committed bytes can stay above a lowered limit, but they do not
- * grow there. Since 1.0. */
+/* Changes the limit on committed bytes; 0 is no limit. Idle memory above it is given back, now and
+ * at later allocations and waits. Live buffers are never taken away, so committed bytes can stay
+ * above a lowered limit, but they do not grow there. Since 1.0. */
 GOV_API gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit_bytes,
                                           gov_error *error);
 
 /* Waits until every free made before the call has completed. It does not wait for memory that a
- * graph holds. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
+ * graph holds. A free that was made on a stream before a capture completes only after that capture,
+ * unless gov_stream_synchronize came between. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns,
                                           gov_error *error);
 

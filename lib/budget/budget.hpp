@@ -5,6 +5,8 @@
 #include "base/bytes.hpp"
 #include "base/sync.hpp"
 
+#include <algorithm>
+
 namespace gov {
 
 class alignas(cache_line) Budget {
@@ -17,7 +19,10 @@ public:
   [[nodiscard]] uint64_t peak() const { return peak_; }
   [[nodiscard]] uint64_t quarantined() const { return quarantined_; }
   [[nodiscard]] uint64_t room() const { return room_beside(used_); }
-  [[nodiscard]] bool is_nearly_spent() const { return room() < limit_ / 8; }
+  // Whether it is nearly spent, or could not take `bytes` more.
+  [[nodiscard]] bool is_tight_for(uint64_t bytes) const {
+    return room() < std::max(limit_ / 8, bytes);
+  }
 
   void set_limit(uint64_t limit) { limit_ = limit; }
 

@@ -55,6 +55,7 @@ struct ImportedStream {
   // only with an event on `superset`, which holds up unrelated work as well.
   bool per_thread = false;
   StreamHandle superset{};
+  bool permanent = false; // the handle never dies
 };
 
 // Devices are opened once and live as long as the process.

@@ -53,7 +53,7 @@ Block *Arena::take_across(Lane &lane, Block *first, Range range) {
   const auto carve = [&](Block *block, uint64_t from) {
     const Range part{from, std::min(block->end(), range.end)};
     if (block->index == &lane.free[block->size_class])
-      lane.freed_bytes = excess(lane.freed_bytes, part.size());
+      lane.note_reuse(*block, part.size());
     return space.carve(block, part, lane.spares);
   };
   Block *whole = carve(first, range.begin);

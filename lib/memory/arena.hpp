@@ -50,7 +50,7 @@ public:
     if (!block)
       return nullptr;
     lane.spares.reserve(2);
-    lane.freed_bytes = excess(lane.freed_bytes, shape.size);
+    lane.note_reuse(*block, shape.size);
     return spaces_[shape.size_class]->carve(block, shape.at(block->start), lane.spares);
   }
 

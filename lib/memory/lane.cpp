@@ -19,18 +19,45 @@ Lane &Lanes::vacant() {
 }
 
 Lane &Lanes::open(const StreamInfo &stream) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   Lane &lane = vacant();
   lane.timeline.open(stream);
+  lock.unlock();
+  const std::scoped_lock capture_lock(lane.capture_mutex);
+  if (stream.capturable)
+    lane.capturable = stream;
   return lane;
 }
 
-Lane &Lanes::open_graph(Lane &origin, StreamHandle capturing) {
-  const std::scoped_lock lock(mutex_);
-  Lane &lane = vacant();
-  lane.origin = {&origin.timeline, origin.timeline.now()};
-  lane.timeline.open_graph(capturing);
-  return lane;
+void Lanes::forget_handle(Lane &lane) {
+  const std::scoped_lock lock(lane.capture_mutex);
+  lane.capturable.reset();
+  lane.graph = nullptr;
+}
+
+Lane *Lanes::graph_of(Lane &origin) {
+  const std::scoped_lock capture_lock(origin.capture_mutex);
+  if (!origin.capturable || !origin.capturable->is_reachable())
+    return nullptr;
+  const StreamHandle stream = origin.capturable->handle;
+  if (device_.capture_state(stream) != Capture::active)
+    return nullptr;
+  try {
+    if (const uint64_t id = device_.capture_id(stream); !origin.graph || origin.capture_id != id) {
+      const std::scoped_lock lock(mutex_);
+      Lane &lane = vacant();
+      lane.origin = {&origin.timeline, origin.timeline.now()};
+      lane.timeline.open_graph(stream);
+      origin.graph = &lane;
+      origin.capture_id = id;
+    }
+  } catch (const Error &error) {
+    // Another thread has just ended the capture.
+    if (error.status == GOV_ERROR_CAPTURING)
+      return nullptr;
+    throw;
+  }
+  return origin.graph;
 }
 
 void Lanes::advance() {

@@ -10,9 +10,17 @@
 
 namespace gov {
 
+// Every timeline is a lane's, so a hold leads back to its lane.
+struct LaneTimeline : Timeline {
+  LaneTimeline(Device &device, Lane &owner) : Timeline(device), lane(owner) {}
+  Lane &lane;
+};
+
+inline Lane &lane_of(const Hold &hold) { return static_cast<LaneTimeline *>(hold.timeline)->lane; }
+
 struct alignas(cache_line) Lane : Immovable {
   Lane(Device &device, BlockPool &pool, LiveTotal &total)
-      : spares(pool), ledger(total), timeline(device) {}
+      : spares(pool), ledger(total), timeline(device, *this) {}
 
   [[nodiscard]] uint64_t free_bytes() const {
     return free[small_blocks].bytes() + free[large_blocks].bytes();
@@ -25,14 +33,26 @@ struct alignas(cache_line) Lane : Immovable {
     return std::min(freed_bytes, free_bytes());
   }
 
+  // Under the lock, for `bytes` that are taken from one of its free blocks.
+  void note_reuse(const Block &block, uint64_t bytes) {
+    if (!timeline.reached(block.stamp))
+      freed_bytes = excess(freed_bytes, bytes);
+  }
+
   SpinLock lock;
   Peekable<Epoch> newest_stamp;
   uint64_t freed_bytes = 0; // freed since the lane last had nothing pending, less what was reused
   Spares spares;
   Ledger ledger;
-  Timeline timeline;
+  LaneTimeline timeline;
   std::array<FreeIndex, size_classes> free;
   Hold origin; // of a graph: the stream that it was captured from
+  // Of a stream: its handle while that may be capturing, and the latest capture that gov has met.
+  std::mutex capture_mutex; // before any other lock
+  std::optional<StreamInfo> capturable;
+  uint64_t capture_id = 0;
+  Lane *graph = nullptr;
+
   alignas(cache_line) Lane *older = nullptr;
 };
 
@@ -42,8 +62,10 @@ public:
   explicit Lanes(Device &device) : device_(device), idle_(device, pool_, total_) {}
 
   Lane &open(const StreamInfo &stream);
-  // For the capture that `origin`'s stream is in.
-  Lane &open_graph(Lane &origin, StreamHandle capturing);
+  // Ends graph_of()'s use of the stream's handle.
+  static void forget_handle(Lane &lane);
+  // The lane of the capture that a lane's stream is in, opened on first sight, or null.
+  Lane *graph_of(Lane &origin);
 
   Lane &idle() { return idle_; }
   BlockPool &pool() { return pool_; }

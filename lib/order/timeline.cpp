@@ -1,5 +1,7 @@
 #include "order/timeline.hpp"
 
+#include "base/deadline.hpp"
+
 namespace gov {
 
 uint64_t StreamInfo::this_thread() {
@@ -55,16 +57,12 @@ bool Timeline::close() noexcept {
 void Timeline::strand() {
   const std::scoped_lock lock(mutex_);
   state_ = State::stranded;
+  stranded_at_ns_ = now_ns();
 }
 
-void Timeline::before_drain() {
-  State stranded = State::stranded;
-  state_.compare_exchange_strong(stranded, State::draining);
-}
-
-void Timeline::after_drain() {
+void Timeline::note_drain(uint64_t began_ns) {
   const std::scoped_lock lock(mutex_);
-  if (state_ != State::draining)
+  if (state_ != State::stranded || stranded_at_ns_ >= began_ns)
     return;
   count_ = 0;
   state_ = State::closed;
@@ -75,18 +73,15 @@ bool Timeline::is_capturing() {
   const std::scoped_lock lock(mutex_);
   if (!is_open() || !stream_.capturable)
     return false;
-  const StreamHandle handle = stream_.is_reachable() ? stream_.handle : stream_.import.superset;
-  return device_.capture_state(handle) != Capture::none;
+  return device_.capture_state(stream_.covering_handle()) != Capture::none;
 }
 
 // Another thread may begin a capture at any moment, and an event recorded inside one is no fence.
 // So check before and after, and drop the event unread if either check saw a capture.
 bool Timeline::record(bool last) {
-  const bool reachable = stream_.is_reachable();
-  const StreamHandle handle = reachable ? stream_.handle : stream_.import.superset;
-  const auto capturing = [&] {
-    return (stream_.capturable || !reachable) && device_.capture_state(handle) != Capture::none;
-  };
+  const StreamHandle handle = stream_.covering_handle();
+  // Even for a stream that is never captured: the legacy stream takes part in others' captures.
+  const auto capturing = [&] { return device_.capture_state(handle) != Capture::none; };
   if (capturing())
     return false;
   if (count_ == most_fences)

@@ -26,6 +26,10 @@ struct StreamInfo {
 
   // False for another thread's per-thread stream.
   [[nodiscard]] bool is_reachable() const { return !import.per_thread || thread == this_thread(); }
+  // Where this thread can record an event behind the stream's work.
+  [[nodiscard]] StreamHandle covering_handle() const {
+    return is_reachable() ? handle : import.superset;
+  }
   static uint64_t this_thread();
 };
 
@@ -43,9 +47,8 @@ public:
   bool close() noexcept;
   // Gives up the handle with no last fence. What waits on it waits for a drain of the device.
   void strand();
-  // Call these two before and after waiting for the whole device.
-  void before_drain();
-  void after_drain();
+  // After a wait for the whole device that began at `began_ns`.
+  void note_drain(uint64_t began_ns);
 
   [[nodiscard]] Epoch now() const { return epoch_; }
   [[nodiscard]] Epoch completed() const { return completed_; }
@@ -76,7 +79,7 @@ public:
   bool order(StreamHandle waiter, Epoch epoch);
 
 private:
-  enum class State : uint8_t { open, closed, graph, stranded, draining };
+  enum class State : uint8_t { open, closed, graph, stranded };
   struct Fence {
     Epoch epoch = 0;
     std::optional<EventHandle> event; // made on first use, and kept
@@ -102,6 +105,7 @@ private:
   std::array<Fence, most_fences> fences_;
   size_t oldest_ = 0;
   size_t count_ = 0;
+  uint64_t stranded_at_ns_ = 0;
 };
 
 } // namespace gov

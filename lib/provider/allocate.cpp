@@ -4,31 +4,33 @@
 namespace gov {
 
 // Keeps injection out while a first allocation is in flight, and for good once one has succeeded.
+// It also shows a close that an injected allocator is in use.
 class Provider::Admission : Immovable {
 public:
-  explicit Admission(Provider &provider) : provider_(provider), first_(!provider.served_) {
-    if (first_) {
-      const std::scoped_lock lock(provider_.mutex_);
-      ++provider_.first_allocations_;
-    }
+  explicit Admission(Provider &provider)
+      : provider_(provider), counted_(!provider.served_ || !provider.commits_on_demand()) {
+    std::unique_lock lock(provider_.mutex_, std::defer_lock);
+    if (counted_)
+      lock.lock();
+    provider_.require_open();
+    if (counted_)
+      ++provider_.admitted_;
   }
 
   ~Admission() {
-    if (!first_)
+    if (!counted_)
       return;
     const std::scoped_lock lock(provider_.mutex_);
-    --provider_.first_allocations_;
-    if (served) {
-      provider_.served_ = true;
-      provider_.warm_ = provider_.commits_on_demand() && !provider_.closed_ && !provider_.orphaned_;
-    }
+    --provider_.admitted_;
+    provider_.served_ = provider_.served_ || served;
+    provider_.update_warm();
   }
 
   bool served = false;
 
 private:
   Provider &provider_;
-  bool first_;
+  bool counted_;
 };
 
 class Provider::Ladder : Immovable {
@@ -52,6 +54,7 @@ private:
   Block *take_anything(const Shape &shape);
   bool is_crowded();
   bool could_come(uint64_t size, uint64_t room);
+  void describe(const gov_stats &now, uint64_t missing) const;
   [[noreturn]] void refuse(gov_status status, uint64_t missing);
 
   Provider &provider_;
@@ -62,11 +65,15 @@ private:
   Deadline deadline_;
 };
 
-void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
-  const gov_stats now = provider_.count();
+void Provider::Ladder::describe(const gov_stats &now, uint64_t missing) const {
   if (request_.shortfall)
     *request_.shortfall = {
         0, 0, request_.bytes, missing, now.committed_bytes, now.limit_bytes, now.pending_bytes};
+}
+
+void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
+  const gov_stats now = provider_.count();
+  describe(now, missing);
   const DeviceName device(provider_.id_);
   if (status == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
     fail(status,
@@ -89,7 +96,7 @@ void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
 void Provider::Ladder::require_possible(const Shape &shape) {
   const Budget &budget = provider_.budget_;
   const PageSource &pages = provider_.device_.pages();
-  if (budget.limit() != 0 && shape.size > std::max(budget.limit(), budget.used()))
+  if (budget.limit() != 0 && shape.size > budget.limit())
     refuse(GOV_ERROR_OVER_BUDGET, excess(round_up(shape.size, pages.granule()), budget.room()));
   if (shape.size > pages.total_bytes())
     refuse(GOV_ERROR_OUT_OF_MEMORY, shape.size - excess(pages.total_bytes(), budget.used()));
@@ -167,6 +174,9 @@ Block &Provider::Ladder::from_arena() {
       return *grown.block;
     if (grown.refusal == GOV_OK)
       continue;
+    if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY &&
+        std::exchange(growth, Growth::device_full) != Growth::device_full)
+      continue;
 
     // At the limit.
     if (Block *block = take_anything(shape))
@@ -190,8 +200,13 @@ Block &Provider::Ladder::from_injected() {
   // The worker is what makes room, so it must not wait for room.
   const bool may_wait = !provider_.worker_.is_this_thread();
   for (bool last_try = false;;) {
-    if (Block *block = provider_.injected_.allocate(request_.bytes, request_.align))
-      return *block;
+    try {
+      if (Block *block = provider_.injected_.allocate(request_.bytes, request_.align))
+        return *block;
+    } catch (const Error &) {
+      describe(provider_.count(), request_.bytes);
+      throw;
+    }
     if (last_try)
       refuse(GOV_ERROR_OVER_BUDGET, excess(request_.bytes, budget.room()));
     // In this order, since a release adds to the room before it leaves the queue.
@@ -230,7 +245,6 @@ gov_buffer Provider::allocate(const Request &request) {
     require_own(*request.stream);
     request.stream->require_usable();
   }
-  require_open();
   try {
     if (device_.is_lost())
       device_.require_alive();
@@ -239,8 +253,9 @@ gov_buffer Provider::allocate(const Request &request) {
     if (capture == Capture::broken)
       fail(GOV_ERROR_CAPTURING, "the stream is in a broken capture, or is the legacy stream while "
                                 "a blocking stream captures; end that capture first");
-    if (capture == Capture::active)
-      lane = &request.stream->graph_lane();
+    if (Lane *graph = capture == Capture::active ? graph_of(*lane) : nullptr)
+      lane = graph;
+    enforce_limit();
     {
       const std::scoped_lock lock(lane->lock);
       lane->ledger.reserve(request.tag);

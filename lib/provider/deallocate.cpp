@@ -24,6 +24,17 @@ struct Reference : Immovable {
   Provider &provider;
 };
 
+// A free goes through on a lost device, where there is nothing left to wait for.
+template <class Action>
+void unless_lost(Action action) {
+  try {
+    action();
+  } catch (const Error &error) {
+    if (error.status != GOV_ERROR_DEVICE_LOST)
+      throw;
+  }
+}
+
 } // namespace
 
 Provider::LockedBlock Provider::lock_live(const gov_buffer &buffer) {
@@ -43,7 +54,7 @@ Provider::LockedBlock Provider::lock_live(const gov_buffer &buffer) {
 void Provider::record_use(const gov_buffer &buffer, Stream &stream) {
   require_own(stream);
   stream.require_usable();
-  Lane *graph = stream.capture_state() == Capture::active ? &stream.graph_lane() : nullptr;
+  Lane *graph = graph_of(stream.lane());
   const LockedBlock live = lock_live(buffer);
   for (Lane *user : {&stream.lane(), graph})
     if (user && user != &live.lane && graph != &live.lane)
@@ -57,17 +68,26 @@ Lane *Provider::lane_for_free(Stream &stream) {
   const Capture capture = stream.capture_state();
   if (capture == Capture::broken)
     return nullptr;
-  return capture == Capture::active ? &stream.graph_lane() : &stream.lane();
+  return capture == Capture::active ? graph_of(stream.lane()) : &stream.lane();
 }
 
-// Takes a live buffer, which waits for `holds` and its recorded uses. If `reuser` is all that they
+// Work on a capturing stream runs at each replay, so to wait behind it is to wait for its graph.
+void Provider::hold_for_captures(Holds &holds) {
+  if (process::in_host_function() || device_.is_lost())
+    return;
+  holds.each([&](const Hold &hold) {
+    if (Lane *graph = hold.timeline->is_open() ? graph_of(lane_of(hold)) : nullptr)
+      holds.add(holds_, graph->timeline, graph->timeline.now());
+  });
+}
+
+// Takes a live buffer, which waits for `holds`. If `reuser` is all that they
 // name, that lane gets it back at once; otherwise it is queued. Nothing changes if this throws.
 void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence) {
   LockedBlock live = lock_live(buffer);
   Block &block = live.block;
   const bool injected = injected_.is_installed();
-  fence = fence || injected || !block.holds.empty() || deserves_fence(buffer.bytes);
-  holds.add_latest(holds_, block.holds);
+  fence = fence || injected || deserves_fence(buffer.bytes);
   const bool direct = reuser && !injected && holds.all([&](const Hold &hold) {
     return hold.timeline == &reuser->timeline || hold.reached();
   });
@@ -98,29 +118,29 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   if (stream)
     require_own(*stream);
   const Reference reference(*this);
-  Lane &allocator = lock_live(buffer).lane;
+  ScopedHolds holds(holds_);
+  LockedBlock live = lock_live(buffer);
+  Lane &allocator = live.lane;
+  const bool has_uses = !live.block.holds.empty();
+  holds.add_latest(holds_, live.block.holds);
+  live.lock.unlock();
+
   Lane *reuser = nullptr;
   bool ordered = &allocator == &lanes_.idle();
-  try {
+  unless_lost([&] {
     reuser = stream ? lane_for_free(*stream) : nullptr;
     if (reuser == &allocator)
       ordered = true;
     else if (stream && reuser == &stream->lane() && !ordered)
       ordered = allocator.timeline.order(stream->handle(), allocator.timeline.now());
-  } catch (const Error &error) {
-    if (error.status != GOV_ERROR_DEVICE_LOST)
-      throw;
-    reuser = nullptr;
-  }
+  });
 
-  ScopedHolds holds(holds_);
   if (!ordered)
     holds.add_now(allocator.timeline);
   // A buffer from a capture can be used on its stream after the capture, like any other.
   if (const Hold &origin = allocator.origin; origin.timeline && reuser != &allocator)
     holds.add(holds_, *origin.timeline, origin.timeline->latest_since(origin.epoch));
-  if (reuser)
-    holds.add_now(reuser->timeline);
+
   // A capture reuses only what it allocated: each replay may read any other buffer again.
   if (stream && (!reuser || (reuser->timeline.is_graph() && reuser != &allocator)))
     holds.add_now(stream->lane().timeline);
@@ -128,7 +148,10 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
     const std::scoped_lock lock(guards_lock_);
     holds.add_latest(holds_, guards_);
   }
-  free_behind(buffer, reuser, holds, stream && stream->is_per_thread());
+  unless_lost([&] { hold_for_captures(holds); });
+  if (reuser)
+    holds.add_now(reuser->timeline);
+  free_behind(buffer, reuser, holds, has_uses || (stream && stream->is_per_thread()));
 }
 
 void Provider::deallocate_sync(const gov_buffer &buffer) {
@@ -137,27 +160,25 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
     return;
   }
   const Reference reference(*this);
-  Lane &allocator = lock_live(buffer).lane;
-  try {
+  require_live(buffer);
+  const uint64_t began_ns = now_ns();
+  unless_lost([&] {
     if (registry::any_capturing(id_))
       fail(GOV_ERROR_CAPTURING, "waiting for the device would break a graph capture in progress; "
                                 "use gov_provider_deallocate, or end the capture first");
-    for (Lane &lane : lanes_)
-      lane.timeline.before_drain();
     device_.synchronize_all();
-  } catch (const Error &error) {
-    if (error.status != GOV_ERROR_DEVICE_LOST)
-      throw;
-  }
+  });
   for (Lane &lane : lanes_)
-    lane.timeline.after_drain();
+    lane.timeline.note_drain(began_ns);
 
   // Only graphs can still touch it.
   ScopedHolds holds(holds_);
-  if (allocator.timeline.is_graph())
-    holds.add_now(allocator.timeline);
-  lock_live(buffer).block.holds.remove_if(
-      holds_, [](const Hold &use) { return !use.timeline->is_graph(); });
+  {
+    const LockedBlock live = lock_live(buffer);
+    holds.add_latest(holds_, live.block.holds);
+    holds.add_now(live.lane.timeline);
+  }
+  holds.remove_if(holds_, [](const Hold &hold) { return !hold.timeline->is_graph(); });
   free_behind(buffer, nullptr, holds, false);
   advance_queue();
 }

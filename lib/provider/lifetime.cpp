@@ -39,7 +39,7 @@ void Provider::release() {
   if (--references_ != 0 || handed_over_)
     return;
   orphaned_ = true;
-  warm_ = false;
+  update_warm();
   // In this order: whoever frees the last buffer has taken a reference first.
   if (count().live_buffers != 0 || references_ != 0)
     return;
@@ -62,6 +62,10 @@ bool Provider::is_drained() {
                                                         : Epoch{lane.newest_stamp}))
       return false;
   return queue_.empty();
+}
+
+void Provider::update_warm() {
+  warm_ = served_ && commits_on_demand() && !closed_ && !orphaned_ && !over_limit_;
 }
 
 void Provider::require_open() const {
@@ -90,10 +94,15 @@ void Provider::close(bool abandon, uint64_t timeout_ns) {
         throw;
     }
     const std::scoped_lock lock(mutex_);
-    if (!abandon)
+    if (!abandon) {
+      // In this order, since a buffer goes from being allocated, to live, to the queue.
+      const bool allocating = admitted_ != 0;
       require_unused();
+      if (allocating || (injected_.is_installed() && !queue_.empty() && !device_.is_lost()))
+        fail(GOV_ERROR_BUSY, "another thread is still allocating or freeing; stop it first");
+    }
     closed_ = true;
-    warm_ = false;
+    update_warm();
   }
   injected_.shut_down();
   failure_callback_.set(nullptr, nullptr);
@@ -104,7 +113,7 @@ void Provider::inject(const Injected::Allocator &allocator) {
   injected_.check_device(allocator);
   std::unique_lock lock(mutex_);
   require_open();
-  if (served_ || first_allocations_ != 0)
+  if (served_ || admitted_ != 0)
     fail(GOV_ERROR_ALREADY_SERVING,
          "the provider has served memory, and its mechanism cannot be replaced underneath memory "
          "that it has served; inject before the first allocation, or make a new provider");
@@ -133,6 +142,7 @@ Lane &Provider::open_lane(const StreamInfo &stream, bool guards_frees) {
   tidy(lane);
   if (guards_frees) {
     AtScopeEnd undo([&] {
+      Lanes::forget_handle(lane);
       if (!lane.timeline.close())
         lane.timeline.strand();
     });
@@ -143,10 +153,11 @@ Lane &Provider::open_lane(const StreamInfo &stream, bool guards_frees) {
   return lane;
 }
 
-Lane &Provider::open_graph_lane(Stream &stream) {
-  Lane &lane = lanes_.open_graph(stream.lane(), stream.handle());
-  tidy(lane);
-  return lane;
+Lane *Provider::graph_of(Lane &lane) {
+  Lane *graph = lanes_.graph_of(lane);
+  if (graph && graph->timeline.reached(graph->newest_stamp))
+    tidy(*graph);
+  return graph;
 }
 
 void Provider::finish_later(Stream &stream) {

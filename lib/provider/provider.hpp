@@ -68,7 +68,7 @@ public:
 
   // For Stream.
   Lane &open_lane(const StreamInfo &stream, bool guards_frees);
-  Lane &open_graph_lane(Stream &stream);
+
   // Hands a released stream, with its reference on the provider, to the worker.
   void finish_later(Stream &stream);
 
@@ -95,7 +95,7 @@ private:
   // A late fence also covers work that was queued after the free. Near the limit, where somebody
   // may have to wait on it, a large block gets its own.
   [[nodiscard]] bool deserves_fence(uint64_t bytes) const {
-    return bytes >= smallest_large_block && budget_.is_nearly_spent();
+    return bytes >= smallest_large_block && budget_.is_tight_for(bytes);
   }
   gov_buffer open_buffer(Block &block, Lane &lane, uint64_t bytes, gov_tag tag) const {
     lane.ledger.open(block, lane, bytes, tag);
@@ -120,13 +120,18 @@ private:
   void release_to_allocator();
   bool finish_streams();
   void tidy(Lane &lane);
+  Lane *graph_of(Lane &lane);
+  void hold_for_captures(Holds &holds);
+  void enforce_limit();
+  void update_warm();
 
   // Read by every call, and seldom written.
   Device &device_;
   const gov_device id_;
-  std::atomic<bool> warm_{false}; // the arena has served, and the provider is open and referenced
+  std::atomic<bool> warm_{false}; // nothing stands in the way of the warm path
   std::atomic<bool> served_{false};
   std::atomic<bool> closed_{false};
+  std::atomic<bool> over_limit_{false}; // a lowered limit has not been reached yet
 
   Budget budget_;
   HoldPool holds_;
@@ -143,10 +148,10 @@ private:
   std::unique_ptr<Stream> copy_;
 
   alignas(cache_line) std::atomic<uint64_t> references_{1};
-  std::mutex mutex_; // for the rest of this group, and for changing the three flags above
-  uint32_t first_allocations_ = 0; // in flight, before any has succeeded
-  bool orphaned_ = false;          // the count has been 0
-  bool handed_over_ = false;       // the worker is to delete the provider
+  std::mutex mutex_;         // for the rest of this group, and for changing the flags above
+  uint32_t admitted_ = 0;    // allocations in flight; see Admission
+  bool orphaned_ = false;    // the count has been 0
+  bool handed_over_ = false; // the worker is to delete the provider
   Fifo<Stream> unfinished_streams_;
   std::atomic<uint32_t> unfinished_count_{0};
   bool loss_reported_ = false; // the worker's own

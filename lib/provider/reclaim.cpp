@@ -35,8 +35,10 @@ void Provider::wait_idle(uint64_t timeout_ns) {
                         return hold.reached() || !hold.timeline->is_awaitable();
                       });
     device_.require_alive();
-    if (idle)
+    if (idle) {
+      enforce_limit();
       return;
+    }
     if (worker_.is_this_thread() && timeout_ns != 0)
       fail(GOV_ERROR_WOULD_DEADLOCK, "this callback runs on the thread that completes frees");
     if (injected_.is_installed() && deadline.waited_ns() == 0)
@@ -58,10 +60,25 @@ uint64_t Provider::trim(uint64_t keep) {
 }
 
 void Provider::set_limit(uint64_t limit) {
-  budget_.set_limit(limit);
-  // The limit holds whether or not this works. A page that stays shows up as quarantined.
-  if (limit != 0)
+  {
+    const std::scoped_lock lock(mutex_);
+    budget_.set_limit(limit);
+    over_limit_ = true;
+    update_warm();
+  }
+  enforce_limit();
+}
+
+// Until a lowered limit is reached the warm path is shut, or it would keep reusing the surplus.
+void Provider::enforce_limit() {
+  if (!over_limit_)
+    return;
+  // A page that will not go shows up as quarantined.
+  if (const uint64_t limit = budget_.limit(); limit != 0)
     succeeds([&] { trim(limit); });
+  const std::scoped_lock lock(mutex_);
+  over_limit_ = budget_.limit() != 0 && budget_.used() > budget_.limit();
+  update_warm();
 }
 
 } // namespace gov

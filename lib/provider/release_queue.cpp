@@ -1,5 +1,8 @@
 #include "provider/release_queue.hpp"
 
+#include <algorithm>
+#include <span>
+
 namespace gov {
 
 void ReleaseQueue::push(Block *block) {
@@ -9,15 +12,34 @@ void ReleaseQueue::push(Block *block) {
   incoming_.push(block);
 }
 
+void ReleaseQueue::note_blocker(const Hold &hold) {
+  if (blocker_count_ > blockers_.size())
+    return;
+  for (Hold &blocker : std::span(blockers_).first(blocker_count_)) {
+    if (blocker.timeline == hold.timeline) {
+      blocker.epoch = std::min(blocker.epoch, hold.epoch);
+      return;
+    }
+  }
+  if (blocker_count_ < blockers_.size())
+    blockers_[blocker_count_] = hold;
+  ++blocker_count_;
+}
+
 void ReleaseQueue::sort() {
   Fifo<Block> unsorted;
-  unsorted.append(waiting_);
+  if (blocker_count_ > blockers_.size() ||
+      std::ranges::any_of(std::span(blockers_).first(blocker_count_), &Hold::reached)) {
+    unsorted.append(waiting_);
+    blocker_count_ = 0;
+  }
   {
     const std::scoped_lock lock(incoming_lock_);
     unsorted.append(incoming_);
   }
   while (Block *block = unsorted.pop()) {
     block->holds.remove_if(holds_, [](const Hold &hold) { return hold.reached(); });
+    block->holds.each([&](const Hold &hold) { note_blocker(hold); });
     (block->holds.empty() ? ready_ : waiting_).push(block);
   }
 }

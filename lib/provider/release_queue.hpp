@@ -50,6 +50,7 @@ public:
 
 private:
   void sort();
+  void note_blocker(const Hold &hold);
 
   HoldPool &holds_;
   SpinLock incoming_lock_;
@@ -60,6 +61,10 @@ private:
   std::mutex mutex_; // before any lane's lock
   Fifo<Block> waiting_;
   Fifo<Block> ready_;
+  // No waiting block is ready before one of these is reached, which spares a walk of them all
+  // behind a stream that lags. With more timelines than fit, every call walks.
+  std::array<Hold, 8> blockers_;
+  size_t blocker_count_ = 0;
   uint64_t failed_ = 0;
   uint64_t begun_ticket_ = UINT64_MAX;
   uint64_t begun_bytes_ = 0;

@@ -81,9 +81,10 @@ void Stream::release() {
 }
 
 bool Stream::try_finish() {
+  Lanes::forget_handle(*lane_);
   if (!lane_->timeline.close()) {
     // A borrowed handle may die as soon as the release returns, so there is no second try.
-    if (origin_ == Origin::created || owner_.release)
+    if (origin_ == Origin::created || owner_.release || info_.import.permanent)
       return false;
     lane_->timeline.strand();
   }
@@ -105,16 +106,6 @@ void Stream::require_usable() const {
          "the stream is another thread's per-thread stream; import it again on this thread");
 }
 
-Lane &Stream::graph_lane() {
-  const uint64_t id = device_.capture_id(handle());
-  const std::scoped_lock lock(mutex_);
-  if (!graph_lane_ || capture_id_ != id) {
-    graph_lane_ = &provider_.open_graph_lane(*this);
-    capture_id_ = id;
-  }
-  return *graph_lane_;
-}
-
 // With an event of its own, not a fence: inside a capture a join is an edge of the graph.
 void Stream::join(Stream &behind) {
   require_usable();
@@ -124,7 +115,12 @@ void Stream::join(Stream &behind) {
          DeviceName(device_.id()).text, DeviceName(behind.device_.id()).text);
   if (&behind == this)
     return;
-  const std::scoped_lock lock(behind.mutex_);
+  if (capture_state() == Capture::active &&
+      (behind.capture_state() != Capture::active ||
+       device_.capture_id(handle()) != device_.capture_id(behind.handle())))
+    fail(GOV_ERROR_CAPTURING, "a capturing stream cannot wait for work outside its capture; join "
+                              "before the capture begins");
+  const std::scoped_lock lock(behind.join_mutex_);
   if (!behind.join_event_)
     behind.join_event_ = device_.create_event();
   device_.record(*behind.join_event_, behind.handle());
@@ -148,6 +144,9 @@ void Stream::synchronize() {
   require_usable();
   if (capture_state() != Capture::none)
     fail(GOV_ERROR_CAPTURING, "waiting for the stream would break a capture; end that first");
+  // A capture often comes next, and no fence can be recorded once it has begun.
+  lane_->timeline.want(lane_->newest_stamp);
+  lane_->timeline.fence();
   device_.synchronize(handle());
 }
 

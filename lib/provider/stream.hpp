@@ -42,8 +42,6 @@ public:
   [[nodiscard]] Capture capture_state() const {
     return info_.capturable ? device_.capture_state(info_.handle) : Capture::none;
   }
-  // The lane of the capture that the stream is in.
-  Lane &graph_lane();
 
   void join(Stream &behind);
   void launch_host(HostFunction function, void *argument);
@@ -64,10 +62,8 @@ private:
   Owner owner_;
 
   alignas(cache_line) std::atomic<uint32_t> references_{1};
-  std::mutex mutex_; // for the three below
+  std::mutex join_mutex_;
   std::optional<EventHandle> join_event_;
-  uint64_t capture_id_ = 0;
-  Lane *graph_lane_ = nullptr;
 };
 
 } // namespace gov

@@ -190,3 +190,20 @@ TEST(ANYWHERE | ALONE, a_host_can_install_the_process_wide_provider_once) {
   gov_provider_release(global);
   REFUSED(ALREADY_SERVING, "process-wide", gov_provider_install_global(make_provider(0), &error));
 }
+
+TEST(ANYWHERE, reusing_a_completed_free_does_not_hide_a_pending_one) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  gov_buffer large = allocate(provider, 16 * MiB, stream);
+  const gov_buffer between = allocate(provider, 2 * MiB, stream);
+  const gov_buffer small = allocate(provider, 4 * MiB, stream);
+  deallocate(provider, large, stream);
+  wait_idle(provider);
+  stats(provider);
+  close_gate(stream);
+  deallocate(provider, small, stream);
+  large = allocate(provider, 16 * MiB, stream);
+  EQUAL(stats(provider).pending_bytes, 4 * MiB);
+  deallocate(provider, large, stream);
+  deallocate(provider, between, stream);
+}

@@ -219,3 +219,44 @@ TEST(DRIVER | ALONE, late_fences_never_break_a_capture_that_begins_under_them) {
   run_threads(3, race_fences_with_captures, NULL);
   expect_everything_back();
 }
+
+TEST(DRIVER, a_free_from_elsewhere_waits_for_the_graph_that_its_streams_are_capturing) {
+  set_scene(0);
+  for (int by_use = 0; by_use < 2; ++by_use) {
+    const gov_buffer input = allocate(provider, 4 * MiB, by_use ? other : captured);
+    OK(gov_provider_record_use(provider, &input, captured, &error));
+    begin();
+    CU(MemsetD8Async(input.address, 1, input.bytes, raw(captured)));
+    deallocate(provider, input, by_use ? other : NULL);
+    expect_held_by(end_capture(raw(captured)), input);
+  }
+}
+
+TEST(DRIVER, a_capture_reuses_what_was_freed_before_a_synchronise) {
+  set_scene(0);
+  deallocate(provider, allocate(provider, 64 * MiB, captured), captured);
+  synchronize(captured);
+  begin();
+  deallocate(provider, allocate(provider, 64 * MiB, captured), captured);
+  EQUAL(stats(provider).committed_bytes, 64 * MiB);
+}
+
+TEST(DRIVER, joining_a_capture_behind_outside_work_is_refused_and_breaks_nothing) {
+  set_scene(0);
+  begin();
+  REFUSED(CAPTURING, "outside", gov_stream_join(captured, other, &error));
+  CU(GraphExecDestroy(end_capture(raw(captured))));
+}
+
+TEST(DRIVER, the_legacy_stream_is_left_alone_while_a_blocking_stream_captures) {
+  set_scene(0);
+  gov_stream *legacy = NULL;
+  OK(gov_stream_import(provider, 0, GOV_STREAM_NO_CAPTURE, NULL, NULL, &legacy, &error));
+  deallocate(provider, allocate(provider, 4 * MiB, legacy), legacy);
+  CU(StreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  const uint64_t released = trim(provider);
+  gov_stream_release(legacy);
+  CU(GraphExecDestroy(end_capture(CU_STREAM_PER_THREAD)));
+  EQUAL(released, 0);
+  expect_everything_back();
+}

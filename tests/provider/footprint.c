@@ -158,3 +158,26 @@ TEST(DRIVER | ALONE, on_a_full_device_idle_pages_move_and_then_the_driver_has_th
   const uint64_t released = trim(provider);
   CHECK(released >= 2 * part - 64 * MiB && driver_free_bytes() >= before + released - 2 * MiB);
 }
+
+TEST(ANYWHERE, memory_freed_above_a_lowered_limit_is_not_served_again) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  gov_buffer buffer = allocate(provider, 64 * MiB, stream);
+  OK(gov_provider_set_limit(provider, 8 * MiB, &error));
+  deallocate(provider, buffer, stream);
+  REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 32 * MiB, stream, &buffer));
+  wait_idle(provider);
+  EQUAL(stats(provider).committed_bytes, 8 * MiB);
+}
+
+TEST(FAKE | ALONE, idle_pages_move_when_the_device_fills_before_the_limit) {
+  gov_provider *provider = make_provider(256 * MiB);
+  gov_buffer blocks[12];
+  for (size_t i = 0; i < COUNT(blocks); ++i)
+    blocks[i] = allocate(provider, 16 * MiB, NULL);
+  allocate(make_provider(0), FAKE_DEVICE_BYTES - 192 * MiB, NULL);
+  for (size_t i = 0; i < COUNT(blocks); i += 2)
+    deallocate(provider, blocks[i], NULL);
+  allocate(provider, 96 * MiB, NULL);
+  EQUAL(stats(provider).committed_bytes, 192 * MiB);
+}

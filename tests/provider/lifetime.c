@@ -220,3 +220,30 @@ TEST(ANYWHERE, removing_the_failure_callback_waits_out_a_running_call) {
   OK(gov_provider_set_failure_callback(provider, NULL, NULL, &error));
   EQUAL(failure_phase, 2);
 }
+
+static atomic_int allocation_phase;
+
+static void stall(struct eager *eager) {
+  (void)eager;
+  allocation_phase = 1;
+  EVENTUALLY(allocation_phase == 2);
+}
+
+static void allocate_or_close(unsigned index, void *provider) {
+  if (index == 0) {
+    deallocate(provider, allocate(provider, 64, NULL), NULL);
+    return;
+  }
+  EVENTUALLY(allocation_phase == 1);
+  REFUSED(BUSY, "allocating", gov_provider_close(provider, 0, GOV_FOREVER, &error));
+  allocation_phase = 2;
+}
+
+TEST(ANYWHERE, closing_is_refused_while_the_allocator_is_serving) {
+  gov_provider *provider = make_provider(0);
+  struct eager *eager = inject_eager(provider);
+  eager->on_allocate = stall;
+  run_threads(2, allocate_or_close, provider);
+  OK(gov_provider_close(provider, 0, GOV_FOREVER, &error));
+  CHECK(eager->releases == 1 && eager->calls_after_destroy == 0);
+}

@@ -49,7 +49,7 @@ public:
   ImportedStream import_stream(StreamHandle stream) override {
     // The legacy stream waits for every blocking stream, and per-thread streams are blocking.
     if (is_implicit(stream))
-      return {stream == per_thread_stream, legacy_stream};
+      return {stream == per_thread_stream, legacy_stream, true};
     CUcontext owner = nullptr;
     call("cuStreamGetCtx", api_.StreamGetCtx, native(stream), &owner);
     if (owner != context_.handle)
