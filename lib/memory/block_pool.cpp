@@ -4,7 +4,7 @@ namespace gov {
 
 static_assert(sizeof(Block) <= 120, "a block's bookkeeping should stay within 128 bytes");
 
-constinit std::array<Peekable<BlockPool::Slab *>, BlockPool::most_slabs> BlockPool::directory;
+std::array<BlockPool::Slab *, BlockPool::most_slabs> BlockPool::directory;
 
 // The process's slabs that no provider has.
 struct BlockPool::Stock {
@@ -16,7 +16,7 @@ struct BlockPool::Stock {
     if (numbers == most_slabs)
       return false;
     slab.newest_number = numbers++;
-    directory[slab.newest_number] = &slab;
+    std::atomic_ref(directory[slab.newest_number]).store(&slab, std::memory_order_release);
     return true;
   }
 };

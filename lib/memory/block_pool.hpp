@@ -43,11 +43,15 @@ private:
   };
   struct Stock;
 
-  static Slab *slab_of(uint64_t id) { return directory[id / slab_blocks % most_slabs]; }
+  static Slab *slab_of(uint64_t id) {
+    return std::atomic_ref(directory[id / slab_blocks % most_slabs])
+        .load(std::memory_order_acquire);
+  }
   static void renumber(Block &block);
   void add_slab();
 
-  static std::array<Peekable<Slab *>, most_slabs> directory;
+  // Plain pointers, so that it needs no constructor and takes memory only where it is used.
+  static std::array<Slab *, most_slabs> directory;
 
   alignas(cache_line) SpinLock lock_;
   Span *spare_ = nullptr;

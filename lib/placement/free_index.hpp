@@ -41,7 +41,10 @@ public:
     }
     const unsigned bin = bin_of(span->size);
     heads_[bin] = span->link;
-    if (!span->link && (filled_[bin / 64] &= ~bit(bin % 64)) == 0)
+    if (span->link)
+      return;
+    filled_[bin / 64] &= ~bit(bin % 64);
+    if (filled_[bin / 64] == 0)
       filled_words_ &= ~bit(bin / 64);
   }
 

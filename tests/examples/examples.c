@@ -26,3 +26,18 @@ TEST(ANYWHERE, the_eager_allocator_serves_takes_back_and_refuses) {
                 "refused: gov_provider_allocate: the injected allocator's allocate failed: "
                 "alignment 4096 is not a power of two up to 256\n");
 }
+
+static const char *read_file(const char *path, char *text, size_t size) {
+  FILE *file = fopen(path, "r");
+  CHECK(file != NULL);
+  text[fread(text, 1, size - 1, file)] = '\0';
+  (void)fclose(file);
+  return text;
+}
+
+TEST(HOST, the_readme_shows_the_first_program_as_it_is) {
+  static char readme[65536];
+  static char program[65536];
+  CHECK(strstr(read_file(SOURCES "/README.md", readme, sizeof readme),
+               read_file(SOURCES "/examples/first.c", program, sizeof program)) != NULL);
+}

@@ -1,5 +1,8 @@
 example_tests = executable('test-examples', 'examples.c',
-  c_args: '-DEXAMPLES="@0@"'.format(fs.parent(first_example.full_path())),
+  c_args: [
+    '-DEXAMPLES="@0@"'.format(fs.parent(first_example.full_path())),
+    '-DSOURCES="@0@"'.format(meson.project_source_root()),
+  ],
   dependencies: support_dep)
 
 foreach device, environment : test_devices
