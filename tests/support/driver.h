@@ -17,23 +17,27 @@
   X(CtxPopCurrent, 4000) \
   X(CtxSynchronize, 2000) \
   X(MemGetInfo, 3020) \
+  X(MemGetAllocationGranularity, 10020) \
   X(MemAddressReserve, 10020) \
   X(MemAddressFree, 10020) \
   X(MemCreate, 10020) \
   X(MemRelease, 10020) \
   X(MemMap, 10020) \
   X(MemUnmap, 10020) \
+  X(MemSetAccess, 10020) \
   X(MemAlloc, 3020) \
   X(MemFree, 3020) \
   X(MemHostAlloc, 2020) \
   X(MemcpyHtoD, 3020) \
   X(MemcpyDtoH, 3020) \
   X(MemcpyDtoHAsync, 3020) \
+  X(MemsetD8Async, 3020) \
   X(StreamCreate, 2000) \
   X(StreamDestroy, 4000) \
   X(StreamGetCtx, 9020) \
   X(StreamGetId, 12000) \
   X(StreamSynchronize, 2000) \
+  X(StreamWaitEvent, 3020) \
   X(StreamBeginCapture, 10010) \
   X(StreamEndCapture, 10000) \
   X(StreamIsCapturing, 10000) \
@@ -42,6 +46,7 @@
   X(EventCreate, 2000) \
   X(EventDestroy, 4000) \
   X(EventRecord, 2000) \
+  X(EventQuery, 2000) \
   X(LaunchHostFunc, 10000) \
   X(LaunchKernel, 4000) \
   X(ModuleLoadData, 2000) \

@@ -21,7 +21,7 @@ COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOT
 CUDA_NAME = re.compile(r"\b(?:cu[A-Z]\w*|CU[a-z_]\w*|CUDA_\w+)\b|<cuda\w*\.h>")
 
 
-def violations(root):
+def violations(root: Path) -> list[str]:
     found = []
     for path in sorted(root.rglob("*.?pp")):
         name = path.relative_to(root).as_posix()
@@ -38,7 +38,7 @@ def violations(root):
     return found
 
 
-def planted(name, text):
+def planted(name: str, text: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.parent.mkdir()
@@ -46,7 +46,7 @@ def planted(name, text):
         return violations(Path(folder))
 
 
-def main():
+def main() -> None:
     root = Path(sys.argv[1])
     assert {path.name for path in root.iterdir() if path.is_dir()} == set(LAYERS)
     assert planted("order/a.cpp", '#include "memory/block.hpp"')
