@@ -15,8 +15,11 @@ Range device_range(CUdeviceptr start, size_t size) {
   return range;
 }
 
-Work copying(uint64_t to, uint64_t from, size_t size) {
-  return [=] { std::memcpy(as_pointer(to), as_pointer(from), size); };
+void submit_copy(Stream &stream, Range to, Range from) {
+  Operation operation;
+  operation.touched = {to, from};
+  operation.work = [=] { std::memcpy(as_pointer(to.begin), as_pointer(from.begin), to.size()); };
+  submit(stream, std::move(operation));
 }
 
 // Pageable memory is read before the call returns.
@@ -25,7 +28,7 @@ void MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream han
   Stream &stream = stream_of(handle);
   const Range source{as_address(from), as_address(from) + size};
   if (is_pinned(source) || stream.capturing()) {
-    submit(stream, {copying(to, source.begin, size), {device_range(to, size), source}});
+    submit_copy(stream, device_range(to, size), source);
     return;
   }
   const auto *bytes = static_cast<const char *>(from);
@@ -40,15 +43,14 @@ void MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream handle) {
   current_context();
   Stream &stream = stream_of(handle);
   const Range target{as_address(to), as_address(to) + size};
-  submit(stream, {copying(target.begin, from, size), {device_range(from, size), target}});
+  submit_copy(stream, target, device_range(from, size));
   if (!is_pinned(target) && !stream.capturing())
     wait_for(stream.queue->mark());
 }
 
 void MemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream handle) {
   current_context();
-  submit(stream_of(handle),
-         {copying(to, from, size), {device_range(to, size), device_range(from, size)}});
+  submit_copy(stream_of(handle), device_range(to, size), device_range(from, size));
 }
 
 void MemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream handle) {

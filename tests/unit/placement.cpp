@@ -22,7 +22,7 @@ uint64_t random_size(std::mt19937_64 &random) {
 }
 
 void the_index_finds_the_best_fit_while_bins_are_not_crowded(void ** /*state*/) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): repeatable
   std::deque<Span> spans;
   std::multiset<uint64_t> sizes;
   FreeIndex index;
@@ -64,7 +64,7 @@ void the_index_holds_the_largest_span_and_walks_downwards(void ** /*state*/) {
 }
 
 void the_map_finds_every_address_through_splits_and_merges(void ** /*state*/) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2); // NOLINT(bugprone-random-generator-seed): repeatable
   const Range range{GiB, GiB + MiB};
   std::deque<Span> storage(1);
   std::vector<Span *> model{&storage.front()};
