@@ -71,8 +71,9 @@ GOV_API gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit
                                           gov_error *error);
 
 /* Waits until every free made before the call has completed. It does not wait for memory that a
- * graph holds. A free that was made on a stream before a capture completes only after that capture,
- * unless gov_stream_synchronize came between. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
+ * graph holds. It may record an event on any stream with such frees: do not begin a capture on one
+ * meanwhile. Small frees from before a capture can take until its end, unless
+ * gov_stream_synchronize came between. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns,
                                           gov_error *error);
 

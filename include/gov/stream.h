@@ -5,7 +5,7 @@
 #include "status.h"
 
 /* A promise that the stream is never captured into a graph. It saves a driver call in each
- * allocation and free. */
+ * allocation and free, and lets one event cover many frees. */
 #define GOV_STREAM_NO_CAPTURE 0x1U
 /* Frees with no stream wait behind this one too, as they do behind the provider's own. */
 #define GOV_STREAM_GUARDS_FREES 0x2U

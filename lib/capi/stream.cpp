@@ -37,7 +37,11 @@ gov_stream *gov_provider_copy_stream(gov_provider *provider) {
 }
 
 gov_native_stream gov_stream_native(const gov_stream *stream) {
-  return stream ? static_cast<gov_native_stream>(static_cast<const Stream *>(stream)->handle()) : 0;
+  if (!stream)
+    return 0;
+  const auto &self = static_cast<const Stream &>(*stream);
+  self.expose();
+  return static_cast<gov_native_stream>(self.handle());
 }
 
 gov_status gov_stream_join(gov_stream *stream, gov_stream *behind, gov_error *error) {

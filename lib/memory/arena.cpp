@@ -16,6 +16,10 @@ void Arena::put_idle(Block *block) {
   spaces_[block->size_class]->put(idle_.free[block->size_class], block, 0, idle_.spares);
 }
 
+void Arena::spill(Lane &lane) {
+  lane.stash.drain(UINT64_MAX, [&](Block *block) { put_own(lane, block, block->stamp); });
+}
+
 void Arena::give_idle(Block *block) {
   const std::scoped_lock lock(idle_.lock);
   put_idle(block);
@@ -93,11 +97,11 @@ Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) 
       continue;
     const Epoch stamp = seen->stamp;
     lock.unlock();
-    if (!other.timeline.order(stream, stamp))
+    if (!other.timeline.order(stream, stamp, false))
       continue;
     lock.lock();
     if (const Block *block = candidate(); block && block->stamp <= stamp)
-      return take_own(other, shape);
+      return take_indexed(other, shape);
   }
   return nullptr;
 }
@@ -107,21 +111,27 @@ void Arena::collect(Lane &lane, SizeClass size_class, Effort effort) {
   const bool sparing =
       effort == Effort::light && size_class == small_blocks && lane.timeline.is_open();
   const uint64_t keep = sparing ? small_working_set : 0;
-  if (index.bytes() <= keep)
+  const bool unstash = size_class == small_blocks && !sparing && lane.stash.bytes() != 0;
+  if (index.bytes() <= keep && !unstash)
     return;
   lane.timeline.want(lane.newest_stamp);
   lane.timeline.advance();
 
   const LaneAndIdle locks(lane, idle_);
   const Epoch completed = lane.timeline.completed();
+  const auto make_idle = [&](Block *block) {
+    put_idle(block);
+    progress_ = progress_ + 1;
+  };
+  if (unstash)
+    lane.stash.drain(completed, make_idle);
   index.each_from_largest([&](Span *span) {
     Block *block = as_block(span);
     if (sparing && (index.bytes() <= keep || block->size < small_refill))
       return false;
     if (block->stamp <= completed) {
       Space::remove(index, block);
-      put_idle(block);
-      progress_ = progress_ + 1;
+      make_idle(block);
     }
     return true;
   });

@@ -46,6 +46,16 @@ public:
 
   // The warm path, under the lane's lock. The shape is below FreeIndex::size_bound.
   Block *take_own(Lane &lane, const Shape &shape) {
+    if (shape.padded() <= Stash::largest_block && shape.align == placement_step) {
+      if (Block *block = lane.stash.take(shape.size)) {
+        lane.note_reuse(*block, shape.size);
+        return block;
+      }
+    }
+    return take_indexed(lane, shape);
+  }
+
+  Block *take_indexed(Lane &lane, const Shape &shape) {
     Block *block = as_block(lane.free[shape.size_class].find(shape.padded()));
     if (!block)
       return nullptr;
@@ -54,13 +64,22 @@ public:
     return spaces_[shape.size_class]->carve(block, shape.at(block->start), lane.spares);
   }
 
-  // Frees a held block behind the lane's work so far, under the lane's lock.
-  void give(Lane &lane, Block *block) {
-    const Epoch stamp = lane.timeline.now();
-    lane.newest_stamp = stamp;
+  // Frees a held block behind an epoch of the lane, under the lane's lock.
+  void give(Lane &lane, Block *block, Epoch stamp) {
+    lane.newest_stamp = std::max<Epoch>(lane.newest_stamp, stamp);
     lane.freed_bytes += block->size;
-    spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
+    if (block->size > Stash::largest_block) {
+      put_own(lane, block, stamp);
+      return;
+    }
+    if (lane.stash.is_full()) [[unlikely]]
+      spill(lane);
+    block->stamp = stamp;
+    lane.stash.put(block);
   }
+
+  // Lets the lane's stashed blocks merge with their neighbours, under the lane's lock.
+  [[gnu::noinline]] void spill(Lane &lane);
 
   // Frees a held block that no work can touch.
   void give_idle(Block *block);
@@ -93,6 +112,9 @@ private:
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
+  void put_own(Lane &lane, Block *block, Epoch stamp) {
+    spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
+  }
   // These hold the lane's lock and the idle lane's.
   Block *take_locked(Lane &lane, const Shape &shape);
   Block *take_idle(Lane &lane, const Shape &shape);

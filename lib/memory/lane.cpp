@@ -36,6 +36,8 @@ void Lanes::forget_handle(Lane &lane) {
 }
 
 Lane *Lanes::graph_of(Lane &origin) {
+  if (!origin.timeline.is_exposed())
+    return nullptr;
   const std::scoped_lock capture_lock(origin.capture_mutex);
   if (!origin.capturable || !origin.capturable->is_reachable())
     return nullptr;
@@ -49,6 +51,7 @@ Lane *Lanes::graph_of(Lane &origin) {
       lane.origin = {&origin.timeline, origin.timeline.now()};
       lane.timeline.open_graph(stream);
       origin.graph = &lane;
+      origin.timeline.fence_eagerly();
       origin.capture_id = id;
     }
   } catch (const Error &error) {

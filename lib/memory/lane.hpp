@@ -7,6 +7,7 @@
 
 #include "base/lists.hpp"
 #include "memory/ledger.hpp"
+#include "memory/stash.hpp"
 
 namespace gov {
 
@@ -23,7 +24,7 @@ struct alignas(cache_line) Lane : Immovable {
       : spares(pool), ledger(total), timeline(device, *this) {}
 
   [[nodiscard]] uint64_t free_bytes() const {
-    return free[small_blocks].bytes() + free[large_blocks].bytes();
+    return free[small_blocks].bytes() + free[large_blocks].bytes() + stash.bytes();
   }
 
   // Under the lock. An upper bound while the newest free is pending, and 0 after that.
@@ -45,6 +46,7 @@ struct alignas(cache_line) Lane : Immovable {
   Spares spares;
   Ledger ledger;
   LaneTimeline timeline;
+  Stash stash;
   std::array<FreeIndex, size_classes> free;
   Hold origin; // of a graph: the stream that it was captured from
   // Of a stream: its handle while that may be capturing, and the latest capture that gov has met.

@@ -20,6 +20,7 @@ Timeline::~Timeline() {
 // latest_since() relies on first_epoch_ changing before epoch_.
 void Timeline::begin(State state) {
   count_ = 0;
+  exposed_ = false;
   first_epoch_ = epoch_ + 1;
   ++epoch_;
   state_ = state;
@@ -29,6 +30,13 @@ void Timeline::open(const StreamInfo &stream) {
   const std::scoped_lock lock(mutex_);
   stream_ = stream;
   begin(State::open);
+}
+
+void Timeline::expose() {
+  // The mutex waits out a fence that another thread is recording.
+  const std::scoped_lock lock(mutex_);
+  fence_eagerly();
+  exposed_ = true;
 }
 
 void Timeline::open_graph(StreamHandle capturing) {
@@ -71,19 +79,12 @@ void Timeline::note_drain(uint64_t began_ns) {
 
 bool Timeline::is_capturing() {
   const std::scoped_lock lock(mutex_);
-  if (!is_open() || !stream_.capturable)
+  if (!is_open() || !is_exposed())
     return false;
   return device_.capture_state(stream_.covering_handle()) != Capture::none;
 }
 
-// Another thread may begin a capture at any moment, and an event recorded inside one is no fence.
-// So check before and after, and drop the event unread if either check saw a capture.
-bool Timeline::record(bool last) {
-  const StreamHandle handle = stream_.covering_handle();
-  // Even for a stream that is never captured: the legacy stream takes part in others' captures.
-  const auto capturing = [&] { return device_.capture_state(handle) != Capture::none; };
-  if (capturing())
-    return false;
+void Timeline::append_fence(bool last) {
   if (count_ == most_fences)
     poll();
   if (count_ == most_fences)
@@ -93,11 +94,37 @@ bool Timeline::record(bool last) {
     fence.event = device_.create_event();
   // The epoch ends first, so that a free of work queued after the event gets a later stamp.
   fence.epoch = last ? now() : epoch_++;
-  device_.record(*fence.event, handle);
+  device_.record(*fence.event, stream_.covering_handle());
+  ++count_;
+}
+
+// An event recorded inside a capture is no fence, and is dropped unread. Even a stream that is
+// never captured is checked, since the legacy stream takes part in others' captures.
+bool Timeline::record(bool last) {
+  const auto capturing = [&] {
+    return device_.capture_state(stream_.covering_handle()) != Capture::none;
+  };
   if (capturing())
     return false;
-  ++count_;
+  append_fence(last);
+  AtScopeEnd drop([&] { --count_; });
+  if (capturing())
+    return false;
+  drop.dismiss();
   return true;
+}
+
+Epoch Timeline::seal() noexcept {
+  const std::scoped_lock lock(mutex_);
+  const Epoch stamp = now();
+  if (const uint32_t left = eager_frees_; left != 0)
+    eager_frees_ = left - 1;
+  // A fence that nobody has asked for is moved, so a stream that is left alone never has to poll.
+  if (count_ != 0 && wanted_ <= (count_ == 1 ? completed() : fence_at(count_ - 2).epoch))
+    --count_;
+  if (!succeeds([&] { append_fence(false); }))
+    entrust(stamp);
+  return stamp;
 }
 
 void Timeline::poll() {
@@ -123,19 +150,20 @@ void Timeline::fence() noexcept {
 void Timeline::advance() noexcept {
   if (reached(wanted_) || is_graph())
     return;
-  fence();
   const std::scoped_lock lock(mutex_);
+  if (is_open() && (is_exposed() ? entrusted_ : wanted_) > recorded())
+    succeeds([&] { record(false); });
   succeeds([&] { poll(); });
   // A lost device runs nothing more. A graph's end is still the driver's to announce.
   if (device_.is_lost() && !is_graph())
     completed_ = now();
 }
 
-bool Timeline::order(StreamHandle waiter, Epoch epoch) {
+bool Timeline::order(StreamHandle waiter, Epoch epoch, bool concerned) {
   const std::scoped_lock lock(mutex_);
   if (reached(epoch))
     return true;
-  if (epoch > recorded() && !(is_open() && record(false)))
+  if (epoch > recorded() && !(is_open() && (concerned || !is_exposed()) && record(false)))
     return false;
   for (size_t position = 0; position < count_; ++position) {
     if (const Fence &fence = fence_at(position); fence.epoch >= epoch && fence.event) {

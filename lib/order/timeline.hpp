@@ -4,6 +4,10 @@
 // one event, a fence, is recorded for the whole epoch when somebody wants that memory. A graph has
 // a single epoch, which ends when the graph is gone.
 //
+// The driver can crash if an event is recorded on a stream while another thread begins a capture on
+// it. So once a stream is exposed, that is, once a caller could capture it, only calls that concern
+// it record its fences: a free is fenced as it is made, and others can only ask and poll.
+//
 // Timelines are reopened for later streams and epochs keep rising, so a stale stamp simply reads as
 // reached. Thread-safe. The mutex is held over driver calls, and no other lock is taken under it.
 #pragma once
@@ -69,14 +73,33 @@ public:
     return earlier >= first_epoch_ ? current : earlier;
   }
 
-  // Asks for a fence behind `epoch`, for the next fence() or advance() to record.
+  [[nodiscard]] bool is_exposed() const { return exposed_; }
+  void expose();
+
+  // Asks for a fence behind `epoch`, for a later call to record.
   void want(Epoch epoch) { raise_to(wanted_, epoch); }
-  // These two leave what they cannot do now for a later call.
+  // As want(), for a caller that concerns the stream but cannot record: any later call may.
+  void entrust(Epoch epoch) {
+    want(epoch);
+    raise_to(entrusted_, epoch);
+  }
+  // Records a wanted fence, in a call that concerns the stream. It can be left for a later one.
   void fence() noexcept;
-  void advance() noexcept; // also polls
+  // For any call: records a wanted fence if that is safe, and polls.
+  void advance() noexcept;
+
+  // Fences a free on the stream, which is not capturing. Gives the stamp for the block.
+  Epoch seal() noexcept;
+  // Whether an exposed stream is so busy, and so left alone, that small frees may go unfenced.
+  [[nodiscard]] bool may_skip_fence() const {
+    return eager_frees_ == 0 &&
+           wanted_.load(std::memory_order_relaxed) < epoch_.load(std::memory_order_relaxed);
+  }
+  void fence_eagerly() { eager_frees_ = eager_run; }
 
   // Makes `waiter`, which is not capturing, wait for `epoch`. False if no fence can cover it now.
-  bool order(StreamHandle waiter, Epoch epoch);
+  // `concerned` says that the call concerns this stream too.
+  bool order(StreamHandle waiter, Epoch epoch, bool concerned);
 
 private:
   enum class State : uint8_t { open, closed, graph, stranded };
@@ -86,17 +109,22 @@ private:
   };
   // With this many in flight, the newest is recorded again instead of adding one.
   static constexpr size_t most_fences = 64;
+  static constexpr uint32_t eager_run = 1024;
 
   Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % most_fences]; }
   Epoch recorded() { return count_ == 0 ? completed() : fence_at(count_ - 1).epoch; }
   void begin(State state);
   bool record(bool last);
+  void append_fence(bool last);
   void poll();
 
   std::atomic<Epoch> epoch_{0};
   std::atomic<Epoch> completed_{0};
   std::atomic<Epoch> wanted_{0};
   std::atomic<Epoch> first_epoch_{0};
+  std::atomic<Epoch> entrusted_{0};
+  Peekable<uint32_t> eager_frees_;
+  std::atomic<bool> exposed_{false};
   std::atomic<State> state_{State::closed};
 
   Device &device_;

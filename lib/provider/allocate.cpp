@@ -50,6 +50,8 @@ public:
 
 private:
   void require_possible(const Shape &shape);
+  void fence_own_frees();
+  Block *take_stashed(const Shape &shape);
   Block *take_collected(const Shape &shape);
   Block *take_anything(const Shape &shape);
   bool is_crowded();
@@ -104,6 +106,25 @@ void Provider::Ladder::require_possible(const Shape &shape) {
     refuse(GOV_ERROR_OUT_OF_ADDRESS_SPACE, shape.size);
 }
 
+void Provider::Ladder::fence_own_frees() {
+  if (!lane_.timeline.is_exposed())
+    return;
+  lane_.timeline.want(lane_.newest_stamp);
+  lane_.timeline.fence();
+}
+
+Block *Provider::Ladder::take_stashed(const Shape &shape) {
+  if (shape.size_class != small_blocks || lane_.stash.bytes() == 0)
+    return nullptr;
+  // Or a block with no fence would hold up the neighbours that it merges with.
+  fence_own_frees();
+  {
+    const std::scoped_lock lock(lane_.lock);
+    arena_.spill(lane_);
+  }
+  return arena_.take(lane_, shape);
+}
+
 Block *Provider::Ladder::take_collected(const Shape &shape) {
   const uint64_t before = arena_.progress();
   provider_.advance_queue();
@@ -154,6 +175,8 @@ Block &Provider::Ladder::from_arena() {
   for (unsigned hasty_tries = 0;;) {
     if (Block *block = arena_.take(lane_, shape))
       return *block;
+    if (Block *block = take_stashed(shape))
+      return *block;
     if (Block *block = take_collected(shape))
       return *block;
     provider_.device_.require_alive();
@@ -165,6 +188,7 @@ Block &Provider::Ladder::from_arena() {
         growth = Growth::device_full;
     }
 
+    fence_own_frees();
     arena_.collect_all();
     if (is_crowded() && deadline_.pause())
       continue;

@@ -104,12 +104,17 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
     live.lane.ledger.close(block);
     live.lock.unlock();
     const std::scoped_lock lock(reuser->lock);
-    arena_.give(*reuser, &block);
-    if (fence)
-      reuser->timeline.want(reuser->newest_stamp);
+    const Epoch stamp = reuser->timeline.now();
+    arena_.give(*reuser, &block, stamp);
+    if (fence || reuser->timeline.is_exposed())
+      reuser->timeline.want(stamp);
   }
-  if (fence && !process::in_host_function())
-    holds.each([](const Hold &hold) { hold.timeline->fence(); });
+  holds.each([&](const Hold &hold) {
+    if (process::in_host_function())
+      hold.timeline->entrust(hold.epoch);
+    else if (fence || hold.timeline->is_exposed())
+      hold.timeline->fence();
+  });
   if (injected)
     worker_.wake();
 }
@@ -132,7 +137,7 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
     if (reuser == &allocator)
       ordered = true;
     else if (stream && reuser == &stream->lane() && !ordered)
-      ordered = allocator.timeline.order(stream->handle(), allocator.timeline.now());
+      ordered = allocator.timeline.order(stream->handle(), allocator.timeline.now(), true);
   });
 
   if (!ordered)

@@ -56,7 +56,7 @@ void Provider::release() {
 }
 
 bool Provider::is_drained() {
-  advance_all();
+  fence_all();
   for (const Lane &lane : lanes_)
     if (!lane.timeline.reached(lane.timeline.is_graph() ? lane.timeline.now()
                                                         : Epoch{lane.newest_stamp}))

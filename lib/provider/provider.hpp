@@ -97,6 +97,11 @@ private:
   [[nodiscard]] bool deserves_fence(uint64_t bytes) const {
     return bytes >= smallest_large_block && budget_.is_tight_for(bytes);
   }
+  // The one free on an exposed stream that gets no fence. The stash bounds what that can strand.
+  [[nodiscard]] bool may_skip_fence(const Lane &lane, uint64_t bytes) const {
+    return bytes <= Stash::largest_block && !lane.stash.is_full() &&
+           lane.timeline.may_skip_fence() && !budget_.is_tight_for(bytes);
+  }
   gov_buffer open_buffer(Block &block, Lane &lane, uint64_t bytes, gov_tag tag) const {
     lane.ledger.open(block, lane, bytes, tag);
     return {block.start, bytes, block.last_id, id_};
@@ -114,6 +119,8 @@ private:
   void advance_queue();
   // Asks for fences behind every free, and polls them.
   void advance_all();
+  // As advance_all(), in a call that concerns every stream.
+  void fence_all();
   gov_stats count();
   [[nodiscard]] bool is_drained();
   Worker::Next work();
@@ -184,12 +191,15 @@ inline bool Provider::try_deallocate(const gov_buffer &buffer, Stream &stream) {
   if (!block || deserves_fence(buffer.bytes) || !is_warm_for(stream))
     return false;
   Lane &lane = stream.lane();
+  const Epoch stamp = lane.timeline.is_exposed() && !may_skip_fence(lane, buffer.bytes)
+                          ? lane.timeline.seal()
+                          : lane.timeline.now();
   const std::scoped_lock lock(lane.lock);
   if (!describes(*block, buffer) || block->owner != &lane || !block->holds.empty() ||
       !warm_.load(std::memory_order_acquire))
     return false;
   lane.ledger.close(*block);
-  arena_.give(lane, block);
+  arena_.give(lane, block, stamp);
   return true;
 }
 

@@ -19,6 +19,16 @@ void Provider::advance_all() {
   advance_queue();
 }
 
+void Provider::fence_all() {
+  for (Lane &lane : lanes_) {
+    // A stream that is waited for fences its own frees, so that the next wait need not touch it.
+    lane.timeline.fence_eagerly();
+    lane.timeline.want(lane.newest_stamp);
+    lane.timeline.fence();
+  }
+  advance_all();
+}
+
 void Provider::wait_idle(uint64_t timeout_ns) {
   // Only the frees made so far, so that other threads cannot keep it waiting.
   const uint64_t ticket = queue_.next_ticket();
@@ -29,7 +39,7 @@ void Provider::wait_idle(uint64_t timeout_ns) {
       frees.add(holds_, lane.timeline, newest);
 
   for (Deadline deadline(timeout_ns);;) {
-    advance_all();
+    fence_all();
     const bool idle = unfinished_count_ == 0 && queue_.survey().oldest_pending >= ticket &&
                       frees.all([](const Hold &hold) {
                         return hold.reached() || !hold.timeline->is_awaitable();

@@ -36,6 +36,8 @@ Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle i
   AtScopeEnd undo([&] { device_.drop_stream(info_.handle, origin != Origin::imported); });
   lane_ = &provider.open_lane(info_, (flags & GOV_STREAM_GUARDS_FREES) != 0);
   undo.dismiss();
+  if (origin == Origin::imported)
+    expose();
   if (origin != Origin::builtin)
     provider.retain();
 }
@@ -106,6 +108,18 @@ void Stream::require_usable() const {
          "the stream is another thread's per-thread stream; import it again on this thread");
 }
 
+void Stream::expose() const noexcept {
+  Timeline &timeline = lane_->timeline;
+  if (!info_.capturable || timeline.is_exposed() || process::is_over())
+    return;
+  timeline.expose();
+  timeline.want(lane_->newest_stamp);
+  if (process::in_host_function())
+    timeline.entrust(timeline.now());
+  else
+    timeline.fence();
+}
+
 // With an event of its own, not a fence: inside a capture a join is an edge of the graph.
 void Stream::join(Stream &behind) {
   require_usable();
@@ -120,6 +134,8 @@ void Stream::join(Stream &behind) {
        device_.capture_id(handle()) != device_.capture_id(behind.handle())))
     fail(GOV_ERROR_CAPTURING, "a capturing stream cannot wait for work outside its capture; join "
                               "before the capture begins");
+  if (behind.capture_state() != Capture::none)
+    expose();
   const std::scoped_lock lock(behind.join_mutex_);
   if (!behind.join_event_)
     behind.join_event_ = device_.create_event();

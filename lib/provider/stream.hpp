@@ -40,8 +40,11 @@ public:
   void require_usable() const;
 
   [[nodiscard]] Capture capture_state() const {
-    return info_.capturable ? device_.capture_state(info_.handle) : Capture::none;
+    return lane_->timeline.is_exposed() ? device_.capture_state(info_.handle) : Capture::none;
   }
+
+  // Call it before anything outside gov could make the stream part of a capture.
+  void expose() const noexcept;
 
   void join(Stream &behind);
   void launch_host(HostFunction function, void *argument);

@@ -191,16 +191,20 @@ TEST(DRIVER, a_borrowed_stream_released_in_a_capture_is_never_touched_again) {
 
 static atomic_bool capturing_ended;
 
-/* Thread 0 keeps leaving an unfenced free and then capturing; the others keep wanting it. */
-static void race_fences_with_captures(unsigned index, void *unused) {
-  (void)unused;
-  while (index != 0 && !capturing_ended)
+/* Thread 0 keeps freeing and then capturing; the others keep wanting that memory. */
+static void race_fences_with_captures(unsigned index, void *waiting) {
+  while (index != 0 && !capturing_ended) {
     stats(provider);
+    trim(provider);
+    deallocate(provider, allocate(provider, 512 * KiB, other), other);
+    if (waiting)
+      gov_provider_wait_idle(provider, 0, NULL);
+  }
   if (index != 0)
     return;
   push_context(0);
   const gov_buffer target = allocate(provider, 64, captured);
-  for (int round = 0; round < (running_on(CUDA) ? 200000 : 3000); ++round) {
+  for (int round = 0; round < (running_on(CUDA) ? 100000 : 3000); ++round) {
     deallocate(provider, allocate(provider, 256, captured), captured);
     begin();
     if (round % 2)
@@ -214,10 +218,46 @@ static void race_fences_with_captures(unsigned index, void *unused) {
   capturing_ended = true;
 }
 
-TEST(DRIVER | ALONE, late_fences_never_break_a_capture_that_begins_under_them) {
+TEST(DRIVER | ALONE, other_threads_never_break_a_capture_that_begins_under_them) {
   set_scene(0);
-  run_threads(3, race_fences_with_captures, NULL);
+  for (int waiting = 0; waiting < 2; ++waiting) {
+    capturing_ended = false;
+    run_threads(3, race_fences_with_captures, waiting ? provider : NULL);
+    expect_everything_back();
+  }
+}
+
+static void churn_until_frees_go_unfenced(gov_stream *stream) {
+  for (int round = 0; round < 2000; ++round)
+    deallocate(provider, allocate(provider, 256, stream), stream);
+}
+
+TEST(FAKE, only_calls_that_concern_a_capturable_stream_record_an_event_on_it) {
+  set_scene(4 * GiB);
+  churn_until_frees_go_unfenced(captured);
+  const uint64_t before = fake()->calls("cuEventRecord");
+  trim(provider);
+  allocate(provider, 512 * KiB, NULL);
+  CHECK(stats(provider).pending_bytes != 0);
+  EQUAL(fake()->calls("cuEventRecord"), before);
+  deallocate(provider, allocate(provider, 256, captured), captured);
+  EVENTUALLY(stats(provider).pending_bytes == 0);
+}
+
+TEST(DRIVER, a_wait_covers_the_frees_that_a_busy_stream_left_unfenced) {
+  set_scene(0);
+  churn_until_frees_go_unfenced(captured);
   expect_everything_back();
+}
+
+TEST(DRIVER, a_stream_that_is_joined_into_a_capture_is_seen_to_be_in_it) {
+  set_scene(0);
+  begin();
+  OK(gov_stream_join(other, captured, &error));
+  const gov_buffer buffer = allocate_filled(provider, 4 * MiB, other, 1);
+  deallocate(provider, buffer, other);
+  OK(gov_stream_join(captured, other, &error));
+  expect_held_by(end_capture(raw(captured)), buffer);
 }
 
 TEST(DRIVER, a_free_from_elsewhere_waits_for_the_graph_that_its_streams_are_capturing) {

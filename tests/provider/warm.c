@@ -60,6 +60,7 @@ static struct cost cost_of_churn(gov_provider *provider, gov_stream *stream, uin
 static struct cost cost_once_warm(uint32_t flags, uint64_t largest) {
   gov_provider *provider = make_provider(0);
   gov_stream *stream = make_stream(provider, flags);
+  CHECK(gov_stream_native(stream) != 0); /* as a host that launches kernels would */
   const struct cost cold = cost_of_churn(provider, stream, largest);
   CHECK(cold.host_allocations > 0 && (cold.driver_calls > 0 || !running_on(FAKE)));
   for (int pass = 0; pass < 3; ++pass)

@@ -9,7 +9,11 @@ class Gov : public cli::ProviderAllocator {
 public:
   explicit Gov(const Setup &setup)
       : ProviderAllocator(setup.device, setup.limit_bytes, setup.streams,
-                          setup.variant == "no-capture" ? GOV_STREAM_NO_CAPTURE : 0) {}
+                          setup.variant == "no-capture" ? GOV_STREAM_NO_CAPTURE : 0) {
+    // A stream whose handle nobody has is cheaper, but no kernel could be launched on it.
+    for (std::size_t index = 0; index < setup.streams; ++index)
+      gov_stream_native(stream(index));
+  }
 
   void enter_thread() {}
   std::uint64_t peak_held_bytes() const { return stats().peak_committed_bytes; }
