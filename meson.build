@@ -33,6 +33,9 @@ cuda_headers_dep = declare_dependency(compile_args: cuda_header_args)
 public_include = include_directories('include')
 install_subdir('include/gov', install_dir: get_option('includedir'))
 
+# Makes checked-in PTX a string literal, so that building needs no CUDA compiler.
+ptx_template = files('lib/device/cuda/ptx.inc.in')
+
 subdir('lib')
 subdir('tools')
 subdir('examples')

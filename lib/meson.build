@@ -3,16 +3,20 @@ lib_include = include_directories('.')
 # The fake driver is built on these too.
 host_part_sources = files(
   'base/error.cpp',
+  'base/host_memory.cpp',
   'base/process.cpp',
   'device/host/pages.cpp',
   'device/host/queue.cpp',
 )
 
 lib_sources = host_part_sources + files(
+  'base/crew.cpp',
   'device/cuda/context.cpp',
+  'device/cuda/copies.cpp',
   'device/cuda/cuda.cpp',
   'device/cuda/driver.cpp',
   'device/cuda/pages.cpp',
+  'device/cuda/pinned.cpp',
   'device/device.cpp',
   'device/host/host.cpp',
   'order/timeline.cpp',
@@ -26,6 +30,7 @@ lib_sources = host_part_sources + files(
   'memory/window.cpp',
   'provider/allocate.cpp',
   'provider/deallocate.cpp',
+  'provider/guest_lanes.cpp',
   'provider/lifetime.cpp',
   'provider/reclaim.cpp',
   'provider/registry.cpp',
@@ -34,8 +39,14 @@ lib_sources = host_part_sources + files(
   'provider/stream.cpp',
   'provider/tags.cpp',
   'provider/worker.cpp',
+  'transfer/batch.cpp',
+  'transfer/checked_batch.cpp',
   'transfer/copy.cpp',
+  'transfer/shape.cpp',
+  'transfer/side.cpp',
+  'transfer/stager.cpp',
   'capi/allocator.cpp',
+  'capi/batch.cpp',
   'capi/buffer.cpp',
   'capi/call.cpp',
   'capi/copy.cpp',
@@ -45,8 +56,12 @@ lib_sources = host_part_sources + files(
   'capi/status.cpp',
   'capi/stream.cpp',
   'capi/tag.cpp',
+  'capi/tensor.cpp',
   'capi/version.cpp',
 )
+
+configure_file(input: ptx_template, output: 'gather_ptx.inc',
+  configuration: {'PTX': fs.read('device/cuda/gather.ptx')})
 
 version_script = meson.project_source_root() / 'abi' / 'gov.map'
 

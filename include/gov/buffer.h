@@ -1,7 +1,7 @@
 /* Allocating and freeing, in stream order.
  *
  * A null stream means "no stream". It is not CUDA's stream 0, which gov covers only if you import
- * it. A stream must belong to the provider that it is used with.
+ * it. A stream works with any provider of its device, and fastest with its own.
  *
  * A buffer that is allocated, used or freed on a capturing stream belongs to that graph: its memory
  * is not reused outside the capture, moved or trimmed until the graph and its executables are gone.
@@ -63,6 +63,20 @@ GOV_API gov_status gov_provider_allocate_with(gov_provider *provider,
                                               const gov_allocation_request *request,
                                               gov_buffer *out, gov_shortfall *shortfall,
                                               gov_error *error);
+
+/* Allocates `count` elements of `size` bytes, and zeroes them on `stream`. With no stream it waits
+ * for the provider's copy stream to do that. Errors: as gov_provider_allocate. Since 1.0. */
+GOV_API gov_status gov_provider_allocate_zeroed(gov_provider *provider, size_t count, size_t size,
+                                                size_t align, gov_stream *stream, gov_tag tag,
+                                                gov_buffer *out, gov_error *error);
+
+/* Allocates a copy of `count` elements of `size` bytes in any host memory. It waits for `stream`,
+ * or for the provider's copy stream, so `from` can be changed or freed afterwards. Errors: as
+ * gov_provider_allocate. Since 1.0. */
+GOV_API gov_status gov_provider_allocate_from_host(gov_provider *provider, const void *from,
+                                                   size_t count, size_t size, size_t align,
+                                                   gov_stream *stream, gov_tag tag, gov_buffer *out,
+                                                   gov_error *error);
 
 /* Declares that work on `stream`, up to the moment of the free, may touch the buffer. It orders
  * nothing: join `stream` behind the allocating stream before that work. The stream may be released

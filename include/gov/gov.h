@@ -21,6 +21,7 @@
 #define GOV_GOV_H
 
 #include "allocator.h"
+#include "batch.h"
 #include "buffer.h"
 #include "copy.h"
 #include "device.h"
@@ -29,6 +30,7 @@
 #include "status.h"
 #include "stream.h"
 #include "tag.h"
+#include "tensor.h"
 #include "types.h"
 #include "version.h"
 

@@ -4,9 +4,15 @@
 
 #include "status.h"
 
+/* The provider is a pool of pinned host memory for its device. A buffer's address is a host
+ * pointer, which the device can use too. The host can write to it at once, whatever stream it was
+ * allocated on. Making the first for a device waits for the work there, to load the kernel of
+ * batch.h. */
+#define GOV_PROVIDER_PINNED 0x1U
+
 typedef struct gov_provider_options {
   uint32_t struct_size;
-  uint32_t flags; /* none is defined */
+  uint32_t flags; /* GOV_PROVIDER_* */
   gov_device device;
   uint64_t limit_bytes; /* on committed bytes; 0 is no limit */
   gov_budget *budget;   /* a parent to charge as well; must be null, as no call makes one */
@@ -60,6 +66,9 @@ GOV_API gov_status gov_provider_close(gov_provider *provider, uint32_t flags, ui
 /* Gives the provider's device. Since 1.0. */
 GOV_API gov_status gov_provider_device(const gov_provider *provider, gov_device *out,
                                        gov_error *error);
+
+/* 1 if it was made with GOV_PROVIDER_PINNED; 0 if not, and for null. Since 1.0. */
+GOV_API int32_t gov_provider_is_pinned(const gov_provider *provider);
 
 /* 1 if memory comes from the arena; 0 after an injection, and for null. Since 1.0. */
 GOV_API int32_t gov_provider_commits_on_demand(const gov_provider *provider);

@@ -13,6 +13,9 @@
 /* A CUstream or cudaStream_t as a number. On the host device, an opaque number. */
 typedef uint64_t gov_native_stream;
 
+/* A point in one stream's work. It is a plain number, with nothing to release. 0 is complete. */
+typedef uint64_t gov_completion;
+
 GOV_BEGIN_DECLS
 
 /* Makes a non-blocking stream, of which the caller owns one reference. It keeps the provider alive.
@@ -55,6 +58,18 @@ GOV_API gov_status gov_stream_launch_host(gov_stream *stream, void (*function)(v
 
 /* Waits for the work queued so far. Errors: CAPTURING, WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_stream_synchronize(gov_stream *stream, gov_error *error);
+
+/* Gives the completion of the work queued so far. With more than 64 outstanding on a stream, the
+ * newest may also cover later work. Errors: CAPTURING. Since 1.0. */
+GOV_API gov_status gov_stream_mark(gov_stream *stream, gov_completion *out, gov_error *error);
+
+/* Sets `done` to 1 if the stream has reached one of its completions, or to 0. Since 1.0. */
+GOV_API gov_status gov_stream_query(gov_stream *stream, gov_completion completion, int32_t *done,
+                                    gov_error *error);
+
+/* Waits for one of the stream's completions, and not for later work. Errors: TIMEOUT. Since 1.0. */
+GOV_API gov_status gov_stream_wait(gov_stream *stream, gov_completion completion,
+                                   uint64_t timeout_ns, gov_error *error);
 
 /* Adds a reference. Null is ignored. Since 1.0. */
 GOV_API void gov_stream_retain(gov_stream *stream);

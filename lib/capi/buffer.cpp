@@ -1,6 +1,8 @@
 #include "capi/call.hpp"
 
 #include "provider/registry.hpp"
+#include "transfer/batch.hpp"
+#include "transfer/shape.hpp"
 
 using namespace gov;
 using namespace gov::capi;
@@ -56,6 +58,30 @@ gov_status gov_provider_allocate_with(gov_provider *provider, const gov_allocati
   return status;
 }
 
+gov_status gov_provider_allocate_zeroed(gov_provider *provider, size_t count, size_t size,
+                                        size_t align, gov_stream *stream, gov_tag tag,
+                                        gov_buffer *out, gov_error *error) {
+  return guard(__func__, error, [&] {
+    gov_buffer &buffer = required(out, "out");
+    check_tag(tag);
+    buffer = allocate_initialised(
+        unwrap(provider), {array_bytes(count, size), align, unwrap_optional(stream), tag}, nullptr);
+  });
+}
+
+gov_status gov_provider_allocate_from_host(gov_provider *provider, const void *from, size_t count,
+                                           size_t size, size_t align, gov_stream *stream,
+                                           gov_tag tag, gov_buffer *out, gov_error *error) {
+  return guard(__func__, error, [&] {
+    gov_buffer &buffer = required(out, "out");
+    check_tag(tag);
+    const uint64_t bytes = array_bytes(count, size);
+    const char *source = bytes == 0 ? nullptr : &required(static_cast<const char *>(from), "from");
+    buffer = allocate_initialised(unwrap(provider), {bytes, align, unwrap_optional(stream), tag},
+                                  source);
+  });
+}
+
 gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buffer,
                                    gov_stream *stream, gov_error *error) {
   return guard(__func__, error,
@@ -84,7 +110,7 @@ gov_status gov_buffer_find(gov_address address, gov_buffer *out, gov_provider **
                            gov_error *error) {
   return guard(__func__, error, [&] {
     gov_buffer &buffer = required(out, "out");
-    const std::optional<registry::Found> found = registry::find(address);
+    const std::optional<registry::Found> found = registry::Reader().find(address);
     if (!found)
       fail(GOV_ERROR_UNKNOWN_BUFFER, "no live buffer of any provider holds the address %#" PRIx64,
            address);

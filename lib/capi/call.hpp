@@ -38,6 +38,14 @@ T &required(T *pointer, const char *name) {
   return *pointer;
 }
 
+template <class T>
+std::span<T> checked_array(T *items, uint64_t count, const char *name) {
+  if (count > UINT32_MAX)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` has a count of %" PRIu64 ", which is 2^32 or more", name,
+         count);
+  return count == 0 ? std::span<T>{} : std::span<T>{&required(items, name), count};
+}
+
 inline Provider &unwrap(gov_provider *provider) {
   return static_cast<Provider &>(required(provider, "provider"));
 }

@@ -10,11 +10,12 @@ gov_status gov_provider_create(const gov_provider_options *options, gov_provider
   return guard_device(__func__, error, [&] {
     gov_provider *&provider = required(out, "out");
     const auto chosen = options ? read_struct(options, "options") : gov_provider_options{};
-    check_flags(chosen.flags, 0, "options->flags");
+    check_flags(chosen.flags, GOV_PROVIDER_PINNED, "options->flags");
     if (chosen.budget)
       fail(GOV_ERROR_INVALID_ARGUMENT,
            "`options->budget` is not a budget of this library; leave it null and set limit_bytes");
-    provider = &Provider::create(chosen.device, chosen.limit_bytes);
+    provider = &Provider::create(
+        {chosen.device, (chosen.flags & GOV_PROVIDER_PINNED) != 0, chosen.limit_bytes});
   });
 }
 
@@ -49,6 +50,10 @@ gov_status gov_provider_close(gov_provider *provider, uint32_t flags, uint64_t t
 
 gov_status gov_provider_device(const gov_provider *provider, gov_device *out, gov_error *error) {
   return guard(__func__, error, [&] { required(out, "out") = unwrap(provider).device().id(); });
+}
+
+int32_t gov_provider_is_pinned(const gov_provider *provider) {
+  return provider && static_cast<const Provider *>(provider)->is_pinned() ? 1 : 0;
 }
 
 int32_t gov_provider_commits_on_demand(const gov_provider *provider) {

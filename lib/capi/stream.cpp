@@ -58,6 +58,24 @@ gov_status gov_stream_synchronize(gov_stream *stream, gov_error *error) {
   return guard(__func__, error, [&] { unwrap(stream).synchronize(); });
 }
 
+gov_status gov_stream_mark(gov_stream *stream, gov_completion *out, gov_error *error) {
+  return guard(__func__, error, [&] {
+    gov_completion &completion = required(out, "out");
+    completion = unwrap(stream).mark();
+  });
+}
+
+gov_status gov_stream_query(gov_stream *stream, gov_completion completion, int32_t *done,
+                            gov_error *error) {
+  return guard(__func__, error,
+               [&] { required(done, "done") = unwrap(stream).has_reached(completion) ? 1 : 0; });
+}
+
+gov_status gov_stream_wait(gov_stream *stream, gov_completion completion, uint64_t timeout_ns,
+                           gov_error *error) {
+  return guard(__func__, error, [&] { unwrap(stream).wait(completion, timeout_ns); });
+}
+
 void gov_stream_retain(gov_stream *stream) {
   if (stream)
     guard(__func__, nullptr, [&] { unwrap(stream).retain(); });

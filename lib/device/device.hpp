@@ -9,10 +9,12 @@
 #include "base/error.hpp"
 #include "base/scope.hpp"
 
+#include <gov/batch.h>
 #include <gov/device.h>
 
 #include <atomic>
 #include <optional>
+#include <span>
 
 namespace gov {
 
@@ -25,6 +27,7 @@ enum class EventState : uint8_t { pending, complete, captured };
 enum class CopyKind : uint8_t { upload, download, within };
 
 using HostFunction = void (*)(void *);
+using Copy = gov_range_copy;
 
 // Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.
 // Nothing here waits for the device: the caller proves that a page is idle before unmapping it.
@@ -36,6 +39,8 @@ public:
   [[nodiscard]] virtual uint64_t granule() const = 0;
   [[nodiscard]] virtual uint64_t total_bytes() const = 0;
   virtual uint64_t free_bytes() = 0;
+  // Whether a copy may run from one page into the next. If not, unmap() also waits for the device.
+  [[nodiscard]] virtual bool joins_pages() const { return true; }
 
   // These two give nothing, rather than throw, when there is no room.
   virtual std::optional<uint64_t> reserve(uint64_t size) = 0;
@@ -47,6 +52,9 @@ public:
   // Makes a mapped page readable and writable.
   virtual void grant_access(Range range) = 0;
   virtual void unmap(Range range) = 0;
+
+  // Creates, maps and opens one page, or does nothing. Gives nothing when there is no room.
+  std::optional<PageHandle> commit(Range range);
 };
 
 // What a device says of a stream that gov did not make.
@@ -56,6 +64,23 @@ struct ImportedStream {
   bool per_thread = false;
   StreamHandle superset{};
   bool permanent = false; // the handle never dies
+};
+
+enum class MemoryKind : uint8_t {
+  pageable,
+  pinned,
+  device,
+  unmapped,  // reserved addresses with no page
+  elsewhere, // of another device or context
+  any        // the device has one kind
+};
+
+// What a device says of an address.
+struct AddressInfo {
+  MemoryKind kind = MemoryKind::pageable;
+  Range allocation{0, UINT64_MAX};
+  Range mapped{0, UINT64_MAX}; // the part around the address that is known to have memory
+  bool seen_by_kernels = false;
 };
 
 // Devices are opened once and live as long as the process.
@@ -70,6 +95,9 @@ public:
   virtual void require_alive() = 0;
 
   virtual PageSource &pages() = 0;
+  // Host memory that the host and the device reach at the same address.
+  virtual PageSource &pinned_pages() = 0;
+  virtual AddressInfo inspect(uint64_t address) = 0;
 
   virtual StreamHandle create_stream() = 0;
   virtual ImportedStream import_stream(StreamHandle stream) = 0;
@@ -84,12 +112,19 @@ public:
   virtual void record(EventHandle event, StreamHandle stream) = 0;
   // Not for an event of a capture that is still open.
   virtual EventState query(EventHandle event) = 0;
+  virtual void synchronize(EventHandle event) = 0;
   virtual void wait(StreamHandle stream, EventHandle event) = 0;
 
   virtual void launch_host(StreamHandle stream, HostFunction function, void *argument) = 0;
   virtual void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
                     uint64_t bytes) = 0;
   virtual void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) = 0;
+
+  // Two ways to queue many copies at once. Each gives false, having queued nothing, where it does
+  // not apply. The kernel is loaded on first use, which waits for the device.
+  virtual bool load_gather() = 0;
+  virtual bool gather(StreamHandle stream, std::span<const Copy> copies) = 0;
+  virtual bool copy_batch(StreamHandle stream, std::span<const Copy> copies) = 0;
 
   virtual Capture capture_state(StreamHandle stream) = 0;
   // These two need an active capture. `function` runs once, on any thread and with no right to call

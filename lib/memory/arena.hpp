@@ -33,8 +33,10 @@ struct Grown {
 
 class Arena : Immovable {
 public:
-  Arena(PageSource &source, Budget &budget, Lanes &lanes)
-      : source_(source), budget_(budget), lanes_(lanes), idle_(lanes.idle()) {}
+  // With `grows_ahead` a new page may be larger than the request needs.
+  Arena(PageSource &source, Budget &budget, Lanes &lanes, bool grows_ahead)
+      : source_(source), budget_(budget), lanes_(lanes), idle_(lanes.idle()),
+        grows_ahead_(grows_ahead) {}
   // Nothing is live or pending.
   ~Arena();
 
@@ -128,6 +130,7 @@ private:
   Budget &budget_;
   Lanes &lanes_;
   Lane &idle_;
+  bool grows_ahead_;
 
   alignas(cache_line) std::mutex growth_mutex_; // held over driver calls; never by the warm path
   std::vector<Page> pages_in_hand_;

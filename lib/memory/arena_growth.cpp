@@ -104,7 +104,7 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
     const LaneAndIdle locks(lane, idle_);
     if (Block *block = take_locked(lane, shape))
       return {block};
-    window = search.best();
+    window = source_.joins_pages() ? search.best() : search.apart();
     if (!window)
       return {nullptr, GOV_ERROR_OUT_OF_ADDRESS_SPACE, shape.size, 0};
 
@@ -127,7 +127,8 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
         Range gap = search.gap(*block, window->range);
         // The last page is a whole one if there is room, so that the next requests need none.
         const uint64_t extra = round_up(gap.size(), page_size) - gap.size();
-        if (to_move == 0 && gap.end + extra <= block->end() && fresh + extra <= usable) {
+        if (grows_ahead_ && to_move == 0 && gap.end + extra <= block->end() &&
+            fresh + extra <= usable) {
           gap.end += extra;
           fresh += extra;
         }

@@ -29,10 +29,20 @@ Lane &Lanes::open(const StreamInfo &stream) {
   return lane;
 }
 
-void Lanes::forget_handle(Lane &lane) {
-  const std::scoped_lock lock(lane.capture_mutex);
-  lane.capturable.reset();
-  lane.graph = nullptr;
+bool Lanes::close(Lane &lane, bool may_retry) noexcept {
+  {
+    const std::scoped_lock lock(lane.capture_mutex);
+    lane.capturable.reset();
+    lane.graph = nullptr;
+  }
+  if (!lane.timeline.close()) {
+    if (may_retry)
+      return false;
+    lane.timeline.strand();
+  }
+  const std::scoped_lock lock(lane.lock);
+  lane.ledger.report();
+  return true;
 }
 
 Lane *Lanes::graph_of(Lane &origin) {

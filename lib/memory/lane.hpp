@@ -64,8 +64,9 @@ public:
   explicit Lanes(Device &device) : device_(device), idle_(device, pool_, total_) {}
 
   Lane &open(const StreamInfo &stream);
-  // Ends graph_of()'s use of the stream's handle.
-  static void forget_handle(Lane &lane);
+  // Ends the use of a stream's handle. If its last fence cannot be recorded now, the lane is
+  // stranded; or with `may_retry` it stays open, and this gives false.
+  static bool close(Lane &lane, bool may_retry) noexcept;
   // The lane of the capture that a lane's stream is in, opened on first sight, or null.
   Lane *graph_of(Lane &origin);
 

@@ -41,6 +41,9 @@ void Pager::lift(const Space &space, uint64_t address) {
 }
 
 std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
+  const bool whole = !source_.joins_pages();
+  if (whole)
+    release_all();
   const auto too_large = std::ranges::upper_bound(in_hand_, room, {}, &Page::size);
   if (too_large != in_hand_.begin()) {
     const Page page = *(too_large - 1);
@@ -48,7 +51,7 @@ std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
     ++pages_moved_;
     return page;
   }
-  const uint64_t size = std::min(page_size, std::bit_floor(room));
+  const uint64_t size = whole ? room : std::min(page_size, std::bit_floor(room));
   if (credit_ < size && !in_hand_.empty()) {
     const Page larger = in_hand_.front();
     in_hand_.erase(in_hand_.begin());

@@ -54,6 +54,14 @@ std::optional<Window> WindowSearch::starting_in(Block *first) const {
   return std::nullopt;
 }
 
+std::optional<Window> WindowSearch::apart() const {
+  Block *hole = as_block(holes->find(round_up(shape.padded(), granule) + 2 * granule));
+  if (!hole)
+    return std::nullopt;
+  const Range range = shape.at(hole->start + granule);
+  return Window{hole, range, gap(*hole, range).size()};
+}
+
 std::optional<Window> WindowSearch::best() const {
   std::optional<Window> found;
   const auto around = [&](Span *seed) {

@@ -23,6 +23,9 @@ struct WindowSearch {
   // The window that needs the least mapped, and of those the tightest.
   [[nodiscard]] std::optional<Window> best() const;
 
+  // A window in a hole, with a granule left unmapped on either side.
+  [[nodiscard]] std::optional<Window> apart() const;
+
   // The granules of a hole that a window needs.
   [[nodiscard]] Range gap(const Block &hole, Range window) const;
 

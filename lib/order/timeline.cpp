@@ -1,6 +1,7 @@
 #include "order/timeline.hpp"
 
 #include "base/deadline.hpp"
+#include "base/process.hpp"
 
 namespace gov {
 
@@ -114,6 +115,14 @@ bool Timeline::record(bool last) {
   return true;
 }
 
+Epoch Timeline::mark() {
+  const std::scoped_lock lock(mutex_);
+  const Epoch epoch = now();
+  want(epoch);
+  append_fence(false);
+  return epoch;
+}
+
 Epoch Timeline::seal() noexcept {
   const std::scoped_lock lock(mutex_);
   const Epoch stamp = now();
@@ -148,7 +157,7 @@ void Timeline::fence() noexcept {
 }
 
 void Timeline::advance() noexcept {
-  if (reached(wanted_) || is_graph())
+  if (reached(wanted_) || is_graph() || process::in_host_function())
     return;
   const std::scoped_lock lock(mutex_);
   if (is_open() && (is_exposed() ? entrusted_ : wanted_) > recorded())

@@ -56,6 +56,7 @@ public:
 
   [[nodiscard]] Epoch now() const { return epoch_; }
   [[nodiscard]] Epoch completed() const { return completed_; }
+  [[nodiscard]] Epoch wanted() const { return wanted_; }
   [[nodiscard]] bool reached(Epoch epoch) const { return completed_ >= epoch; }
   [[nodiscard]] bool is_open() const { return state_ == State::open; }
   [[nodiscard]] bool is_graph() const { return state_ == State::graph; }
@@ -88,6 +89,8 @@ public:
   // For any call: records a wanted fence if that is safe, and polls.
   void advance() noexcept;
 
+  // Records a fence that stays where it is, on a stream that is not capturing. Gives its epoch.
+  Epoch mark();
   // Fences a free on the stream, which is not capturing. Gives the stamp for the block.
   Epoch seal() noexcept;
   // Whether an exposed stream is so busy, and so left alone, that small frees may go unfenced.

@@ -88,8 +88,8 @@ void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
        " bytes are committed on %s, with %" PRIu64 " live, %" PRIu64 " pending and %" PRIu64
        " held by graphs; free buffers%s%s",
        request_.bytes, missing, by_limit ? "the limit" : "the device", now.committed_bytes,
-       by_limit ? now.limit_bytes : provider_.device_.pages().total_bytes(), device.text,
-       now.live_bytes, now.pending_bytes, now.graph_bytes,
+       by_limit ? now.limit_bytes : provider_.pages_.total_bytes(), device.text, now.live_bytes,
+       now.pending_bytes, now.graph_bytes,
        now.pending_bytes != 0 ? ", let the streams catch up" : "",
        by_limit ? " or raise the limit" : " or make room outside this provider");
 }
@@ -97,7 +97,7 @@ void Provider::Ladder::refuse(gov_status status, uint64_t missing) {
 // What no amount of freeing could allow is refused before anything is disturbed.
 void Provider::Ladder::require_possible(const Shape &shape) {
   const Budget &budget = provider_.budget_;
-  const PageSource &pages = provider_.device_.pages();
+  const PageSource &pages = provider_.pages_;
   if (budget.limit() != 0 && shape.size > budget.limit())
     refuse(GOV_ERROR_OVER_BUDGET, excess(round_up(shape.size, pages.granule()), budget.room()));
   if (shape.size > pages.total_bytes())
@@ -144,7 +144,7 @@ Block *Provider::Ladder::take_anything(const Shape &shape) {
 // Without this bound, a stream that lags would make the arena fill the device.
 bool Provider::Ladder::is_crowded() {
   const uint64_t bound =
-      std::max(provider_.lanes_.peak_live_bytes(), provider_.device_.pages().total_bytes() / 8);
+      std::max(provider_.lanes_.peak_live_bytes(), provider_.pages_.total_bytes() / 8);
   return patient_ && provider_.budget_.used() > bound && provider_.count().pending_bytes > bound;
 }
 
@@ -239,14 +239,10 @@ Block &Provider::Ladder::from_injected() {
   }
 }
 
-void Provider::require_own(const Stream &stream) const {
-  if (&stream.provider() == this)
-    return;
-  if (&stream.provider().device_ != &device_)
+void Provider::require_same_device(const Stream &stream) const {
+  if (&stream.device() != &device_)
     fail(GOV_ERROR_WRONG_DEVICE, "the stream is on %s, but the provider is on %s",
-         DeviceName(stream.provider().id_).text, DeviceName(id_).text);
-  fail(GOV_ERROR_INVALID_ARGUMENT, "the stream belongs to another provider; import its native "
-                                   "handle into this one with gov_stream_import");
+         DeviceName(stream.device().id()).text, DeviceName(id_).text);
 }
 
 void Provider::count_failure(gov_status status) {
@@ -258,6 +254,24 @@ void Provider::count_failure(gov_status status) {
     ++failed_other_;
 }
 
+gov_buffer Provider::allocate_in(Lane &lane, const Request &request) {
+  enforce_limit();
+  {
+    const std::scoped_lock lock(lane.lock);
+    lane.ledger.reserve(request.tag);
+  }
+  Admission admission(*this);
+  // The host writes to pinned memory out of stream order, so it must be idle.
+  Request unordered = request;
+  unordered.stream = nullptr;
+  unordered.may_reclaim = request.may_reclaim && !lane.timeline.is_graph();
+  Ladder ladder(*this, pinned_ ? unordered : request, pinned_ ? lanes_.idle() : lane);
+  Block &block = injected_.is_installed() ? ladder.from_injected() : ladder.from_arena();
+  admission.served = true;
+  const std::scoped_lock lock(lane.lock);
+  return open_buffer(block, lane, request.bytes, request.tag);
+}
+
 gov_buffer Provider::allocate(const Request &request) {
   process::require_device_access();
   if (request.bytes >= max_bytes || request.align >= max_bytes)
@@ -266,30 +280,20 @@ gov_buffer Provider::allocate(const Request &request) {
          "arithmetic for a negative or wrapped size",
          request.bytes, request.align);
   if (request.stream) {
-    require_own(*request.stream);
+    require_same_device(*request.stream);
     request.stream->require_usable();
   }
   try {
     if (device_.is_lost())
       device_.require_alive();
-    Lane *lane = request.stream ? &request.stream->lane() : &lanes_.idle();
+    Lane *lane = request.stream ? &request.stream->lane_in(*this) : &lanes_.idle();
     const Capture capture = request.stream ? request.stream->capture_state() : Capture::none;
     if (capture == Capture::broken)
       fail(GOV_ERROR_CAPTURING, "the stream is in a broken capture, or is the legacy stream while "
                                 "a blocking stream captures; end that capture first");
     if (Lane *graph = capture == Capture::active ? graph_of(*lane) : nullptr)
       lane = graph;
-    enforce_limit();
-    {
-      const std::scoped_lock lock(lane->lock);
-      lane->ledger.reserve(request.tag);
-    }
-    Admission admission(*this);
-    Ladder ladder(*this, request, *lane);
-    Block &block = injected_.is_installed() ? ladder.from_injected() : ladder.from_arena();
-    admission.served = true;
-    const std::scoped_lock lock(lane->lock);
-    return open_buffer(block, *lane, request.bytes, request.tag);
+    return allocate_in(*lane, request);
   } catch (...) {
     count_failure(current_error().status);
     throw;

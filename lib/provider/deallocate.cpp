@@ -51,24 +51,28 @@ Provider::LockedBlock Provider::lock_live(const gov_buffer &buffer) {
        buffer.bytes, buffer.address, buffer.id);
 }
 
-void Provider::record_use(const gov_buffer &buffer, Stream &stream) {
-  require_own(stream);
+User Provider::user(Stream &stream) {
+  require_same_device(stream);
   stream.require_usable();
-  Lane *graph = graph_of(stream.lane());
+  Lane &lane = stream.lane_in(*this);
+  return {&lane, graph_of(lane)};
+}
+
+void Provider::record_use(const gov_buffer &buffer, User user) {
   const LockedBlock live = lock_live(buffer);
-  for (Lane *user : {&stream.lane(), graph})
-    if (user && user != &live.lane && graph != &live.lane)
-      live.block.holds.add(holds_, user->timeline, user->timeline.now());
+  for (Lane *lane : {user.stream, user.graph})
+    if (lane && lane != &live.lane && user.graph != &live.lane)
+      live.block.holds.add(holds_, lane->timeline, lane->timeline.now());
 }
 
 // The lane that work on the stream goes to from this thread, or null if none can be queued.
-Lane *Provider::lane_for_free(Stream &stream) {
+Lane *Provider::lane_for_free(Stream &stream, Lane &lane) {
   if (process::in_host_function() || !stream.is_reachable() || device_.is_lost())
     return nullptr;
   const Capture capture = stream.capture_state();
   if (capture == Capture::broken)
     return nullptr;
-  return capture == Capture::active ? graph_of(stream.lane()) : &stream.lane();
+  return capture == Capture::active ? graph_of(lane) : &lane;
 }
 
 // Work on a capturing stream runs at each replay, so to wait behind it is to wait for its graph.
@@ -87,8 +91,8 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
   LockedBlock live = lock_live(buffer);
   Block &block = live.block;
   const bool injected = injected_.is_installed();
-  fence = fence || injected || deserves_fence(buffer.bytes);
-  const bool direct = reuser && !injected && holds.all([&](const Hold &hold) {
+  fence = fence || injected || pinned_ || deserves_fence(buffer.bytes);
+  const bool direct = reuser && !injected && !pinned_ && holds.all([&](const Hold &hold) {
     return hold.timeline == &reuser->timeline || hold.reached();
   });
   if (!direct) {
@@ -121,8 +125,9 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
 
 void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   if (stream)
-    require_own(*stream);
+    require_same_device(*stream);
   const Reference reference(*this);
+  Lane *freer = stream ? &stream->lane_in(*this) : nullptr;
   ScopedHolds holds(holds_);
   LockedBlock live = lock_live(buffer);
   Lane &allocator = live.lane;
@@ -133,10 +138,10 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   Lane *reuser = nullptr;
   bool ordered = &allocator == &lanes_.idle();
   unless_lost([&] {
-    reuser = stream ? lane_for_free(*stream) : nullptr;
+    reuser = stream ? lane_for_free(*stream, *freer) : nullptr;
     if (reuser == &allocator)
       ordered = true;
-    else if (stream && reuser == &stream->lane() && !ordered)
+    else if (stream && reuser == freer && !ordered)
       ordered = allocator.timeline.order(stream->handle(), allocator.timeline.now(), true);
   });
 
@@ -148,7 +153,7 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
 
   // A capture reuses only what it allocated: each replay may read any other buffer again.
   if (stream && (!reuser || (reuser->timeline.is_graph() && reuser != &allocator)))
-    holds.add_now(stream->lane().timeline);
+    holds.add_now(freer->timeline);
   if (!stream) {
     const std::scoped_lock lock(guards_lock_);
     holds.add_latest(holds_, guards_);

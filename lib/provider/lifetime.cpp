@@ -9,11 +9,12 @@
 
 namespace gov {
 
-Provider::Provider(Device &device, uint64_t limit)
-    : device_(device), id_(device.id()), budget_(limit), lanes_(device),
-      arena_(device.pages(), budget_, lanes_), injected_(device, budget_, lanes_.pool()),
-      queue_(holds_), compute_(Stream::create_builtin(*this)),
-      copy_(Stream::create_builtin(*this)) {
+Provider::Provider(Device &device, const ProviderOptions &options)
+    : device_(device), id_(device.id()), pinned_(options.pinned),
+      pages_(pinned_ ? device.pinned_pages() : device.pages()), budget_(options.limit),
+      lanes_(device), arena_(pages_, budget_, lanes_, !pinned_),
+      injected_(device, budget_, lanes_.pool()), queue_(holds_),
+      compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
   registry::add(*this);
   AtScopeEnd undo([&] { registry::remove(*this); });
   // Started now, because a release that needs it later has no way to fail.
@@ -21,12 +22,16 @@ Provider::Provider(Device &device, uint64_t limit)
   undo.dismiss();
 }
 
-Provider &Provider::create(gov_device device, uint64_t limit) {
-  return *new Provider(open_device(device), limit);
+Provider &Provider::create(const ProviderOptions &options) {
+  Device &device = open_device(options.device);
+  if (options.pinned)
+    device.load_gather();
+  return *new Provider(device, options);
 }
 
 Provider::~Provider() {
   registry::remove(*this);
+  GuestLanes::forget(*this);
   worker_.stop();
   injected_.shut_down();
 }
@@ -65,7 +70,7 @@ bool Provider::is_drained() {
 }
 
 void Provider::update_warm() {
-  warm_ = served_ && commits_on_demand() && !closed_ && !orphaned_ && !over_limit_;
+  warm_ = served_ && commits_on_demand() && !pinned_ && !closed_ && !orphaned_ && !over_limit_;
 }
 
 void Provider::require_open() const {
@@ -141,11 +146,7 @@ Lane &Provider::open_lane(const StreamInfo &stream, bool guards_frees) {
   Lane &lane = lanes_.open(stream);
   tidy(lane);
   if (guards_frees) {
-    AtScopeEnd undo([&] {
-      Lanes::forget_handle(lane);
-      if (!lane.timeline.close())
-        lane.timeline.strand();
-    });
+    AtScopeEnd undo([&] { Lanes::close(lane, false); });
     const std::scoped_lock lock(guards_lock_);
     guards_.add(holds_, lane.timeline, lane.timeline.now());
     undo.dismiss();

@@ -31,9 +31,21 @@ struct Request {
   gov_shortfall *shortfall = nullptr; // filled in on a refusal
 };
 
+struct ProviderOptions {
+  gov_device device{};
+  bool pinned = false;
+  uint64_t limit = 0;
+};
+
+// Who is to be recorded as using buffers: a stream, and the graph that it is capturing, if any.
+struct User {
+  Lane *stream = nullptr;
+  Lane *graph = nullptr;
+};
+
 class Provider : public gov_provider, Immovable {
 public:
-  static Provider &create(gov_device device, uint64_t limit);
+  static Provider &create(const ProviderOptions &options);
 
   void retain() { ++references_; }
   void release();
@@ -42,6 +54,9 @@ public:
   void set_failure_callback(gov_failure_callback function, void *context);
 
   [[nodiscard]] Device &device() const { return device_; }
+  [[nodiscard]] bool is_pinned() const { return pinned_; }
+  // Whether kernels are sure to reach its memory at the buffers' own addresses.
+  [[nodiscard]] bool has_one_address() const { return commits_on_demand() && pages_.joins_pages(); }
   [[nodiscard]] bool commits_on_demand() const { return !injected_.is_installed(); }
   [[nodiscard]] Stream &compute_stream() const { return *compute_; }
   [[nodiscard]] Stream &copy_stream() const { return *copy_; }
@@ -52,7 +67,10 @@ public:
   bool try_deallocate(const gov_buffer &buffer, Stream &stream);
 
   gov_buffer allocate(const Request &request);
-  void record_use(const gov_buffer &buffer, Stream &stream);
+  User user(Stream &stream);
+  void record_use(const gov_buffer &buffer, User user);
+  void record_use(const gov_buffer &buffer, Stream &stream) { record_use(buffer, user(stream)); }
+  [[nodiscard]] bool owns(const gov_buffer &buffer) { return lanes_.pool().locate(buffer.id); }
   void require_live(const gov_buffer &buffer) { lock_live(buffer); }
   void deallocate(const gov_buffer &buffer, Stream *stream);
   void deallocate_sync(const gov_buffer &buffer);
@@ -64,6 +82,7 @@ public:
   gov_stats stats();
   Tally tally(gov_tag tag);
   std::optional<gov_buffer> find(uint64_t address);
+  [[nodiscard]] bool covers(uint64_t address) const { return arena_.covers(address); }
   bool is_capturing();
 
   // For Stream.
@@ -81,7 +100,7 @@ private:
     std::unique_lock<SpinLock> lock;
   };
 
-  Provider(Device &device, uint64_t limit);
+  Provider(Device &device, const ProviderOptions &options);
   ~Provider();
 
   [[nodiscard]] bool is_warm_for(const Stream &stream) const {
@@ -107,11 +126,12 @@ private:
     return {block.start, bytes, block.last_id, id_};
   }
 
-  void require_own(const Stream &stream) const;
+  void require_same_device(const Stream &stream) const;
+  gov_buffer allocate_in(Lane &lane, const Request &request);
   void require_open() const;
   // Throws UNKNOWN_BUFFER unless the buffer is live here.
   LockedBlock lock_live(const gov_buffer &buffer);
-  Lane *lane_for_free(Stream &stream);
+  Lane *lane_for_free(Stream &stream, Lane &lane);
   void free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence);
   void count_failure(gov_status status);
 
@@ -135,6 +155,8 @@ private:
   // Read by every call, and seldom written.
   Device &device_;
   const gov_device id_;
+  const bool pinned_;
+  PageSource &pages_;
   std::atomic<bool> warm_{false}; // nothing stands in the way of the warm path
   std::atomic<bool> served_{false};
   std::atomic<bool> closed_{false};

@@ -38,14 +38,26 @@ void remove(Provider &provider) {
   std::erase(all.providers, &provider);
 }
 
-std::optional<Found> find(uint64_t address) {
-  auto &all = immortal<All>();
-  const std::shared_lock lock(all.mutex);
+Reader::Reader() : providers_(immortal<All>().providers) { immortal<All>().mutex.lock_shared(); }
+
+Reader::~Reader() { immortal<All>().mutex.unlock_shared(); }
+
+std::optional<Found> Reader::find(uint64_t address) const {
   // Newest first: an injected allocator may serve from an older provider's buffer.
-  for (auto at = all.providers.rbegin(); at != all.providers.rend(); ++at)
+  for (auto at = providers_.rbegin(); at != providers_.rend(); ++at)
     if (const std::optional<gov_buffer> buffer = (*at)->find(address))
       return Found{*at, *buffer};
   return std::nullopt;
+}
+
+bool Reader::covers(uint64_t address) const {
+  return std::ranges::any_of(providers_, [&](Provider *each) { return each->covers(address); });
+}
+
+Provider *Reader::owner(const gov_buffer &buffer) const {
+  const auto found =
+      std::ranges::find_if(providers_, [&](Provider *each) { return each->owns(buffer); });
+  return found == providers_.end() ? nullptr : *found;
 }
 
 bool any_capturing(gov_device device) {
@@ -62,13 +74,15 @@ Provider &global(gov_device device) {
   Provider *provider = globals.of(device);
   if (!provider) {
     globals.providers.reserve(globals.providers.size() + 1);
-    provider = globals.providers.emplace_back(&Provider::create(device, 0));
+    provider = globals.providers.emplace_back(&Provider::create({device}));
   }
   provider->retain();
   return *provider;
 }
 
 void install_global(Provider &provider) {
+  if (provider.is_pinned())
+    fail(GOV_ERROR_INVALID_ARGUMENT, "a pinned provider cannot stand for its device");
   auto &globals = immortal<Globals>();
   const std::scoped_lock lock(globals.mutex);
   const gov_device device = provider.device().id();

@@ -1,9 +1,12 @@
 // The process's providers: all of them for look-up by address, and one a device for the asking.
 #pragma once
 
+#include "base/scope.hpp"
+
 #include <gov/types.h>
 
 #include <optional>
+#include <vector>
 
 namespace gov {
 
@@ -18,7 +21,21 @@ struct Found {
 
 void add(Provider &provider);
 void remove(Provider &provider);
-std::optional<Found> find(uint64_t address);
+// Keeps every provider from being destroyed, for a run of look-ups.
+class Reader : Immovable {
+public:
+  Reader();
+  ~Reader();
+
+  [[nodiscard]] std::optional<Found> find(uint64_t address) const;
+  // Whether an address is in an arena, live or not.
+  [[nodiscard]] bool covers(uint64_t address) const;
+  // The only provider in which a buffer could be live, or null.
+  [[nodiscard]] Provider *owner(const gov_buffer &buffer) const;
+
+private:
+  const std::vector<Provider *> &providers_;
+};
 // Whether any provider has a stream on the device that is capturing.
 bool any_capturing(gov_device device);
 

@@ -43,6 +43,7 @@ Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle i
 }
 
 Stream::~Stream() {
+  guest_lanes_.close();
   if (join_event_)
     device_.destroy_event(*join_event_);
   device_.drop_stream(info_.handle, origin_ != Origin::imported);
@@ -83,17 +84,9 @@ void Stream::release() {
 }
 
 bool Stream::try_finish() {
-  Lanes::forget_handle(*lane_);
-  if (!lane_->timeline.close()) {
-    // A borrowed handle may die as soon as the release returns, so there is no second try.
-    if (origin_ == Origin::created || owner_.release || info_.import.permanent)
-      return false;
-    lane_->timeline.strand();
-  }
-  {
-    const std::scoped_lock lock(lane_->lock);
-    lane_->ledger.report();
-  }
+  // A borrowed handle may die as soon as the release returns, so there is no second try.
+  if (!Lanes::close(*lane_, origin_ == Origin::created || owner_.release || info_.import.permanent))
+    return false;
   const Owner owner = owner_;
   delete this;
   if (owner.release)
@@ -156,10 +149,38 @@ void Stream::launch_host(HostFunction function, void *argument) {
   }
 }
 
-void Stream::synchronize() {
+void Stream::require_no_capture(const char *what) const {
   require_usable();
   if (capture_state() != Capture::none)
-    fail(GOV_ERROR_CAPTURING, "waiting for the stream would break a capture; end that first");
+    fail(GOV_ERROR_CAPTURING, "%s would break the stream's capture; end that first", what);
+}
+
+Epoch Stream::mark() {
+  require_no_capture("a completion");
+  return lane_->timeline.mark();
+}
+
+bool Stream::has_reached(Epoch completion) {
+  process::require_device_access();
+  Timeline &timeline = lane_->timeline;
+  if (completion > std::max(timeline.wanted(), timeline.completed()))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "%" PRIu64 " is not a completion of this stream", completion);
+  if (!timeline.reached(completion))
+    timeline.advance();
+  if (device_.is_lost())
+    device_.require_alive();
+  return timeline.reached(completion);
+}
+
+void Stream::wait(Epoch completion, uint64_t timeout_ns) {
+  for (Deadline deadline(timeout_ns); !has_reached(completion);)
+    if (!deadline.pause())
+      fail(GOV_ERROR_TIMEOUT, "the stream has not reached the completion after %" PRIu64 " ns",
+           timeout_ns);
+}
+
+void Stream::synchronize() {
+  require_no_capture("a wait");
   // A capture often comes next, and no fence can be recorded once it has begun.
   lane_->timeline.want(lane_->newest_stamp);
   lane_->timeline.fence();

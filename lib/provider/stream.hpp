@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memory/lane.hpp"
+#include "provider/guest_lanes.hpp"
 
 #include <gov/stream.h>
 
@@ -33,6 +34,11 @@ public:
 
   [[nodiscard]] Provider &provider() const { return provider_; }
   [[nodiscard]] Lane &lane() const { return *lane_; }
+  // In any provider of its device.
+  Lane &lane_in(Provider &provider) {
+    return &provider == &provider_ ? *lane_ : guest_lanes_.in(provider, info_);
+  }
+  [[nodiscard]] Device &device() const { return device_; }
   [[nodiscard]] StreamHandle handle() const { return info_.handle; }
   [[nodiscard]] bool is_per_thread() const { return info_.import.per_thread; }
   [[nodiscard]] bool is_reachable() const { return info_.is_reachable(); }
@@ -49,6 +55,12 @@ public:
   void join(Stream &behind);
   void launch_host(HostFunction function, void *argument);
   void synchronize();
+  // `what` would break a capture.
+  void require_no_capture(const char *what) const;
+
+  Epoch mark();
+  bool has_reached(Epoch completion);
+  void wait(Epoch completion, uint64_t timeout_ns);
 
   Stream *link = nullptr; // among those that the worker is to finish
 
@@ -63,6 +75,7 @@ private:
   StreamInfo info_;
   Origin origin_;
   Owner owner_;
+  GuestLanes guest_lanes_;
 
   alignas(cache_line) std::atomic<uint32_t> references_{1};
   std::mutex join_mutex_;

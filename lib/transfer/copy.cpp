@@ -1,69 +1,101 @@
 #include "transfer/copy.hpp"
 
 #include "provider/provider.hpp"
+#include "provider/registry.hpp"
 
 namespace gov {
 namespace {
 
-Range checked_range(Stream &stream, Place place, uint64_t bytes) {
+// A checked part of a live buffer.
+struct Part {
+  Provider &provider;
+  const gov_buffer &buffer;
+  Range range;
+
+  uint64_t use_on(Stream &stream) const {
+    provider.record_use(buffer, stream);
+    return range.begin;
+  }
+};
+
+Provider &provider_of(Stream &stream, const gov_buffer &buffer) {
+  if (!stream.provider().owns(buffer)) {
+    const registry::Reader providers;
+    if (Provider *other = providers.owner(buffer)) {
+      other->require_live(buffer);
+      return *other;
+    }
+  }
+  stream.provider().require_live(buffer);
+  return stream.provider();
+}
+
+Part checked_part(Stream &stream, Place place, uint64_t bytes) {
   stream.require_usable();
-  stream.provider().require_live(place.buffer);
+  Provider &provider = provider_of(stream, place.buffer);
+  if (&provider.device() != &stream.device())
+    fail(GOV_ERROR_WRONG_DEVICE, "`%s` is on %s, but the stream is on %s", place.name,
+         DeviceName(provider.device().id()).text, DeviceName(stream.device().id()).text);
   if (place.offset > place.buffer.bytes || bytes > place.buffer.bytes - place.offset)
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "%" PRIu64 " bytes at offset %" PRIu64 " reach past the end of `%s`, which has %" PRIu64,
          bytes, place.offset, place.name, place.buffer.bytes);
   const uint64_t start = place.buffer.address + place.offset;
-  return {start, start + bytes};
+  return {provider, place.buffer, {start, start + bytes}};
 }
 
-uint64_t checked_host(const void *pointer, const char *name, uint64_t bytes) {
-  if (!pointer && bytes != 0)
+// Host memory that is gov's gets the checks and the protection of any buffer.
+uint64_t use_host(Stream &stream, const void *pointer, const char *name, uint64_t bytes) {
+  if (!pointer)
     fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` is null, with %" PRIu64 " bytes to copy", name, bytes);
-  return as_address(pointer);
-}
-
-Device &device_after_use(Stream &stream, Place place) {
-  stream.provider().record_use(place.buffer, stream);
-  return stream.provider().device();
+  const uint64_t address = as_address(pointer);
+  const std::optional<registry::Found> found = registry::Reader().find(address);
+  if (!found)
+    return address;
+  const Place place{found->buffer, address - found->buffer.address, name};
+  const bool plain_memory = found->buffer.device.kind == GOV_DEVICE_HOST &&
+                            &found->provider->device() != &stream.device();
+  return plain_memory ? address : checked_part(stream, place, bytes).use_on(stream);
 }
 
 } // namespace
 
 void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
-  const Range target = checked_range(stream, to, bytes);
-  const uint64_t source = checked_host(from, "from", bytes);
-  if (bytes != 0)
-    device_after_use(stream, to)
-        .copy(stream.handle(), CopyKind::upload, target.begin, source, bytes);
+  const Part target = checked_part(stream, to, bytes);
+  if (bytes == 0)
+    return;
+  const uint64_t source = use_host(stream, from, "from", bytes);
+  stream.device().copy(stream.handle(), CopyKind::upload, target.use_on(stream), source, bytes);
 }
 
 void download(Stream &stream, void *to, Place from, uint64_t bytes) {
-  const Range source = checked_range(stream, from, bytes);
-  const uint64_t target = checked_host(to, "to", bytes);
-  if (bytes != 0)
-    device_after_use(stream, from)
-        .copy(stream.handle(), CopyKind::download, target, source.begin, bytes);
+  const Part source = checked_part(stream, from, bytes);
+  if (bytes == 0)
+    return;
+  const uint64_t target = use_host(stream, to, "to", bytes);
+  stream.device().copy(stream.handle(), CopyKind::download, target, source.use_on(stream), bytes);
 }
 
 void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
-  const Range target = checked_range(stream, to, bytes);
-  const Range source = checked_range(stream, from, bytes);
+  const Part target = checked_part(stream, to, bytes);
+  const Part source = checked_part(stream, from, bytes);
   if (bytes == 0)
     return;
-  if (target.overlaps(source))
+  if (target.range.overlaps(source.range))
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "the %" PRIu64 " bytes at offsets %" PRIu64 " and %" PRIu64
          " overlap; copy through a second buffer",
          bytes, to.offset, from.offset);
-  stream.provider().record_use(from.buffer, stream);
-  device_after_use(stream, to)
-      .copy(stream.handle(), CopyKind::within, target.begin, source.begin, bytes);
+  const CopyKind kind = source.provider.is_pinned()   ? CopyKind::upload
+                        : target.provider.is_pinned() ? CopyKind::download
+                                                      : CopyKind::within;
+  stream.device().copy(stream.handle(), kind, target.use_on(stream), source.use_on(stream), bytes);
 }
 
 void fill(Stream &stream, Place to, uint8_t value, uint64_t bytes) {
-  const Range target = checked_range(stream, to, bytes);
+  const Part target = checked_part(stream, to, bytes);
   if (bytes != 0)
-    device_after_use(stream, to).fill(stream.handle(), target.begin, value, bytes);
+    stream.device().fill(stream.handle(), target.use_on(stream), value, bytes);
 }
 
 } // namespace gov

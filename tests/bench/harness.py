@@ -48,6 +48,10 @@ class Harness:
     def row(self, contenders: list[Contender], workload: str, **arguments: object) -> Row:
         return {each: self._measure(each, workload, arguments) for each in contenders}
 
+    def compare(self, worker: str, workload: str, **arguments: object) -> Figures | None:
+        """For a worker that times gov and its baselines in turns, in one process."""
+        return self._measure(Contender(worker, f"the {worker} worker", worker), workload, arguments)
+
     def _why_skipped(self, contender: Contender) -> str | None:
         if self.only and contender.key not in self.only:
             return "left out by --only"

@@ -56,3 +56,21 @@ def lead_target(claim: str, row: Row, ours: Contender, metric: Metric, needed: f
     if ratio is None or (ratio >= needed and not every_peer_ran):
         return Target(claim, times(ratio), None)
     return Target(claim, times(ratio), ratio >= needed)
+
+
+def ratio(figures: Figures | None, over: str, under: str) -> float | None:
+    return figures[over] / figures[under] if figures and {over, under} <= figures.keys() else None
+
+
+def named_cells(figures: Figures | None, names: list[str], spec: str) -> list[str]:
+    return [
+        format(figures[name], spec) if figures and name in figures else ABSENT for name in names
+    ]
+
+
+def at_least(claim: str, measured: float | None, needed: float) -> Target:
+    return Target(claim, times(measured, 3), None if measured is None else measured >= needed)
+
+
+def at_most(claim: str, measured: float | None, allowed: float) -> Target:
+    return Target(claim, times(measured, 3), None if measured is None else measured <= allowed)

@@ -16,6 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import allocation
+import transfer
 from harness import Harness
 from report import Section, Target, table
 
@@ -23,6 +24,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "churn": allocation.churn,
     "traces": allocation.traces,
     "capped": allocation.capped,
+    "transfers": transfer.transfers,
 }
 CONTENDERS = [each.key for each in allocation.ON_CHURN]
 

@@ -27,6 +27,10 @@ TEST(ANYWHERE, the_eager_allocator_serves_takes_back_and_refuses) {
                 "alignment 4096 is not a power of two up to 256\n");
 }
 
+TEST(ANYWHERE, the_batch_example_reads_back_what_it_uploaded) {
+  expect_output("batch_upload", "the last tensor holds 99\n");
+}
+
 static const char *read_file(const char *path, char *text, size_t size) {
   FILE *file = fopen(path, "r");
   CHECK(file != NULL);

@@ -15,6 +15,7 @@ struct fake_settings {
 
 struct fake_usage {
   uint64_t page_bytes;
+  uint64_t pinned_bytes;
   uint64_t mappings;
   uint64_t reservations;
   uint64_t streams;

@@ -17,8 +17,8 @@ struct Counter {
 
 struct Table {
   Table() {
-    for (const auto &part :
-         {context_entries(), memory_entries(), stream_entries(), work_entries(), graph_entries()})
+    for (const auto &part : {context_entries(), memory_entries(), allocation_entries(),
+                             stream_entries(), work_entries(), kernel_entries(), graph_entries()})
       for (const Entry &entry : part) {
         entries.push_back(entry);
         counters[entry.name];

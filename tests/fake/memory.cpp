@@ -1,45 +1,30 @@
-// The fake driver's memory. A device address is a host address with the same mapping rules.
-#include "state.hpp"
+// The fake driver's virtual memory management.
+#include "memory.hpp"
 
 namespace fake {
-namespace {
-
-using gov::as_address;
-using gov::as_pointer;
-constexpr uint64_t granule = gov::host::Pages::granule_bytes;
 
 struct Physical {
-  Physical(gov::host::Pages &from, Context &device, uint64_t bytes)
+  Physical(gov::host::Pages &from, Context *device, uint64_t bytes)
       : source(from), context(device), size(bytes),
         page(from.create(bytes).value_or(gov::PageHandle{})) {
-    context.used_bytes += size;
-    state().usage.page_bytes += size;
+    count(size);
   }
   Physical(const Physical &) = delete;
   ~Physical() {
     gov::succeeds([&] { source.release(page, size); });
-    context.used_bytes -= size;
-    state().usage.page_bytes -= size;
+    count(0 - size);
+  }
+
+  void count(uint64_t change) const {
+    if (context)
+      context->used_bytes += change;
+    (context ? state().usage.page_bytes : state().usage.pinned_bytes) += change;
   }
 
   gov::host::Pages &source;
-  Context &context;
+  Context *context; // null for host memory
   uint64_t size;
   gov::PageHandle page;
-};
-
-struct Mapping {
-  Range range;
-  std::shared_ptr<Physical> physical; // null for cuMemAlloc's memory
-  bool accessible = false;
-};
-
-struct Memory {
-  gov::host::Pages pages;
-  std::map<uint64_t, Range> reservations;
-  std::map<uint64_t, Mapping> mappings;
-  std::map<CUmemGenericAllocationHandle, std::shared_ptr<Physical>> handles;
-  CUmemGenericAllocationHandle last_handle = 0;
 };
 
 Memory &memory() { return gov::immortal<Memory>(); }
@@ -54,16 +39,26 @@ std::vector<Mapping *> mappings_in(Range range) {
   return found;
 }
 
+Range reservation_at(uint64_t address) {
+  const auto after = memory().reservations.upper_bound(address);
+  if (after == memory().reservations.begin() || !std::prev(after)->second.contains(address))
+    return {};
+  return std::prev(after)->second;
+}
+
+namespace {
+
+constexpr uint64_t granule = gov::host::Pages::granule_bytes;
+
+size_t ordinal_of(const Context &context) {
+  return static_cast<size_t>(&context - state().contexts.data());
+}
+
 uint64_t covered(const std::vector<Mapping *> &mappings, Range range) {
   uint64_t bytes = 0;
   for (const Mapping *mapping : mappings)
     bytes += std::min(mapping->range.end, range.end) - std::max(mapping->range.begin, range.begin);
   return bytes;
-}
-
-bool lies_in(const std::map<uint64_t, Range> &ranges, Range range) {
-  const auto after = ranges.upper_bound(range.begin);
-  return after != ranges.begin() && range.end <= std::prev(after)->second.end;
 }
 
 void MemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp * /*properties*/,
@@ -99,8 +94,13 @@ void MemAddressFree(CUdeviceptr start, size_t size) {
 void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                const CUmemAllocationProp *properties, unsigned long long /*flags*/) {
   require(size != 0 && size % granule == 0);
-  Context &context = state().contexts.at(static_cast<size_t>(properties->location.id));
-  require(size <= FAKE_DEVICE_BYTES - context.used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  Context *context = nullptr;
+  if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    context = &state().contexts.at(static_cast<size_t>(properties->location.id));
+    require(size <= FAKE_DEVICE_BYTES - context->used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  } else {
+    require(state().settings.version >= 12020);
+  }
   *handle = ++memory().last_handle;
   memory().handles[*handle] = std::make_shared<Physical>(memory().pages, context, size);
 }
@@ -115,21 +115,22 @@ void MemMap(CUdeviceptr start, size_t size, size_t offset, CUmemGenericAllocatio
   const Range range{start, start + size};
   const std::shared_ptr<Physical> &physical = memory().handles.at(handle);
   require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
-  require(start % granule == 0 && lies_in(memory().reservations, range));
+  require(start % granule == 0 && range.end <= reservation_at(start).end);
   require(mappings_in(range).empty());
   memory().pages.map(range, physical->page);
-  memory().mappings[start] = {range, physical};
+  memory().mappings[start] = {range, physical->context, !physical->context, physical};
   ++state().usage.mappings;
 }
 
-void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc * /*access*/,
-                  size_t /*count*/) {
+void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc *access, size_t count) {
   const Range range{start, start + size};
   const std::vector<Mapping *> mappings = mappings_in(range);
   require(covered(mappings, range) == size);
   memory().pages.grant_access(range);
   for (Mapping *mapping : mappings)
-    mapping->accessible = true;
+    for (const CUmemAccessDesc &each : std::span(access, count))
+      if (each.location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        mapping->access.at(static_cast<size_t>(each.location.id)) = each.flags;
 }
 
 void MemUnmap(CUdeviceptr start, size_t size) {
@@ -145,29 +146,6 @@ void MemUnmap(CUdeviceptr start, size_t size) {
   }
 }
 
-void MemAlloc(CUdeviceptr *start, size_t size) {
-  require_alive(current_context());
-  note_unsafe_call();
-  require(size != 0);
-  require(size <= FAKE_DEVICE_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
-  *start = as_address(std::aligned_alloc(512, gov::round_up(size, 512)));
-  memory().mappings[*start] = {{*start, *start + size}, nullptr, true};
-}
-
-void MemFree(CUdeviceptr start) {
-  note_unsafe_call();
-  wait_for_context(current_context());
-  require(memory().mappings.erase(start) == 1);
-  std::free(as_pointer(start));
-}
-
-void MemHostAlloc(void **pointer, size_t size, unsigned /*flags*/) {
-  current_context();
-  note_unsafe_call();
-  *pointer = std::aligned_alloc(4096, gov::round_up(size, 4096));
-  state().pinned[as_address(*pointer)] = {as_address(*pointer), as_address(*pointer) + size};
-}
-
 } // namespace
 
 void require_unused(Range range) {
@@ -176,14 +154,29 @@ void require_unused(Range range) {
       misuse("memory was unmapped under queued work");
 }
 
-void require_device_memory(Range range) {
+bool is_reachable(const Context &context, Range range) {
   const std::vector<Mapping *> mappings = mappings_in(range);
-  require(covered(mappings, range) == range.size());
-  for (const Mapping *mapping : mappings)
-    require(mapping->accessible);
+  return covered(mappings, range) == range.size() &&
+         std::ranges::all_of(mappings, [&](const Mapping *mapping) {
+           return mapping->access[ordinal_of(context)] != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+         });
 }
 
-bool is_pinned(Range range) { return lies_in(state().pinned, range); }
+// A copy can cross from page to page, but not from one allocation into another.
+void require_device_memory(Range range) {
+  const std::vector<Mapping *> mappings = mappings_in(range);
+  require(is_reachable(current_context(), range));
+  require(mappings.size() == 1 || std::ranges::all_of(mappings, [](const Mapping *mapping) {
+            return mapping->physical != nullptr;
+          }));
+}
+
+bool is_pinned(Range range) {
+  if (mappings_in({range.begin, range.begin + 1}).empty())
+    return false;
+  require_device_memory(range);
+  return true;
+}
 
 std::vector<Entry> memory_entries() {
   return {FAKE_ENTRY(MemGetAllocationGranularity, 10020),
@@ -194,10 +187,7 @@ std::vector<Entry> memory_entries() {
           FAKE_ENTRY(MemRelease, 10020),
           FAKE_ENTRY(MemMap, 10020),
           FAKE_ENTRY(MemSetAccess, 10020),
-          FAKE_ENTRY(MemUnmap, 10020),
-          FAKE_ENTRY(MemAlloc, 3020),
-          FAKE_ENTRY(MemFree, 3020),
-          FAKE_ENTRY(MemHostAlloc, 2020)};
+          FAKE_ENTRY(MemUnmap, 10020)};
 }
 
 } // namespace fake

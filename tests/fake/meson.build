@@ -1,5 +1,6 @@
 fake_driver = shared_library('cuda',
-  'contexts.cpp', 'entry.cpp', 'graphs.cpp', 'memory.cpp', 'streams.cpp', 'work.cpp',
+  'allocations.cpp', 'contexts.cpp', 'entry.cpp', 'graphs.cpp', 'kernels.cpp', 'memory.cpp',
+  'streams.cpp', 'work.cpp',
   host_part_sources,
   include_directories: [public_include, lib_include],
   dependencies: [threads_dep, cuda_headers_dep],

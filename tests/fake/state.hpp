@@ -10,10 +10,12 @@
 
 #include <cudaTypedefs.h>
 
+#include <algorithm>
 #include <functional>
 #include <list>
 #include <map>
 #include <set>
+#include <span>
 #include <thread>
 
 extern "C" {
@@ -78,7 +80,7 @@ struct State {
   std::vector<std::shared_ptr<Capture>> captures;        // the open ones
   std::vector<std::pair<Context *, Mark>> orphaned_work; // of destroyed streams
   std::list<std::pair<Range, Mark>> in_use;
-  std::map<uint64_t, Range> pinned;
+
   fake_usage usage{};
 };
 
@@ -125,7 +127,10 @@ void note_context_wait(const Context &context);
 
 void require_unused(Range range);
 void require_device_memory(Range range);
+// Refuses a range that starts in pinned memory and leaves it.
 bool is_pinned(Range range);
+// Where a kernel of the context would not fault.
+bool is_reachable(const Context &context, Range range);
 
 // An entry point: counts the call, fails it if asked to, and runs it under the mutex.
 struct Entry {
@@ -148,15 +153,18 @@ CUresult entry_point(Arguments... arguments) {
 }
 
 // The cast checks the function against the driver's own type for that version.
-#define FAKE_ENTRY(name, version)                                                                  \
+#define FAKE_ENTRY(name, version) FAKE_ENTRY_AS(name, version, name)
+#define FAKE_ENTRY_AS(name, version, body)                                                         \
   Entry {                                                                                          \
     "cu" #name, version,                                                                           \
         reinterpret_cast<void *>(                                                                  \
-            static_cast<PFN_cu##name##_v##version>(entry_point<"cu" #name, name>))                 \
+            static_cast<PFN_cu##name##_v##version>(entry_point<"cu" #name, body>))                 \
   }
 
 std::vector<Entry> context_entries();
 std::vector<Entry> memory_entries();
+std::vector<Entry> allocation_entries();
+std::vector<Entry> kernel_entries();
 std::vector<Entry> stream_entries();
 std::vector<Entry> work_entries();
 std::vector<Entry> graph_entries();

@@ -142,6 +142,14 @@ void EventQuery(CUevent handle) {
   require(event.mark.reached(), CUDA_ERROR_NOT_READY);
 }
 
+void EventSynchronize(CUevent handle) {
+  const Event event = event_of(handle);
+  require(!event.capture);
+  note_unsafe_call();
+  wait_for(event.mark);
+  require_alive(*event.context);
+}
+
 } // namespace
 
 Stream &stream_of(CUstream handle) {
@@ -208,7 +216,8 @@ std::vector<Entry> stream_entries() {
           FAKE_ENTRY(StreamGetCtx, 9020),      FAKE_ENTRY(StreamGetId, 12000),
           FAKE_ENTRY(StreamSynchronize, 2000), FAKE_ENTRY(StreamWaitEvent, 3020),
           FAKE_ENTRY(EventCreate, 2000),       FAKE_ENTRY(EventDestroy, 4000),
-          FAKE_ENTRY(EventRecord, 2000),       FAKE_ENTRY(EventQuery, 2000)};
+          FAKE_ENTRY(EventRecord, 2000),       FAKE_ENTRY(EventQuery, 2000),
+          FAKE_ENTRY(EventSynchronize, 2000)};
 }
 
 } // namespace fake

@@ -1,4 +1,4 @@
-// What the fake driver can queue on a stream: copies, fills, host functions and known kernels.
+// What the fake driver can queue on a stream: copies, fills and host functions.
 #include "state.hpp"
 
 #include <cstring>
@@ -73,32 +73,37 @@ void LaunchHostFunc(CUstream handle, CUhostFn function, void *argument) {
   submit(stream_of(handle), {[=] { run_callback(function, argument); }, {}});
 }
 
-// No code is compiled: the one kernel that tests launch is known by its name.
-void ModuleLoadData(CUmodule *module, const void * /*image*/) {
-  *module = reinterpret_cast<CUmodule>(&current_context());
+#if CUDA_VERSION >= 13000
+void MemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                      CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+                      CUstream handle) {
+  require(as_address(handle) > 1 && count != 0 && attribute_count == 1 && firsts[0] == 0);
+  require(attributes->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
+  if (stream_of(handle).capturing())
+    misuse("cuMemcpyBatchAsync in a capture");
+  for (size_t i = 0; i < count; ++i)
+    MemcpyDtoDAsync(to[i], from[i], sizes[i], handle);
 }
 
-void ModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  require(std::strcmp(name, "fault") == 0, CUDA_ERROR_NOT_FOUND);
-  *function = reinterpret_cast<CUfunction>(module);
+void batch_of_cuda_12(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                      CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+                      size_t *failed, CUstream handle) {
+  *failed = SIZE_MAX;
+  MemcpyBatchAsync(to, from, sizes, count, attributes, firsts, attribute_count, handle);
 }
-
-void LaunchKernel(CUfunction function, unsigned /*grid_x*/, unsigned /*grid_y*/,
-                  unsigned /*grid_z*/, unsigned /*block_x*/, unsigned /*block_y*/,
-                  unsigned /*block_z*/, unsigned /*shared_bytes*/, CUstream handle,
-                  void ** /*parameters*/, void ** /*extra*/) {
-  auto *context = reinterpret_cast<Context *>(function);
-  submit(stream_of(handle), {[=] { context->fault = CUDA_ERROR_LAUNCH_FAILED; }, {}});
-}
+#endif
 
 } // namespace
 
 std::vector<Entry> work_entries() {
-  return {FAKE_ENTRY(MemcpyHtoDAsync, 3020),   FAKE_ENTRY(MemcpyDtoHAsync, 3020),
-          FAKE_ENTRY(MemcpyDtoDAsync, 3020),   FAKE_ENTRY(MemsetD8Async, 3020),
-          FAKE_ENTRY(MemcpyHtoD, 3020),        FAKE_ENTRY(MemcpyDtoH, 3020),
-          FAKE_ENTRY(LaunchHostFunc, 10000),   FAKE_ENTRY(ModuleLoadData, 2000),
-          FAKE_ENTRY(ModuleGetFunction, 2000), FAKE_ENTRY(LaunchKernel, 4000)};
+  return {
+#if CUDA_VERSION >= 13000
+      FAKE_ENTRY(MemcpyBatchAsync, 13000), FAKE_ENTRY_AS(MemcpyBatchAsync, 12080, batch_of_cuda_12),
+#endif
+      FAKE_ENTRY(MemcpyHtoDAsync, 3020),   FAKE_ENTRY(MemcpyDtoHAsync, 3020),
+      FAKE_ENTRY(MemcpyDtoDAsync, 3020),   FAKE_ENTRY(MemsetD8Async, 3020),
+      FAKE_ENTRY(MemcpyHtoD, 3020),        FAKE_ENTRY(MemcpyDtoH, 3020),
+      FAKE_ENTRY(LaunchHostFunc, 10000)};
 }
 
 } // namespace fake

@@ -160,11 +160,11 @@ TEST(ANYWHERE, a_forged_or_foreign_buffer_is_unknown) {
     REFUSED(UNKNOWN_BUFFER, "not live", gov_provider_deallocate(provider, &bad[i], stream, &error));
     REFUSED(UNKNOWN_BUFFER, "not live", gov_provider_deallocate(provider, &bad[i], NULL, &error));
     REFUSED(UNKNOWN_BUFFER, "not live", gov_provider_record_use(provider, &bad[i], stream, &error));
-    REFUSED(UNKNOWN_BUFFER, "not live", gov_stream_fill(stream, &bad[i], 0, 0, 1, &error));
+    if (bad[i].id != foreign.id) /* copies take the buffers of any provider of the device */
+      REFUSED(UNKNOWN_BUFFER, "not live", gov_stream_fill(stream, &bad[i], 0, 0, 1, &error));
   }
-  INVALID("another provider", gov_provider_deallocate(other, &foreign, stream, &error));
-  INVALID("another provider", gov_provider_allocate(other, 1, 1, stream, 0, &out, &error));
   deallocate(other, foreign, NULL);
+  REFUSED(UNKNOWN_BUFFER, "not live", gov_stream_fill(stream, &foreign, 0, 0, 1, &error));
 }
 
 TEST(ANYWHERE, a_double_free_is_caught_even_when_the_address_is_in_use_again) {

@@ -12,7 +12,8 @@ provider_programs = {
     'streams.c',
     'threads.c',
     dependencies: support_dep),
-  'warm': executable('test-warm', 'warm.c', dependencies: support_dep, export_dynamic: true),
+  'warm': executable('test-warm', 'warm.c', counted_malloc,
+    dependencies: support_dep, export_dynamic: true),
 }
 
 foreach name, program : provider_programs

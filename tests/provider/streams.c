@@ -139,3 +139,16 @@ TEST(FAKE, a_stream_of_another_device_is_refused) {
       WRONG_DEVICE, "CUDA device 0",
       gov_stream_import(provider, gov_stream_native(foreign), 0, NULL, NULL, &imported, &error));
 }
+
+TEST(ANYWHERE, a_stream_orders_the_frees_of_any_provider_of_its_device) {
+  gov_provider *other = make_provider(0);
+  gov_stream *guest = make_stream(make_provider(0), 0);
+  const gov_buffer first = allocate(other, 4 * MiB, guest);
+  close_gate(guest);
+  deallocate(other, first, guest);
+  const gov_buffer elsewhere = allocate(other, 4 * MiB, NULL);
+  const gov_buffer again = allocate(other, 4 * MiB, guest);
+  CHECK(!overlap(first, elsewhere) && overlap(first, again));
+  deallocate(other, elsewhere, NULL);
+  deallocate(other, again, guest);
+}

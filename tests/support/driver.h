@@ -28,6 +28,11 @@
   X(MemAlloc, 3020) \
   X(MemFree, 3020) \
   X(MemHostAlloc, 2020) \
+  X(MemFreeHost, 2000) \
+  X(MemHostRegister, 6050) \
+  X(MemHostUnregister, 4000) \
+  X(PointerGetAttributes, 7000) \
+  X(MemcpyHtoDAsync, 3020) \
   X(MemcpyHtoD, 3020) \
   X(MemcpyDtoH, 3020) \
   X(MemcpyDtoHAsync, 3020) \

@@ -3,13 +3,21 @@
 static void release_provider(void *provider) { gov_provider_release(provider); }
 static void release_stream(void *stream) { gov_stream_release(stream); }
 
-gov_provider *make_provider_on(gov_device device, uint64_t limit) {
-  const gov_provider_options options = {
-      .struct_size = sizeof options, .device = device, .limit_bytes = limit};
+gov_provider *make_provider_with(gov_provider_options options) {
+  options.struct_size = sizeof options;
   gov_provider *provider = NULL;
   OK(gov_provider_create(&options, &provider, &error));
   after_test(release_provider, provider);
   return provider;
+}
+
+gov_provider *make_provider_on(gov_device device, uint64_t limit) {
+  return make_provider_with((gov_provider_options){.device = device, .limit_bytes = limit});
+}
+
+gov_provider *make_pinned(uint64_t limit) {
+  return make_provider_with((gov_provider_options){
+      .flags = GOV_PROVIDER_PINNED, .device = test_device(), .limit_bytes = limit});
 }
 
 gov_provider *make_provider(uint64_t limit) { return make_provider_on(test_device(), limit); }

@@ -7,6 +7,8 @@
 /* Handles from these are released after the test, unless dropped before. */
 gov_provider *make_provider(uint64_t limit);
 gov_provider *make_provider_on(gov_device device, uint64_t limit);
+gov_provider *make_provider_with(gov_provider_options options);
+gov_provider *make_pinned(uint64_t limit);
 gov_stream *make_stream(gov_provider *provider, uint32_t flags);
 gov_stream *import_stream(gov_provider *provider, CUstream stream);
 void drop_provider(gov_provider *provider);

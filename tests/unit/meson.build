@@ -15,3 +15,7 @@ endforeach
 test('layers', find_program('python3'),
   args: [files('test_layers.py'), meson.project_source_root() / 'lib'],
   suite: ['unit', 'host'])
+
+test('ptx-is-current', find_program('python3'),
+  args: files('../../tools/dev.d/ptx.py'),
+  suite: ['unit', 'host'])

@@ -68,9 +68,18 @@ command_gpu_bench() {
   configure "$folder" --buildtype=release -Db_ndebug=true
   compile "$folder" tools/cli/gov
   # A peer that does not compile must not cost the others' figures, nor leave an old worker.
-  rm -f "$folder"/tests/bench/worker-{gov,async,torch,rmm}
+  rm -f "$folder"/tests/bench/worker-{torch,rmm}
   compile "$folder" -k 0 bench || status=1
   folder=$(realpath "$folder")
   (cd "$caller_dir" && python3 "$root/tests/bench/run.py" --build "$folder" "$@") || status=$?
   return "$status"
+}
+
+command_ptx() {
+  local wheel=nvidia-cuda-nvrtc-cu12==12.0.140
+  if [[ ! -d .deps/nvrtc ]]; then
+    say "Unpacking $wheel into .deps/nvrtc"
+    unpack_wheels .deps/nvrtc "$wheel"
+  fi
+  python3 tools/dev.d/ptx.py --nvrtc .deps/nvrtc/nvidia/cuda_nvrtc/lib
 }

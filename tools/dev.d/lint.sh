@@ -18,7 +18,7 @@ collect_files() {
   c_files=() python_files=() shell_files=()
   while IFS= read -r file; do
     case $file in
-      *.c | *.h | *.cpp | *.hpp) c_files+=("$file") ;;
+      *.c | *.h | *.cpp | *.hpp | *.cu) c_files+=("$file") ;;
       *.py) python_files+=("$file") ;;
       *.sh) shell_files+=("$file") ;;
       *) if [[ $(head -c 32 "$file" | tr -d '\0' | head -n 1) == '#!'*sh ]]; then

@@ -58,4 +58,11 @@ command_gpu_test() {
   totals_options=(--all-must-run)
   # One at a time, since a test may fill the device or measure what is free on it.
   jobs=1 run_tests "$build" cuda
+  if have compute-sanitizer; then
+    say "The transfer suite under compute-sanitizer"
+    GOV_TEST_DEVICE=cuda compute-sanitizer --tool memcheck --error-exitcode 1 \
+      "$build/tests/transfer/test-transfer"
+  else
+    say "SKIPPED: the run under compute-sanitizer, which is not on the PATH"
+  fi
 }

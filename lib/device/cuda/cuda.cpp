@@ -1,7 +1,9 @@
 #include "device/cuda/cuda.hpp"
 
 #include "base/process.hpp"
+#include "device/cuda/copies.hpp"
 #include "device/cuda/pages.hpp"
+#include "device/cuda/pinned.hpp"
 
 #include <map>
 #include <memory>
@@ -26,7 +28,8 @@ class CudaDevice final : public Device {
 public:
   explicit CudaDevice(uint32_t ordinal)
       : Device({GOV_DEVICE_CUDA, ordinal}), context_(ordinal, fault_), api_(context_.api),
-        pages_(context_, describe(ordinal)), probe_(create_event()) {
+        pages_(context_, location_of(ordinal), granule_of(ordinal), describe(ordinal).total_bytes),
+        copies_(context_), probe_(create_event()) {
     // Making a context can register exit handlers of the driver's.
     process::watch();
   }
@@ -38,6 +41,15 @@ public:
   }
 
   PageSource &pages() override { return pages_; }
+
+  PageSource &pinned_pages() override {
+    const std::scoped_lock lock(pinned_mutex_);
+    if (!pinned_pages_)
+      pinned_pages_ = make_pinned_pages(context_, pages_.granule());
+    return *pinned_pages_;
+  }
+
+  AddressInfo inspect(uint64_t address) override { return copies_.inspect(address); }
 
   StreamHandle create_stream() override {
     const Context::Relaxed relaxed(context_);
@@ -94,6 +106,11 @@ public:
     return EventState::complete;
   }
 
+  void synchronize(EventHandle event) override {
+    const Context::Relaxed relaxed(context_);
+    call("cuEventSynchronize", api_.EventSynchronize, native(event));
+  }
+
   void wait(StreamHandle stream, EventHandle event) override {
     call("cuStreamWaitEvent", api_.StreamWaitEvent, native(stream), native(event), 0U);
   }
@@ -114,6 +131,17 @@ public:
 
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
     call("cuMemsetD8Async", api_.MemsetD8Async, to, value, bytes, native(stream));
+  }
+
+  bool load_gather() override { return copies_.load_gather(); }
+
+  bool gather(StreamHandle stream, std::span<const Copy> copies) override {
+    return copies_.gather(native(stream), copies);
+  }
+
+  bool copy_batch(StreamHandle stream, std::span<const Copy> copies) override {
+    return stream > legacy_stream && capture_state(stream) == Capture::none &&
+           copies_.batch(native(stream), copies);
   }
 
   Capture capture_state(StreamHandle stream) override {
@@ -186,6 +214,9 @@ private:
   Context context_;
   const Driver &api_;
   Pages pages_;
+  Copies copies_;
+  std::mutex pinned_mutex_;
+  std::unique_ptr<PageSource> pinned_pages_;
   EventHandle probe_; // never recorded; querying it shows whether the context has faulted
 };
 

@@ -30,6 +30,9 @@
   X(MemMap, 10020)                                                                                 \
   X(MemUnmap, 10020)                                                                               \
   X(MemSetAccess, 10020)                                                                           \
+  X(MemHostRegister, 6050)                                                                         \
+  X(MemHostUnregister, 4000)                                                                       \
+  X(PointerGetAttributes, 7000)                                                                    \
   X(MemcpyHtoDAsync, 3020)                                                                         \
   X(MemcpyDtoHAsync, 3020)                                                                         \
   X(MemcpyDtoDAsync, 3020)                                                                         \
@@ -46,6 +49,10 @@
   X(EventDestroy, 4000)                                                                            \
   X(EventRecord, 2000)                                                                             \
   X(EventQuery, 2000)                                                                              \
+  X(EventSynchronize, 2000)                                                                        \
+  X(ModuleLoadData, 2000)                                                                          \
+  X(ModuleGetFunction, 2000)                                                                       \
+  X(LaunchKernel, 4000)                                                                            \
   X(LaunchHostFunc, 10000)                                                                         \
   X(UserObjectCreate, 11030)                                                                       \
   X(UserObjectRelease, 11030)                                                                      \
@@ -57,6 +64,14 @@ struct Driver {
 #define GOV_DECLARE(name, version) PFN_cu##name##_v##version name = nullptr;
   GOV_DRIVER_CALLS(GOV_DECLARE)
 #undef GOV_DECLARE
+
+  // Null where the driver, or the header that gov was built with, is too old.
+#if CUDA_VERSION >= 13000
+  PFN_cuMemcpyBatchAsync_v13000 MemcpyBatchAsync13 = nullptr;
+#endif
+#if CUDA_VERSION >= 12080
+  PFN_cuMemcpyBatchAsync_v12080 MemcpyBatchAsync12 = nullptr;
+#endif
 
   int version = 0;
 

@@ -1,19 +1,14 @@
 #include "device/cuda/pages.hpp"
 
+#include "base/host_memory.hpp"
+
 namespace gov::cuda {
 namespace {
 
-CUmemLocation location_of(uint32_t ordinal) {
-  CUmemLocation location{};
-  location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  location.id = static_cast<int>(ordinal);
-  return location;
-}
-
-CUmemAllocationProp page_properties(uint32_t ordinal) {
+CUmemAllocationProp page_properties(CUmemLocation location) {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = location_of(ordinal);
+  properties.location = location;
   return properties;
 }
 
@@ -22,6 +17,13 @@ CUmemGenericAllocationHandle native(PageHandle page) {
 }
 
 } // namespace
+
+CUmemLocation location_of(uint32_t ordinal) {
+  CUmemLocation location{};
+  location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  location.id = static_cast<int>(ordinal);
+  return location;
+}
 
 uint64_t granule_of(uint32_t ordinal) {
   const Driver &api = driver();
@@ -32,7 +34,7 @@ uint64_t granule_of(uint32_t ordinal) {
             api.DeviceGetAttribute(
                 &supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
   size_t granule = 0;
-  const CUmemAllocationProp properties = page_properties(ordinal);
+  const CUmemAllocationProp properties = page_properties(location_of(ordinal));
   if (supported)
     api.check(
         "cuMemGetAllocationGranularity",
@@ -41,6 +43,8 @@ uint64_t granule_of(uint32_t ordinal) {
 }
 
 uint64_t Pages::free_bytes() {
+  if (location_.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    return host_memory::free_bytes();
   const Context::Current current(context_);
   const Context::Relaxed relaxed(context_);
   size_t free = 0;
@@ -63,7 +67,7 @@ void Pages::unreserve(Range range) noexcept {
 }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
-  const CUmemAllocationProp properties = page_properties(context_.ordinal);
+  const CUmemAllocationProp properties = page_properties(location_);
   CUmemGenericAllocationHandle page = 0;
   const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
@@ -81,9 +85,12 @@ void Pages::map(Range range, PageHandle page) {
 }
 
 void Pages::grant_access(Range range) {
-  const CUmemAccessDesc access{location_of(context_.ordinal), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  const CUmemAccessDesc access[] = {
+      {location_of(context_.ordinal), CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+      {location_, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}};
+  const size_t count = location_.type == CU_MEM_LOCATION_TYPE_DEVICE ? 1 : 2;
   context_.check("cuMemSetAccess",
-                 context_.api.MemSetAccess(range.begin, range.size(), &access, 1));
+                 context_.api.MemSetAccess(range.begin, range.size(), access, count));
 }
 
 void Pages::unmap(Range range) {

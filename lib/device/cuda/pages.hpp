@@ -9,10 +9,13 @@ namespace gov::cuda {
 // The smallest page of a GPU, or 0 if it has no virtual memory. Needs no context.
 uint64_t granule_of(uint32_t ordinal);
 
+CUmemLocation location_of(uint32_t ordinal);
+
+// Pages of the GPU, or of host memory that it can reach too.
 class Pages final : public PageSource {
 public:
-  Pages(const Context &context, const gov_device_info &info)
-      : context_(context), granule_(info.granule_bytes), total_bytes_(info.total_bytes) {}
+  Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes)
+      : context_(context), location_(location), granule_(granule), total_bytes_(total_bytes) {}
 
   [[nodiscard]] uint64_t granule() const override { return granule_; }
   [[nodiscard]] uint64_t total_bytes() const override { return total_bytes_; }
@@ -27,6 +30,7 @@ public:
 
 private:
   const Context &context_;
+  CUmemLocation location_;
   uint64_t granule_;
   uint64_t total_bytes_;
 };

@@ -1,5 +1,6 @@
 #include "device/host/host.hpp"
 
+#include "base/host_memory.hpp"
 #include "base/process.hpp"
 #include "device/host/pages.hpp"
 #include "device/host/queue.hpp"
@@ -28,6 +29,8 @@ public:
 
   void require_alive() override {}
   PageSource &pages() override { return pages_; }
+  PageSource &pinned_pages() override { return pages_; }
+  AddressInfo inspect(uint64_t /*address*/) override { return {MemoryKind::any}; }
 
   StreamHandle create_stream() override {
     auto stream = std::make_unique<Stream>();
@@ -85,6 +88,8 @@ public:
     return mark_of(event).reached() ? EventState::complete : EventState::pending;
   }
 
+  void synchronize(EventHandle event) override { mark_of(event).wait(); }
+
   void wait(StreamHandle stream, EventHandle event) override {
     if (!mark_of(event).reached())
       queue_of(stream).push(Task::wait(mark_of(event)));
@@ -101,6 +106,12 @@ public:
 
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
     queue_of(stream).push(Task::fill(to, value, bytes));
+  }
+
+  bool load_gather() override { return false; }
+  bool gather(StreamHandle /*stream*/, std::span<const Copy> /*copies*/) override { return false; }
+  bool copy_batch(StreamHandle /*stream*/, std::span<const Copy> /*copies*/) override {
+    return false;
   }
 
   Capture capture_state(StreamHandle /*stream*/) override { return Capture::none; }
@@ -127,7 +138,7 @@ private:
 gov_device_info describe() {
   gov_device_info info{};
   info.capabilities = GOV_CAPABILITY_VIRTUAL_MEMORY;
-  info.total_bytes = Pages::machine_bytes();
+  info.total_bytes = host_memory::machine_bytes();
   info.granule_bytes = Pages::granule_bytes;
   std::memcpy(info.name, "host", sizeof "host");
   return info;

@@ -1,5 +1,7 @@
 #include "device/host/pages.hpp"
 
+#include "base/host_memory.hpp"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -9,8 +11,6 @@
 
 namespace gov::host {
 namespace {
-
-constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 off_t offset_of(PageHandle page) { return static_cast<off_t>(page); }
 
@@ -22,32 +22,19 @@ bool file_size_allowed(uint64_t bytes) {
 
 } // namespace
 
-uint64_t Pages::machine_bytes() {
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) *
-         static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-}
-
 Pages::~Pages() {
   if (file_ >= 0)
     close(file_);
 }
 
 // Untouched pages cost nothing, so a small machine can still replay a large GPU's workload.
-uint64_t Pages::total_bytes() const { return std::max(machine_bytes(), 128 * GiB); }
+uint64_t Pages::total_bytes() const { return std::max(host_memory::machine_bytes(), 128 * GiB); }
 
 std::optional<uint64_t> Pages::reserve(uint64_t size) {
-  void *memory = mmap(nullptr, size + granule_bytes, PROT_NONE, reservation_flags, -1, 0);
-  if (memory == MAP_FAILED)
-    return std::nullopt;
-  const uint64_t start = round_up(as_address(memory), granule_bytes);
-  const uint64_t lead = start - as_address(memory);
-  if (lead != 0)
-    munmap(memory, lead);
-  munmap(as_pointer(start + size), granule_bytes - lead);
-  return start;
+  return host_memory::reserve(size, granule_bytes);
 }
 
-void Pages::unreserve(Range range) noexcept { munmap(as_pointer(range.begin), range.size()); }
+void Pages::unreserve(Range range) noexcept { host_memory::unreserve(range); }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
   const std::scoped_lock lock(mutex_);
@@ -80,10 +67,6 @@ void Pages::grant_access(Range range) {
     fail_system(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "opening a host page (see vm.max_map_count)");
 }
 
-void Pages::unmap(Range range) {
-  if (mmap(as_pointer(range.begin), range.size(), PROT_NONE, reservation_flags | MAP_FIXED, -1,
-           0) == MAP_FAILED)
-    fail_system(GOV_ERROR_DRIVER, "unmapping a host page");
-}
+void Pages::unmap(Range range) { host_memory::vacate(range); }
 
 } // namespace gov::host

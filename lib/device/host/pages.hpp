@@ -12,7 +12,6 @@ class Pages final : public PageSource {
 public:
   // A GPU's, so that a workload has the same footprint on both.
   static constexpr uint64_t granule_bytes = 2 * MiB;
-  static uint64_t machine_bytes();
 
   Pages() = default;
   ~Pages() override;

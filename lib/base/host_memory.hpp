@@ -1,0 +1,19 @@
+// The host's own address space and memory.
+#pragma once
+
+#include "base/bytes.hpp"
+
+#include <optional>
+
+namespace gov::host_memory {
+
+uint64_t machine_bytes();
+uint64_t free_bytes();
+
+// Addresses with no memory behind them, or nothing if there is no room.
+std::optional<uint64_t> reserve(uint64_t size, uint64_t align);
+void unreserve(Range range) noexcept;
+// Takes the memory away from a part of a reservation.
+void vacate(Range range);
+
+} // namespace gov::host_memory

@@ -1,0 +1,123 @@
+#include "transfer/batch.hpp"
+
+#include "transfer/checked_batch.hpp"
+#include "transfer/copy.hpp"
+#include "transfer/stager.hpp"
+
+#include <cstring>
+
+namespace gov {
+namespace {
+
+// A launch costs about as much as three copies. Above these sizes the copy engine's higher rate
+// makes up for its cost for each entry, sooner where the kernel would have to move single bytes.
+constexpr size_t fewest_for_kernel = 3;
+bool suits_kernel(const Copy &copy) {
+  return copy.bytes <= ((copy.to ^ copy.from) % 4 == 0 ? 256 * KiB : 16 * KiB);
+}
+
+CopyKind kind_of(const gov_batch &batch) {
+  if (batch.direction == GOV_DIRECTION_WITHIN)
+    return CopyKind::within;
+  return batch.direction == GOV_DIRECTION_UPLOAD ? CopyKind::upload : CopyKind::download;
+}
+
+void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
+  Device &device = stream.device();
+  const CopyKind kind = kind_of(batch);
+  const bool fastest = batch.path == GOV_PATH_FASTEST;
+
+  std::span<Copy> rest = checked.for_kernels();
+  if (fastest || batch.path == GOV_PATH_KERNEL) {
+    const size_t count =
+        rest.size() - (fastest ? std::ranges::partition(rest, suits_kernel).size() : 0);
+    if (count >= (fastest ? fewest_for_kernel : 1) &&
+        device.gather(stream.handle(), rest.first(count)))
+      rest = rest.subspan(count);
+  }
+  for (const std::span<Copy> copies : {rest, std::span(checked.for_driver())}) {
+    const bool together = fastest ? copies.size() > 1 : batch.path == GOV_PATH_DRIVER_BATCH;
+    if (copies.empty() || (together && device.copy_batch(stream.handle(), copies)))
+      continue;
+    for (const Copy &copy : copies)
+      device.copy(stream.handle(), kind, copy.to, copy.from, copy.bytes);
+  }
+  if (!checked.pageable().empty())
+    copy_pageable(stream, kind, checked.pageable());
+}
+
+// The first error is the one that is reported, and it leaves no copy in flight.
+template <class Action>
+void or_else_wait(Stream &stream, Action action) {
+  AtScopeEnd drain([&] { succeeds([&] { stream.synchronize(); }); });
+  action();
+  drain.dismiss();
+}
+
+void queue_and_wait(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
+  stream.require_no_capture("a blocking or pageable batch");
+  or_else_wait(stream, [&] { queue(stream, batch, checked); });
+  stream.synchronize();
+}
+
+// So that a batch which is refused for its form does not tie its buffers to a graph.
+bool might_copy(const gov_batch &batch) {
+  const auto has_elements = [](const gov_tensor_copy &pair) {
+    return !pair.to.shape || !std::ranges::count(std::span(pair.to.shape, pair.to.rank), 0);
+  };
+  return std::ranges::any_of(std::span(batch.ranges, batch.range_count), &Copy::bytes) ||
+         std::ranges::any_of(std::span(batch.tensors, batch.tensor_count), has_elements);
+}
+
+} // namespace
+
+void transfer(Stream &stream, const gov_batch &batch) {
+  stream.require_usable();
+  if (might_copy(batch))
+    stream.require_no_capture("a blocking batch");
+  if (const CheckedBatch checked(stream, batch); !checked.empty())
+    queue_and_wait(stream, batch, checked);
+}
+
+void transfer_async(Stream &stream, const gov_batch &batch, Epoch *completion) {
+  stream.require_usable();
+  if (completion && might_copy(batch))
+    stream.require_no_capture("a completion");
+  const CheckedBatch checked(stream, batch);
+  Epoch end = 0;
+  if (!checked.pageable().empty()) {
+    queue_and_wait(stream, batch, checked);
+  } else if (!checked.empty()) {
+    or_else_wait(stream, [&] {
+      queue(stream, batch, checked);
+      end = completion ? stream.mark() : 0;
+    });
+  }
+  if (completion)
+    *completion = end;
+}
+
+gov_buffer allocate_initialised(Provider &provider, const Request &request, const void *from) {
+  Stream &stream = request.stream ? *request.stream : provider.copy_stream();
+  if (from && !provider.is_pinned())
+    stream.require_no_capture("waiting for the upload");
+  const gov_buffer buffer = provider.allocate(request);
+  AtScopeEnd undo([&] { succeeds([&] { provider.deallocate(buffer, request.stream); }); });
+  if (provider.is_pinned() && from) {
+    std::memcpy(as_pointer(buffer.address), from, buffer.bytes);
+  } else if (provider.is_pinned()) {
+    std::memset(as_pointer(buffer.address), 0, buffer.bytes);
+  } else if (from) {
+    const Copy copy{buffer.address, as_address(from), buffer.bytes};
+    transfer(stream, {sizeof(gov_batch), GOV_BATCH_PAGEABLE, GOV_DIRECTION_UPLOAD, GOV_PATH_FASTEST,
+                      &copy, 1, nullptr, 0});
+  } else if (buffer.bytes != 0) {
+    fill(stream, {buffer, 0, "out"}, 0, buffer.bytes);
+    if (!request.stream)
+      stream.synchronize();
+  }
+  undo.dismiss();
+  return buffer;
+}
+
+} // namespace gov

@@ -1,0 +1,17 @@
+// Queueing a batch by the fastest way, and the allocations that are built on copies.
+#pragma once
+
+#include "provider/provider.hpp"
+
+#include <gov/batch.h>
+
+namespace gov {
+
+void transfer(Stream &stream, const gov_batch &batch);
+// `completion` may be null.
+void transfer_async(Stream &stream, const gov_batch &batch, Epoch *completion);
+
+// Zeroed if `from` is null.
+gov_buffer allocate_initialised(Provider &provider, const Request &request, const void *from);
+
+} // namespace gov

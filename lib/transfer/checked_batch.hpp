@@ -1,0 +1,46 @@
+// A batch that has passed every check, with its neighbours merged and its copies sorted by the way
+// that they can go. Its storage is recycled, so a warm batch allocates nothing.
+#pragma once
+
+#include "transfer/side.hpp"
+
+namespace gov {
+
+class CheckedBatch : Immovable {
+public:
+  // Also records the stream's use of gov's buffers.
+  CheckedBatch(Stream &stream, const gov_batch &batch);
+
+  [[nodiscard]] bool empty() const { return lists_->targets.empty(); }
+  [[nodiscard]] std::vector<Copy> &for_kernels() const { return lists_->for_kernels; }
+  [[nodiscard]] std::vector<Copy> &for_driver() const { return lists_->for_driver; }
+  [[nodiscard]] std::vector<Copy> &pageable() const { return lists_->pageable; }
+
+private:
+  struct Footprint {
+    Range range;
+    uint64_t entry; // ranges first, then tensors
+  };
+  struct Lists {
+    std::vector<Copy> for_kernels, for_driver, pageable;
+    std::vector<Footprint> targets, sources;
+    std::vector<registry::Found> used;
+    Lists *link = nullptr;
+  };
+  struct Spare;
+  struct Recycle {
+    void operator()(Lists *lists) const;
+  };
+  struct EntryName;
+
+  static Lists *take_lists();
+  void add(uint64_t entry, Copy copy, Side &to, Side &from);
+  void require_no_overlap() const;
+  void record_uses(Stream &stream) const;
+
+  const gov_batch &batch_;
+  std::unique_ptr<Lists, Recycle> lists_;
+  std::vector<Copy> *latest_ = nullptr; // where the last entry went
+};
+
+} // namespace gov

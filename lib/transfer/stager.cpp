@@ -1,0 +1,156 @@
+#include "transfer/stager.hpp"
+
+#include "base/crew.hpp"
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <numeric>
+
+namespace gov {
+namespace {
+
+constexpr size_t most_threads = 8;
+constexpr uint64_t slot_bytes = 2 * MiB;
+constexpr uint64_t staging_bytes = most_threads * 2 * slot_bytes;
+// Below this, waking the threads costs more than it saves.
+constexpr uint64_t smallest_job = 4 * MiB;
+
+// Hands out the pieces of some copies, none larger than a slot. Thread-safe.
+class Pieces {
+public:
+  explicit Pieces(std::span<const Copy> copies) : copies_(copies) {}
+
+  std::optional<Copy> next() {
+    const std::scoped_lock lock(lock_);
+    if (copies_.empty())
+      return std::nullopt;
+    const Copy &copy = copies_.front();
+    const Copy piece{copy.to + done_, copy.from + done_, std::min(slot_bytes, copy.bytes - done_)};
+    done_ += piece.bytes;
+    if (done_ == copy.bytes) {
+      copies_ = copies_.subspan(1);
+      done_ = 0;
+    }
+    return piece;
+  }
+
+private:
+  SpinLock lock_;
+  std::span<const Copy> copies_;
+  uint64_t done_ = 0;
+};
+
+class Stager : Immovable {
+public:
+  // Null if another caller has it.
+  static std::pair<Stager *, std::unique_lock<std::mutex>> claim(Device &device) {
+    struct All {
+      std::mutex mutex;
+      std::map<Device *, Stager> by_device;
+    };
+    auto &all = immortal<All>();
+    const std::scoped_lock lock(all.mutex);
+    Stager &stager = all.by_device.try_emplace(&device, device).first->second;
+    std::unique_lock turn(stager.turn_, std::try_to_lock);
+    return {turn ? &stager : nullptr, std::move(turn)};
+  }
+
+  explicit Stager(Device &device) : device_(device) {}
+
+  // Whatever it got before a failure stays for the next try.
+  void prepare() {
+    if (memory_ == 0)
+      memory_ = pin();
+    for (std::optional<EventHandle> &event : events_)
+      if (!event)
+        event = device_.create_event();
+    crew_.grow_to(most_threads);
+  }
+
+  void copy(StreamHandle stream, CopyKind kind, std::span<const Copy> copies) {
+    // Each thread would otherwise spin behind the stream's earlier work.
+    device_.synchronize(stream);
+    // The slots must be at rest before the next caller has them.
+    const AtScopeEnd drain([&] { succeeds([&] { device_.synchronize(stream); }); });
+    Pieces pieces(copies);
+    crew_.run([&](size_t member) {
+      if (kind == CopyKind::upload)
+        upload(stream, pieces, 2 * member);
+      else
+        download(stream, pieces, 2 * member);
+    });
+  }
+
+private:
+  uint64_t pin() {
+    PageSource &source = device_.pinned_pages();
+    const std::optional<uint64_t> start = source.reserve(staging_bytes);
+    if (!start)
+      fail(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "no addresses for staging");
+    const Range range{*start, *start + staging_bytes};
+    AtScopeEnd undo([&] { source.unreserve(range); });
+    if (!source.commit(range))
+      fail(GOV_ERROR_OUT_OF_MEMORY, "no pinned memory for staging");
+    undo.dismiss();
+    return range.begin;
+  }
+
+  [[nodiscard]] uint64_t address(size_t slot) const { return memory_ + slot * slot_bytes; }
+  [[nodiscard]] EventHandle event(size_t slot) const {
+    return events_[slot].value_or(EventHandle{});
+  }
+
+  // Each thread has two slots, so that the bus works on one while it works on the other.
+  void upload(StreamHandle stream, Pieces &pieces, size_t slot) {
+    for (; const std::optional<Copy> piece = pieces.next(); slot ^= 1) {
+      device_.synchronize(event(slot));
+      std::memcpy(as_pointer(address(slot)), as_pointer(piece->from), piece->bytes);
+      device_.copy(stream, CopyKind::upload, piece->to, address(slot), piece->bytes);
+      device_.record(event(slot), stream);
+    }
+  }
+
+  void download(StreamHandle stream, Pieces &pieces, size_t slot) {
+    for (std::optional<Copy> arriving;; slot ^= 1) {
+      const std::optional<Copy> piece = pieces.next();
+      if (piece) {
+        device_.copy(stream, CopyKind::download, address(slot), piece->from, piece->bytes);
+        device_.record(event(slot), stream);
+      }
+      if (arriving) {
+        device_.synchronize(event(slot ^ 1));
+        std::memcpy(as_pointer(arriving->to), as_pointer(address(slot ^ 1)), arriving->bytes);
+      }
+      if (!piece)
+        return;
+      arriving = piece;
+    }
+  }
+
+  Device &device_;
+  std::mutex turn_;
+  uint64_t memory_ = 0;
+  std::array<std::optional<EventHandle>, 2 * most_threads> events_;
+  Crew crew_;
+};
+
+} // namespace
+
+void copy_pageable(Stream &stream, CopyKind kind, std::span<const Copy> copies) {
+  Device &device = stream.device();
+  const uint64_t bytes = std::transform_reduce(copies.begin(), copies.end(), uint64_t{0},
+                                               std::plus{}, std::mem_fn(&Copy::bytes));
+  // Other threads cannot queue work on a per-thread stream, and the host has no bus to feed.
+  if (bytes >= smallest_job && !stream.is_per_thread() && device.id().kind != GOV_DEVICE_HOST) {
+    const auto claimed = Stager::claim(device);
+    if (Stager *stager = claimed.first; stager && succeeds([&] { stager->prepare(); })) {
+      stager->copy(stream.handle(), kind, copies);
+      return;
+    }
+  }
+  for (const Copy &copy : copies)
+    device.copy(stream.handle(), kind, copy.to, copy.from, copy.bytes);
+}
+
+} // namespace gov

@@ -1,0 +1,24 @@
+transfer_programs = {
+  'transfer': executable('test-transfer',
+    'batches.c',
+    'buffers.c',
+    'checks.c',
+    'completions.c',
+    'pageable.c',
+    'pinned.c',
+    'scene.c',
+    dependencies: support_dep),
+  'transfer-warm': executable('test-transfer-warm', 'scene.c', 'warm.c', counted_malloc,
+    dependencies: support_dep, export_dynamic: true),
+}
+
+foreach name, program : transfer_programs
+  foreach device, environment : test_devices
+    test(name + '-' + device, program,
+      env: environment,
+      depends: test_drivers[device],
+      suite: ['transfer', device],
+      is_parallel: device != 'cuda',
+      timeout: 300)
+  endforeach
+endforeach
