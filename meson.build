@@ -37,6 +37,9 @@ install_subdir('include/gov', install_dir: get_option('includedir'))
 ptx_template = files('lib/device/cuda/ptx.inc.in')
 
 subdir('lib')
+if meson.is_subproject()
+  subdir_done()
+endif
 subdir('tools')
 subdir('examples')
 subdir('tests')

@@ -1,3 +1,5 @@
 first_example = executable('first', 'first.c', dependencies: gov_dep)
 eager_example = executable('eager_allocator', 'eager_allocator.c', dependencies: [gov_dep, dl_dep])
 batch_example = executable('batch_upload', 'batch_upload.c', dependencies: gov_dep)
+dlopen_example = executable('dlopen', 'dlopen.c',
+  include_directories: public_include, dependencies: dl_dep)

@@ -80,3 +80,19 @@ gov_dep = declare_dependency(include_directories: public_include, link_with: gov
 meson.override_dependency('gov', gov_dep)
 
 import('pkgconfig').generate(gov_lib, description: 'A GPU memory governor')
+
+alias_target('library', gov_lib)
+
+# Written from templates, since Meson's cmake module would make every build need CMake.
+cmake_dir = get_option('libdir') / 'cmake' / 'gov'
+foreach name : ['gov-config.cmake', 'gov-config-version.cmake']
+  configure_file(input: meson.project_source_root() / 'tools' / 'cmake' / name + '.in',
+    output: name,
+    configuration: {
+      'version': meson.project_version(),
+      'major': meson.project_version().split('.')[0],
+      'libdir': get_option('prefix') / get_option('libdir'),
+      'includedir': get_option('prefix') / get_option('includedir'),
+    },
+    install_dir: cmake_dir)
+endforeach

@@ -26,6 +26,7 @@ collect_files() {
       fi ;;
     esac
   done < <(find "${files[@]}" -type d \( -name .git -o -name .deps -o -name target -o \
+    -path '*abi/baselines' -o \
     -exec test -d {}/meson-private \; \) -prune -o -type f -print | sed 's|^\./||' | sort)
 }
 

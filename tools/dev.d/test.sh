@@ -19,6 +19,7 @@ run_tests() {
 }
 
 command_test() {
+  case ${1-} in '' | abi | host) set_up_abi_suite ;; esac
   configure "$build"
   run_tests "$build" "${1-}"
 }

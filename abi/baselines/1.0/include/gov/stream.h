@@ -1,0 +1,69 @@
+/* Streams: queues of work that run in order. */
+#ifndef GOV_STREAM_H
+#define GOV_STREAM_H
+
+#include "status.h"
+
+/* A promise that the stream is never captured into a graph. It saves a driver call in each
+ * allocation and free. */
+#define GOV_STREAM_NO_CAPTURE 0x1U
+/* Frees with no stream wait behind this one too, as they do behind the provider's own. */
+#define GOV_STREAM_GUARDS_FREES 0x2U
+
+/* A CUstream or cudaStream_t as a number. On the host device, an opaque number. */
+typedef uint64_t gov_native_stream;
+
+GOV_BEGIN_DECLS
+
+/* Makes a non-blocking stream, of which the caller owns one reference. It keeps the provider alive.
+ * Since 1.0. */
+GOV_API gov_status gov_stream_create(gov_provider *provider, uint32_t flags, gov_stream **out,
+                                     gov_error *error);
+
+/* Wraps another runtime's stream, which must be in the device's primary context. 0 is CUDA's legacy
+ * stream. CU_STREAM_PER_THREAD is the calling thread's stream: other threads can free on the result
+ * and release it, but must import their own to queue work. The host device takes the native handles
+ * of its own live streams.
+ *
+ * `release_owner` may be null. It is called with `owner` once gov is done with the handle, and only
+ * if the import succeeded. Without it, keep the handle alive until the last release has returned;
+ * and if that is in a host function, until a gov_provider_wait_idle after it.
+ * Errors: WRONG_DEVICE. Since 1.0. */
+GOV_API gov_status gov_stream_import(gov_provider *provider, gov_native_stream native,
+                                     uint32_t flags, void (*release_owner)(void *owner),
+                                     void *owner, gov_stream **out, gov_error *error);
+
+/* The provider's own two streams, or null for null. They share its reference count, and the caller
+ * gets no new reference. Since 1.0. */
+GOV_API gov_stream *gov_provider_compute_stream(gov_provider *provider);
+GOV_API gov_stream *gov_provider_copy_stream(gov_provider *provider);
+
+/* The handle to give to another runtime, good while the stream is; 0 for null. Since 1.0. */
+GOV_API gov_native_stream gov_stream_native(const gov_stream *stream);
+
+/* Orders later work on `stream` behind the work queued so far on `behind`, which may belong to any
+ * provider of the same device. Errors: WRONG_DEVICE; CAPTURING if `stream` is in a capture that
+ * `behind` is not. Since 1.0. */
+GOV_API gov_status gov_stream_join(gov_stream *stream, gov_stream *behind, gov_error *error);
+
+/* Queues a host function, which holds up the stream until it returns. The driver may run all of a
+ * process's host functions one at a time, and skips them on a lost device. It may make no driver
+ * call, so gov takes frees and releases from it and gives WOULD_DEADLOCK for calls that need the
+ * device. Since 1.0. */
+GOV_API gov_status gov_stream_launch_host(gov_stream *stream, void (*function)(void *),
+                                          void *argument, gov_error *error);
+
+/* Waits for the work queued so far. Errors: CAPTURING, WOULD_DEADLOCK. Since 1.0. */
+GOV_API gov_status gov_stream_synchronize(gov_stream *stream, gov_error *error);
+
+/* Adds a reference. Null is ignored. Since 1.0. */
+GOV_API void gov_stream_retain(gov_stream *stream);
+
+/* Drops a reference. Null is ignored. Queued work still runs, and buffers stay good. Do not drop
+ * the last one while an imported stream with no `release_owner` is capturing: gov then cannot see
+ * its earlier work end, and holds that work's memory until the next waiting free. Since 1.0. */
+GOV_API void gov_stream_release(gov_stream *stream);
+
+GOV_END_DECLS
+
+#endif

@@ -1,0 +1,1 @@
+"""Compares a gov library and its headers with recorded releases. abi/check starts it."""

@@ -1,0 +1,145 @@
+/* A host as it was built for one release. Each baseline keeps a copy, which is compiled with that
+ * release's headers and run against every later library. It uses the host device and C alone. */
+#include <gov/gov.h>
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static gov_error error;
+
+static void expect(int holds, const char *text) {
+  if (!holds) {
+    (void)fprintf(stderr, "expected %s (the last error: %s)\n", text, error.message);
+    exit(1);
+  }
+}
+
+#define EXPECT(condition) expect(condition, #condition)
+#define OK(call) EXPECT((call) == GOV_OK)
+
+/* A later library's struct may be longer, and it must neither read nor write past this one. */
+#define GUARDED(type, name)                                                                        \
+  struct {                                                                                         \
+    type value;                                                                                    \
+    unsigned char guard[512];                                                                      \
+  } name = {.value = {.struct_size = sizeof(type)}};                                               \
+  memset((name).guard, 0xa5, sizeof(name).guard)
+#define INTACT(name) is_intact((name).guard, sizeof(name).guard)
+
+static int is_intact(const unsigned char *guard, size_t size) {
+  return guard[0] == 0xa5 && memcmp(guard, guard + 1, size - 1) == 0;
+}
+
+static const gov_device host = {GOV_DEVICE_HOST, 0};
+
+struct calls {
+  atomic_int allocations, releases, destructions;
+};
+
+static gov_status allocate(void *self, size_t bytes, size_t align, gov_address *out,
+                           gov_error *failure) {
+  if (align != 64) {
+    (void)snprintf(failure->message, sizeof failure->message, "only 64 will do");
+    failure->native_code = 42;
+    return GOV_ERROR_UNSUPPORTED;
+  }
+  ++((struct calls *)self)->allocations;
+  *out = (uintptr_t)aligned_alloc(align, bytes);
+  return *out ? GOV_OK : GOV_ERROR_OUT_OF_MEMORY;
+}
+
+static gov_status deallocate(void *self, gov_address address, size_t bytes, size_t align,
+                             gov_error *failure) {
+  EXPECT(bytes == 4096 && align == 64 && failure != NULL);
+  ++((struct calls *)self)->releases;
+  free((void *)(uintptr_t)address);
+  return GOV_OK;
+}
+
+static void device(void *self, gov_device *out) {
+  (void)self;
+  *out = host;
+}
+
+static void destroy(void *self) { ++((struct calls *)self)->destructions; }
+
+static gov_provider *make_provider(uint64_t limit_bytes) {
+  GUARDED(gov_provider_options, options);
+  options.value.device = host;
+  options.value.limit_bytes = limit_bytes;
+  gov_provider *provider = NULL;
+  OK(gov_provider_create(&options.value, &provider, &error));
+  return provider;
+}
+
+static void round_trip(gov_provider *provider) {
+  gov_stream *stream = NULL;
+  gov_buffer buffer = {0};
+  char text[6] = "";
+  OK(gov_stream_create(provider, GOV_STREAM_NO_CAPTURE, &stream, &error));
+  OK(gov_provider_allocate(provider, 4096, 64, stream, 0, &buffer, &error));
+  EXPECT(buffer.bytes == 4096 && buffer.id != 0 && buffer.device.kind == GOV_DEVICE_HOST);
+  OK(gov_stream_upload(stream, &buffer, 8, "older", 5, &error));
+  OK(gov_stream_download(stream, text, &buffer, 8, 5, &error));
+  OK(gov_stream_synchronize(stream, &error));
+  EXPECT(strcmp(text, "older") == 0);
+
+  GUARDED(gov_stats, stats);
+  OK(gov_provider_stats(provider, &stats.value, &error));
+  EXPECT(stats.value.live_bytes == 4096 && stats.value.allocations == 1);
+  EXPECT(stats.value.struct_size == sizeof stats.value && INTACT(stats));
+
+  OK(gov_provider_deallocate(provider, &buffer, stream, &error));
+  EXPECT(gov_provider_deallocate(provider, &buffer, stream, &error) == GOV_ERROR_UNKNOWN_BUFFER);
+  OK(gov_provider_wait_idle(provider, GOV_FOREVER, &error));
+  gov_stream_release(stream);
+}
+
+static void use_the_arena(void) {
+  gov_provider *provider = make_provider(64 << 20);
+  EXPECT(gov_provider_commits_on_demand(provider) == 1);
+  round_trip(provider);
+
+  GUARDED(gov_allocation_request, request);
+  GUARDED(gov_shortfall, shortfall);
+  gov_buffer buffer;
+  request.value.bytes = 128 << 20;
+  request.value.align = 256;
+  EXPECT(gov_provider_allocate_with(provider, &request.value, &buffer, &shortfall.value, &error) ==
+         GOV_ERROR_OVER_BUDGET);
+  EXPECT(shortfall.value.limit_bytes == 64 << 20 && INTACT(shortfall));
+  EXPECT(strcmp(gov_status_name(error.status), "GOV_ERROR_OVER_BUDGET") == 0);
+  gov_provider_release(provider);
+}
+
+static void inject_an_allocator(void) {
+  static struct calls calls;
+  GUARDED(gov_allocator_vtable, vtable);
+  vtable.value.allocate = allocate;
+  vtable.value.deallocate = deallocate;
+  vtable.value.device = device;
+  vtable.value.destroy = destroy;
+  gov_provider *provider = make_provider(0);
+  OK(gov_provider_set_allocator(provider, &vtable.value, &calls, &error));
+  EXPECT(gov_provider_commits_on_demand(provider) == 0);
+  round_trip(provider);
+
+  gov_buffer buffer;
+  EXPECT(gov_provider_allocate(provider, 1, 8, NULL, 0, &buffer, &error) == GOV_ERROR_UNSUPPORTED);
+  EXPECT(error.native_code == 42 && strstr(error.message, "only 64 will do") != NULL);
+  OK(gov_provider_close(provider, 0, GOV_FOREVER, &error));
+  EXPECT(calls.allocations == 1 && calls.releases == 1 && calls.destructions == 1);
+  gov_provider_release(provider);
+}
+
+int main(void) {
+  EXPECT(gov_abi_version() >> 16U == GOV_ABI_MAJOR && gov_abi_version() >= GOV_ABI_VERSION);
+  GUARDED(gov_device_info, info);
+  OK(gov_device_describe(&host, &info.value, &error));
+  EXPECT((info.value.capabilities & GOV_CAPABILITY_VIRTUAL_MEMORY) != 0 && INTACT(info));
+  use_the_arena();
+  inject_an_allocator();
+  return 0;
+}

@@ -1,0 +1,39 @@
+next_major = shared_module('next-major', 'next_major.c', include_directories: public_include)
+
+# It has the harness but not support_dep, which would link gov.
+dlopen_tests = executable('test-dlopen', 'example.c', 'loader.c', 'unload.c', '../support/harness.c',
+  include_directories: [public_include, include_directories('../support')],
+  c_args: [
+    '-D_GNU_SOURCE',
+    '-DGOV_LIBRARY="@0@"'.format(gov_lib.full_path()),
+    '-DGOV_EXAMPLE="@0@"'.format(dlopen_example.full_path()),
+    '-DGOV_NEXT_MAJOR="@0@"'.format(next_major.full_path()),
+  ],
+  dependencies: [cmocka_dep, threads_dep, dl_dep])
+
+foreach device, environment : test_devices
+  test('dlopen-' + device, dlopen_tests,
+    env: environment,
+    depends: [gov_lib, dlopen_example, next_major, test_drivers[device]],
+    suite: ['abi', device],
+    is_parallel: device != 'cuda',
+    timeout: 300)
+endforeach
+
+# These compile programs of their own, which cannot load a sanitized library.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+abi_environment = environment({'GOV_LIBRARY': gov_lib.full_path()})
+abi_environment.prepend('PYTHONPATH', meson.project_source_root() / 'abi')
+
+foreach name : ['command', 'breaks', 'rules']
+  test('abi-' + name, find_program('python3'),
+    args: ['-B', files('run_with_checker.py'), 'test_' + name],
+    env: abi_environment,
+    depends: gov_lib,
+    suite: ['abi', 'host'],
+    priority: 10,
+    timeout: 600)
+endforeach
