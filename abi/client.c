@@ -24,7 +24,7 @@ static void expect(int holds, const char *text) {
   struct {                                                                                         \
     type value;                                                                                    \
     unsigned char guard[512];                                                                      \
-  } name = {.value = {.struct_size = sizeof(type)}};                                               \
+  }(name) = {.value = {.struct_size = sizeof(type)}};                                              \
   memset((name).guard, 0xa5, sizeof(name).guard)
 #define INTACT(name) is_intact((name).guard, sizeof(name).guard)
 

@@ -94,10 +94,13 @@ def parse_arguments() -> argparse.Namespace:
     action("--record", action="store_true", help="record this version, or replace it: provisional")
     action("--release", action="store_true", help="record this version for good")
     option = parser.add_argument
-    option("--library", type=Path, required=True, help="in place of the working tree's")
+    option("--library", type=Path, help="a library in place of the working tree's")
     option("--include", type=Path, default=ABI.parent / "include", help="the library's headers")
     option("--baselines", type=Path, default=ABI / "baselines", help="the folder of baselines")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if not arguments.library:
+        parser.error("start this through abi/check, or give --library")
+    return arguments
 
 
 def main() -> int:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .facts import Facts, changed_facts, exports_of, format_facts, appended_structs, parse_facts
+from .facts import Facts, appended_structs, changed_facts, exports_of, format_facts, parse_facts
 from .headers import Headers
 from .library import build_library
 from .programs import CC, CheckError, attempt, run

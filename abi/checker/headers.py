@@ -20,8 +20,7 @@ PREPROCESS = ["-E", "-std=c99", "-D__attribute__(x)=", "-D__extension__=", "-x",
 @dataclass
 class Function:
     type: str
-    head: str  # the start of a definition, whose parameters are `arguments`
-    arguments: list[str]
+    head: str  # the start of a definition
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -47,16 +46,8 @@ def spell_type(node: Node) -> str:
 
 
 def parameters(function: Node) -> list[Node]:
-    return [p for p in (function.args.params if function.args else []) if spell(p) != "void"]
-
-
-def read_function(declaration: Node) -> Function:
-    declaration = copy.deepcopy(declaration)
-    arguments = []
-    for index, parameter in enumerate(parameters(declaration.type)):
-        arguments.append(f"a{index}")
-        next(p for p in walk(parameter) if isinstance(p, ast.TypeDecl)).declname = arguments[-1]
-    return Function(spell_type(declaration.type), spell(declaration.type), arguments)
+    listed = function.args.params if function.args else []
+    return [p for p in listed if spell(p) not in ("void", "...")]
 
 
 class Headers:
@@ -93,8 +84,9 @@ class Headers:
             self.typedefs[declaration.name] = spell_type(declaration.type)
             self._aliases[declaration.name] = declaration.type
         elif isinstance(declaration, ast.Decl) and isinstance(declaration.type, ast.FuncDecl):
-            if not any(isinstance(part, ast.EllipsisParam) for part in walk(declaration)):
-                self.functions[declaration.name] = read_function(declaration)
+            self.functions[declaration.name] = Function(
+                spell_type(declaration.type), spell(declaration.type)
+            )
         for part in walk(declaration):
             if isinstance(part, ast.Struct) and part.decls:
                 name = part.name or declaration.name
@@ -128,7 +120,7 @@ class Headers:
         if isinstance(node, ast.EllipsisParam):
             return "variadic arguments"
         if isinstance(node, ast.FuncDecl):
-            passed = [node.type, *(getattr(p, "type", None) for p in parameters(node))]
+            passed = [node.type, *(p.type for p in parameters(node))]
             if any(map(self._is_struct, passed)):
                 return "a struct passed by value"
         return None

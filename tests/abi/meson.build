@@ -20,6 +20,10 @@ foreach device, environment : test_devices
     timeout: 300)
 endforeach
 
+# The client that the next baseline will copy.
+test('abi-client', executable('abi-client', '../../abi/client.c', dependencies: gov_dep),
+  suite: ['abi', 'host'])
+
 # These compile programs of their own, which cannot load a sanitized library.
 if get_option('b_sanitize') != 'none'
   subdir_done()
