@@ -26,6 +26,21 @@ void Arena::give_idle(Block *block) {
   progress_ = progress_ + 1;
 }
 
+// Moving pages leaves islands of idle ones. Best fit would scatter blocks of a page or two over
+// them, and each would strand the rest of its pages. Side by side in the longest run, they share
+// pages.
+Block *Arena::choose_thriftily(const FreeIndex &index, const Shape &shape, Block *best_fit) const {
+  if (shape.size >= 8 * source_.granule())
+    return best_fit;
+  Block *longest = best_fit;
+  index.each_from_largest([&](Span *span) {
+    if (span->size > longest->size)
+      longest = as_block(span);
+    return false;
+  });
+  return longest;
+}
+
 Block *Arena::take_idle(Lane &lane, const Shape &shape) {
   Space &space = *spaces_[shape.size_class];
   const FreeIndex &idle = idle_.free[shape.size_class];
@@ -33,7 +48,7 @@ Block *Arena::take_idle(Lane &lane, const Shape &shape) {
       shape.size_class == small_blocks && shape.padded() < small_refill && lane.timeline.is_open();
   Block *block = refill ? as_block(idle.find(small_refill)) : nullptr;
   if (!block)
-    block = as_block(idle.find(shape.padded()));
+    block = choose(idle, shape);
   if (!block)
     return nullptr;
   FreeIndex &own = lane.free[shape.size_class];

@@ -58,7 +58,7 @@ public:
   }
 
   Block *take_indexed(Lane &lane, const Shape &shape) {
-    Block *block = as_block(lane.free[shape.size_class].find(shape.padded()));
+    Block *block = choose(lane.free[shape.size_class], shape);
     if (!block)
       return nullptr;
     lane.spares.reserve(2);
@@ -114,6 +114,13 @@ private:
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
+  Block *choose(const FreeIndex &index, const Shape &shape) const {
+    Block *block = as_block(index.find(shape.padded()));
+    if (block && shape.size_class == large_blocks && budget_.is_tight_for(0)) [[unlikely]]
+      return choose_thriftily(index, shape, block);
+    return block;
+  }
+  Block *choose_thriftily(const FreeIndex &index, const Shape &shape, Block *best_fit) const;
   void put_own(Lane &lane, Block *block, Epoch stamp) {
     spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
   }

@@ -16,7 +16,7 @@ constexpr uint64_t largest_page = 32 * MiB;
 uint64_t page_size_for(uint64_t footprint, uint64_t limit, uint64_t granule) {
   uint64_t size = std::min(largest_page, footprint / 64);
   if (limit != 0)
-    size = std::min(size, limit / 1024);
+    size = std::min(size, limit / 2048);
   return std::max(granule, std::bit_floor(size));
 }
 

@@ -181,6 +181,10 @@ void Stream::wait(Epoch completion, uint64_t timeout_ns) {
 
 void Stream::synchronize() {
   require_no_capture("a wait");
+  synchronize_uncaptured();
+}
+
+void Stream::synchronize_uncaptured() {
   // A capture often comes next, and no fence can be recorded once it has begun.
   lane_->timeline.want(lane_->newest_stamp);
   lane_->timeline.fence();

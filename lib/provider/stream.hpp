@@ -55,6 +55,7 @@ public:
   void join(Stream &behind);
   void launch_host(HostFunction function, void *argument);
   void synchronize();
+  void synchronize_uncaptured();
   // `what` would break a capture.
   void require_no_capture(const char *what) const;
 

@@ -42,6 +42,7 @@ void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) 
     for (const Copy &copy : copies)
       device.copy(stream.handle(), kind, copy.to, copy.from, copy.bytes);
   }
+  checked.record_uses(stream);
   if (!checked.pageable().empty())
     copy_pageable(stream, kind, checked.pageable());
 }
@@ -57,37 +58,26 @@ void or_else_wait(Stream &stream, Action action) {
 void queue_and_wait(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
   stream.require_no_capture("a blocking or pageable batch");
   or_else_wait(stream, [&] { queue(stream, batch, checked); });
-  stream.synchronize();
-}
-
-// So that a batch which is refused for its form does not tie its buffers to a graph.
-bool might_copy(const gov_batch &batch) {
-  const auto has_elements = [](const gov_tensor_copy &pair) {
-    return !pair.to.shape || !std::ranges::count(std::span(pair.to.shape, pair.to.rank), 0);
-  };
-  return std::ranges::any_of(std::span(batch.ranges, batch.range_count), &Copy::bytes) ||
-         std::ranges::any_of(std::span(batch.tensors, batch.tensor_count), has_elements);
+  stream.synchronize_uncaptured();
 }
 
 } // namespace
 
 void transfer(Stream &stream, const gov_batch &batch) {
   stream.require_usable();
-  if (might_copy(batch))
-    stream.require_no_capture("a blocking batch");
   if (const CheckedBatch checked(stream, batch); !checked.empty())
     queue_and_wait(stream, batch, checked);
 }
 
 void transfer_async(Stream &stream, const gov_batch &batch, Epoch *completion) {
   stream.require_usable();
-  if (completion && might_copy(batch))
-    stream.require_no_capture("a completion");
   const CheckedBatch checked(stream, batch);
   Epoch end = 0;
   if (!checked.pageable().empty()) {
     queue_and_wait(stream, batch, checked);
   } else if (!checked.empty()) {
+    if (completion)
+      stream.require_no_capture("a completion");
     or_else_wait(stream, [&] {
       queue(stream, batch, checked);
       end = completion ? stream.mark() : 0;

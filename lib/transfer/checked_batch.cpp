@@ -66,7 +66,6 @@ CheckedBatch::CheckedBatch(Stream &stream, const gov_batch &batch)
                      error.message);
   }
   require_no_overlap();
-  record_uses(stream);
 }
 
 void CheckedBatch::add(uint64_t entry, Copy copy, Side &to, Side &from) {

@@ -8,8 +8,11 @@ namespace gov {
 
 class CheckedBatch : Immovable {
 public:
-  // Also records the stream's use of gov's buffers.
   CheckedBatch(Stream &stream, const gov_batch &batch);
+
+  // Records the stream's use of gov's buffers. Called after queueing, it costs no time on the
+  // device.
+  void record_uses(Stream &stream) const;
 
   [[nodiscard]] bool empty() const { return lists_->targets.empty(); }
   [[nodiscard]] std::vector<Copy> &for_kernels() const { return lists_->for_kernels; }
@@ -36,7 +39,6 @@ private:
   static Lists *take_lists();
   void add(uint64_t entry, Copy copy, Side &to, Side &from);
   void require_no_overlap() const;
-  void record_uses(Stream &stream) const;
 
   const gov_batch &batch_;
   std::unique_ptr<Lists, Recycle> lists_;

@@ -58,6 +58,18 @@ uint64_t use_host(Stream &stream, const void *pointer, const char *name, uint64_
   return plain_memory ? address : checked_part(stream, place, bytes).use_on(stream);
 }
 
+// For work that treats pinned memory as the device's, which the driver takes one page at a time.
+template <class Queue>
+void each_piece(Stream &stream, const Part &target, Queue queue) {
+  for (Range piece{target.use_on(stream), 0}; piece.begin < target.range.end;
+       piece.begin = piece.end) {
+    piece.end = target.range.end;
+    if (target.provider.is_pinned())
+      piece.end = std::min(piece.end, stream.device().inspect(piece.begin).mapped.end);
+    queue(piece);
+  }
+}
+
 } // namespace
 
 void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
@@ -86,16 +98,24 @@ void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
          "the %" PRIu64 " bytes at offsets %" PRIu64 " and %" PRIu64
          " overlap; copy through a second buffer",
          bytes, to.offset, from.offset);
-  const CopyKind kind = source.provider.is_pinned()   ? CopyKind::upload
-                        : target.provider.is_pinned() ? CopyKind::download
-                                                      : CopyKind::within;
-  stream.device().copy(stream.handle(), kind, target.use_on(stream), source.use_on(stream), bytes);
+  const auto copy = [&, start = source.use_on(stream)](CopyKind kind, Range piece) {
+    stream.device().copy(stream.handle(), kind, piece.begin,
+                         start + (piece.begin - target.range.begin), piece.size());
+  };
+  if (source.provider.is_pinned()) {
+    each_piece(stream, target, [&](Range piece) { copy(CopyKind::upload, piece); });
+  } else {
+    target.use_on(stream);
+    copy(target.provider.is_pinned() ? CopyKind::download : CopyKind::within, target.range);
+  }
 }
 
 void fill(Stream &stream, Place to, uint8_t value, uint64_t bytes) {
   const Part target = checked_part(stream, to, bytes);
   if (bytes != 0)
-    stream.device().fill(stream.handle(), target.use_on(stream), value, bytes);
+    each_piece(stream, target, [&](Range piece) {
+      stream.device().fill(stream.handle(), piece.begin, value, piece.size());
+    });
 }
 
 } // namespace gov

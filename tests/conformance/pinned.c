@@ -37,7 +37,7 @@ TEST(DRIVER, a_pointer_tells_its_kind_and_its_allocation) {
 }
 
 #if CUDA_VERSION >= 12020
-TEST(DRIVER, host_pages_are_pinned_joined_and_unmapped_without_waiting) {
+TEST(DRIVER, host_pages_are_pinned_filled_one_at_a_time_and_unmapped_without_waiting) {
   use_context();
   const CUmemAllocationProp on_host = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                        .location = {.type = CU_MEM_LOCATION_TYPE_HOST_NUMA}};
@@ -55,7 +55,8 @@ TEST(DRIVER, host_pages_are_pinned_joined_and_unmapped_without_waiting) {
     CU(MemSetAccess(at, PAGE, both, 2));
     CU(MemRelease(page));
   }
-  CU(MemsetD8Async(start + PAGE - 1, 7, 2, other));
+  EQUAL(cu()->MemsetD8Async(start + PAGE - 1, 7, 2, other), CUDA_ERROR_INVALID_VALUE);
+  CU(MemsetD8Async(start + PAGE, 7, 1, other));
   CU(StreamSynchronize(other));
   EQUAL(((uint8_t *)start)[PAGE], 7);
   struct facts facts = facts_of(start + PAGE + 5);

@@ -1,5 +1,5 @@
 // What the fake driver can queue on a stream: copies, fills and host functions.
-#include "state.hpp"
+#include "memory.hpp"
 
 #include <cstring>
 
@@ -54,7 +54,8 @@ void MemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream han
 }
 
 void MemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream handle) {
-  current_context();
+  const std::vector<Mapping *> pages = mappings_in({to, to + size});
+  require(pages.size() <= 1 || !pages[0]->on_host);
   submit(stream_of(handle),
          {[=] { std::memset(as_pointer(to), value, size); }, {device_range(to, size)}});
 }

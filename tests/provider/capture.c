@@ -177,11 +177,12 @@ TEST(DRIVER, a_borrowed_stream_released_in_a_capture_is_never_touched_again) {
   set_scene(0);
   CUstream borrowed = make_raw_stream();
   gov_stream *stream = import_stream(provider, borrowed);
-  deallocate(provider, allocate_filled(provider, 4 * MiB, stream, 1), stream);
+  const gov_buffer buffer = allocate_filled(provider, 4 * MiB, stream, 1);
   CU(StreamBeginCapture(borrowed, CU_STREAM_CAPTURE_MODE_GLOBAL));
   drop_stream(stream);
   CU(GraphExecDestroy(end_capture(borrowed)));
   destroy_raw_stream(borrowed);
+  deallocate(provider, buffer, NULL);
   wait_idle(provider);
   EQUAL(trim(provider), 0);
   const gov_buffer any = allocate(provider, 1, NULL);

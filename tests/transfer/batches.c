@@ -153,9 +153,9 @@ TEST(DRIVER, a_captured_batch_replays_and_its_graph_holds_its_buffers) {
   set_scene();
   use_context();
   const gov_buffer source = on_host(4 * MiB, 1), target = on_device(4 * MiB);
-  for (size_t i = 0; i < 6; ++i) /* four for the kernel, and two too large for it */
+  for (size_t i = 0; i < 6; ++i) /* three for the kernel; of the rest, one crosses pages */
     copies[i] = (gov_range_copy){target.address + i * 600 * KiB, source.address + i * 600 * KiB,
-                                 i < 4 ? 256 : 512 * KiB};
+                                 i < 3 ? 256 : 512 * KiB};
   const gov_batch batch = batch_of(GOV_DIRECTION_UPLOAD, copies, 6);
   gov_completion completion = 0;
   CU(StreamBeginCapture(raw(stream), CU_STREAM_CAPTURE_MODE_GLOBAL));

@@ -96,16 +96,20 @@ TEST(ANYWHERE, at_its_limit_the_pool_waits_for_a_copy_rather_than_order_behind_i
 
 TEST(ANYWHERE, single_copies_and_fills_take_pinned_buffers) {
   set_scene();
-  const gov_buffer source = on_host(999, 1), result = on_host(999, 2), device = on_device(999);
-  OK(gov_stream_copy(stream, &device, 0, &source, 0, 999, &error));
-  OK(gov_stream_copy(stream, &result, 0, &device, 0, 999, &error));
+  const uint64_t bytes = 5 * MiB + 1; /* across pages */
+  const gov_buffer source = on_host(bytes, 1), result = on_host(bytes, 2),
+                   again = on_host(bytes, 3);
+  const gov_buffer device = on_device(bytes);
+  OK(gov_stream_copy(stream, &device, 0, &source, 0, bytes, &error));
+  OK(gov_stream_copy(stream, &result, 0, &device, 0, bytes, &error));
+  OK(gov_stream_copy(stream, &again, 0, &result, 0, bytes, &error));
+  OK(gov_stream_fill(stream, &result, 1, 5, bytes - 1, &error));
   synchronize(stream);
-  CHECK(memcmp(bytes_of(source), bytes_of(result), 999) == 0);
-  OK(gov_stream_fill(stream, &result, 998, 5, 1, &error));
-  synchronize(stream);
-  EQUAL(bytes_of(result)[998], 5);
+  CHECK(memcmp(bytes_of(source), bytes_of(again), bytes) == 0);
+  CHECK(bytes_of(result)[0] == bytes_of(source)[0] && bytes_of(result)[1] == 5);
+  CHECK(memcmp(bytes_of(result) + 1, bytes_of(result) + 2, bytes - 2) == 0);
   REFUSED(INVALID_ARGUMENT, "past the end of `from`",
-          gov_stream_upload(stream, &device, 0, bytes_of(source) + 1, 999, &error));
+          gov_stream_upload(stream, &device, 0, bytes_of(source) + 1, bytes, &error));
 }
 
 TEST(ANYWHERE, a_stream_and_a_provider_that_it_visited_end_in_either_order) {

@@ -15,12 +15,11 @@ using Copies = std::vector<gov_range_copy>;
 
 class Bench : DriverStreams {
 public:
-  explicit Bench(gov_device device) : DriverStreams(device, 1), gov_(device, 0, 1, 0) {
+  explicit Bench(gov_device device) : DriverStreams(device, 0), gov_(device, 0, 1, 0) {
     auto options = cli::sized<gov_provider_options>();
     options.device = device;
     options.flags = GOV_PROVIDER_PINNED;
     call(gov_provider_create, &options, &pinned_);
-    gov_stream_native(gov_.stream(0)); // as a host that launches kernels would
   }
 
   // Entries are a whole entry apart, so that none can be merged.
@@ -114,9 +113,9 @@ private:
   void loop(std::uint32_t direction, const Copies &copies) const {
     for (const gov_range_copy &each : copies)
       check(direction == GOV_DIRECTION_UPLOAD
-                ? up_(each.to, reinterpret_cast<void *>(each.from), each.bytes, stream(0))
-                : down_(reinterpret_cast<void *>(each.to), each.from, each.bytes, stream(0)));
-    check(wait_(stream(0)));
+                ? up_(each.to, reinterpret_cast<void *>(each.from), each.bytes, stream_)
+                : down_(reinterpret_cast<void *>(each.to), each.from, each.bytes, stream_));
+    check(wait_(stream_));
   }
 
   void add_batch_call([[maybe_unused]] Ways &ways, [[maybe_unused]] const Copies &copies) const {
@@ -134,15 +133,17 @@ private:
       CUmemcpyAttributes attributes{};
       attributes.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
       std::size_t first = 0;
-      check(batch(to.data(), from.data(), sizes.data(), to.size(), &attributes, &first, 1,
-                  stream(0)));
-      check(wait_(stream(0)));
+      check(
+          batch(to.data(), from.data(), sizes.data(), to.size(), &attributes, &first, 1, stream_));
+      check(wait_(stream_));
     };
 #endif
   }
 
   cli::ProviderAllocator gov_;
   gov_provider *pinned_ = nullptr;
+  // The baselines share it, since changing streams costs the next copy some time.
+  CUstream stream_ = reinterpret_cast<CUstream>(gov_stream_native(gov_.stream(0)));
   PFN_cuMemcpyHtoDAsync_v3020 up_ =
       reinterpret_cast<PFN_cuMemcpyHtoDAsync_v3020>(driver_symbol("cuMemcpyHtoDAsync_v2"));
   PFN_cuMemcpyDtoHAsync_v3020 down_ =
