@@ -25,6 +25,7 @@
 #include "buffer.h"
 #include "copy.h"
 #include "device.h"
+#include "layout.h"
 #include "provider.h"
 #include "stats.h"
 #include "status.h"

@@ -1,0 +1,83 @@
+#include "placement/layout.hpp"
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "placement/layout_effort.hpp"
+#include "placement/layout_greedy.hpp"
+
+namespace gov {
+namespace {
+
+using namespace layout;
+
+constexpr size_t max_items = size_t{1} << 30;
+
+// No offset passes the sum of all sizes and alignments, so the solvers' sums cannot wrap.
+void check(std::span<const gov_layout_item> items) {
+  if (items.size() > max_items)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "%zu items are more than the limit of 2^30", items.size());
+  uint64_t total = 0;
+  for (size_t i = 0; i < items.size(); ++i) {
+    const auto &[bytes, align, begin, end] = items[i];
+    if (align != 0 && !is_power_of_two(align))
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "item %zu has the alignment %" PRIu64 ", which is not a power of two", i, align);
+    if (end < begin)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "item %zu ends at %" PRIu64 ", before it begins at %" PRIu64, i, end, begin);
+    total += bytes + excess(align, 1);
+    if (bytes > max_bytes || total > max_bytes)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "item %zu (%" PRIu64 " bytes, aligned to %" PRIu64
+           ") takes the sum of sizes and alignments past 2^60 bytes",
+           i, bytes, align);
+  }
+}
+
+Packing pack_quickly(const Part &part, uint64_t good_enough) {
+  Packing best{{}, UINT64_MAX};
+  uint64_t work = 0;
+  for (const auto preference : {Preference::longest, Preference::largest_area, Preference::largest}) {
+    Packing packing = pack_skyline(part, order_by(part, preference), work);
+    if (packing.height < best.height)
+      best = std::move(packing);
+    if (best.height <= good_enough)
+      break;
+  }
+  return best;
+}
+
+std::vector<uint64_t> gather(const Problem &problem, const std::vector<Packing> &packings,
+                             size_t count) {
+  std::vector<uint64_t> offsets(count);
+  uint64_t base = 0;
+  for (const Piece &piece : problem.base) {
+    offsets[piece.item] = base;
+    base += piece.bytes;
+  }
+  for (size_t part = 0; part < packings.size(); ++part)
+    for (size_t i = 0; i < packings[part].offsets.size(); ++i)
+      offsets[problem.parts[part].pieces[i].item] = base + packings[part].offsets[i];
+  return offsets;
+}
+
+} // namespace
+
+Layout compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
+                      uint64_t timeout_ns) {
+  const Effort meter(effort, timeout_ns);
+  check(items);
+  const Problem problem = reduce(items);
+  std::vector<Packing> packings;
+  packings.reserve(problem.parts.size());
+  for (const Part &part : problem.parts)
+    packings.push_back(pack_quickly(part, problem.least_height));
+
+  Layout result{gather(problem, packings, items.size()), 0, problem.lower_bound_bytes,
+                meter.spent()};
+  for (size_t i = 0; i < items.size(); ++i)
+    result.arena_bytes = std::max(result.arena_bytes, result.offsets[i] + items[i].bytes);
+  return result;
+}
+
+} // namespace gov

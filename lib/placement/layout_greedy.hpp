@@ -1,0 +1,18 @@
+// Packings that are made in one pass, from an order of preference among a part's pieces.
+#pragma once
+
+#include "placement/layout_problem.hpp"
+
+namespace gov::layout {
+
+using Order = std::vector<uint32_t>;
+
+enum class Preference : uint8_t { longest, largest_area, largest };
+
+Order order_by(const Part &part, Preference preference);
+
+// Bottom up: the lowest stretch of the skyline takes the first piece that fits within it. At worst
+// it takes n^1.5 steps, however the pieces overlap. Adds its steps to `work`.
+Packing pack_skyline(const Part &part, const Order &order, uint64_t &work);
+
+} // namespace gov::layout
