@@ -13,6 +13,9 @@ typedef struct gov_layout_item {
   uint64_t end;
 } gov_layout_item;
 
+/* The most that all sizes and alignments may add up to: 2^60. */
+#define GOV_LAYOUT_MAX_BYTES 0x1000000000000000ULL
+
 /* As an effort: search until the time-out, or until there is nothing to gain. */
 #define GOV_LAYOUT_UNLIMITED 0xffffffffffffffffULL
 
@@ -20,7 +23,7 @@ typedef struct gov_layout_options {
   uint32_t struct_size;
   uint32_t flags; /* none is defined */
   /* How much to search after the quick answer; 0 is not at all. A unit is a step of an inner loop,
-   * which takes a few nanoseconds. More effort never gives a larger arena. */
+   * which takes a nanosecond or two. More effort never gives a larger arena. */
   uint64_t effort;
   /* Ends the search early, counted from the call. Unlike other time-outs, 0 is none. It does not
    * cut the quick answer short, and reaching it is no error. */
@@ -41,11 +44,11 @@ GOV_BEGIN_DECLS
  * Null options mean the quick answer only. `items` and `offsets` may be null if `count` is 0.
  *
  * It needs no device, and works on the calling thread until the effort is spent, the time-out ends,
- * or the arena is at the lower bound or less than the smallest alignment above it. With one version
- * of gov, the same items and effort give the same layout on any machine.
+ * or there is nothing to gain: the arena is at the lower bound, or is proved the smallest possible,
+ * both to within the smallest alignment. With one version of gov, the same items and effort give
+ * the same layout on any machine.
  *
- * An error names the first bad item by its index. Sizes and alignments may add up to 2^60 bytes,
- * and `count` may be up to 2^30. Since 1.0. */
+ * An error names the first bad item by its index. `count` may be up to 2^30. Since 1.0. */
 GOV_API gov_status gov_layout_compute(const gov_layout_item *items, size_t count,
                                       const gov_layout_options *options, uint64_t *offsets,
                                       gov_layout_result *result, gov_error *error);

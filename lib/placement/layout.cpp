@@ -2,14 +2,15 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "placement/layout_effort.hpp"
 #include "placement/layout_greedy.hpp"
+#include "placement/layout_improve.hpp"
 
 namespace gov {
 namespace {
 
 using namespace layout;
 
+constexpr size_t max_first_fit_pieces = 4096;
 constexpr size_t max_items = size_t{1} << 30;
 
 // No offset passes the sum of all sizes and alignments, so the solvers' sums cannot wrap.
@@ -23,10 +24,10 @@ void check(std::span<const gov_layout_item> items) {
       fail(GOV_ERROR_INVALID_ARGUMENT,
            "item %zu has the alignment %" PRIu64 ", which is not a power of two", i, align);
     if (end < begin)
-      fail(GOV_ERROR_INVALID_ARGUMENT,
-           "item %zu ends at %" PRIu64 ", before it begins at %" PRIu64, i, end, begin);
+      fail(GOV_ERROR_INVALID_ARGUMENT, "item %zu ends at %" PRIu64 ", before it begins at %" PRIu64,
+           i, end, begin);
     total += bytes + excess(align, 1);
-    if (bytes > max_bytes || total > max_bytes)
+    if (bytes > GOV_LAYOUT_MAX_BYTES || total > GOV_LAYOUT_MAX_BYTES)
       fail(GOV_ERROR_INVALID_ARGUMENT,
            "item %zu (%" PRIu64 " bytes, aligned to %" PRIu64
            ") takes the sum of sizes and alignments past 2^60 bytes",
@@ -36,13 +37,18 @@ void check(std::span<const gov_layout_item> items) {
 
 Packing pack_quickly(const Part &part, uint64_t good_enough) {
   Packing best{{}, UINT64_MAX};
-  uint64_t work = 0;
-  for (const auto preference : {Preference::longest, Preference::largest_area, Preference::largest}) {
-    Packing packing = pack_skyline(part, order_by(part, preference), work);
+  for (const auto preference :
+       {Preference::longest, Preference::largest_area, Preference::largest}) {
+    Packing packing = pack_skyline(part, order_by(part, preference));
     if (packing.height < best.height)
       best = std::move(packing);
     if (best.height <= good_enough)
-      break;
+      return best;
+  }
+  if (part.pieces.size() <= max_first_fit_pieces) {
+    Packing packing = pack_first_fit(part, order_by(part, Preference::largest));
+    if (packing.height < best.height)
+      best = std::move(packing);
   }
   return best;
 }
@@ -65,13 +71,14 @@ std::vector<uint64_t> gather(const Problem &problem, const std::vector<Packing> 
 
 Layout compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
                       uint64_t timeout_ns) {
-  const Effort meter(effort, timeout_ns);
+  Effort meter(effort, timeout_ns);
   check(items);
   const Problem problem = reduce(items);
   std::vector<Packing> packings;
   packings.reserve(problem.parts.size());
   for (const Part &part : problem.parts)
     packings.push_back(pack_quickly(part, problem.least_height));
+  improve(problem, packings, meter);
 
   Layout result{gather(problem, packings, items.size()), 0, problem.lower_bound_bytes,
                 meter.spent()};

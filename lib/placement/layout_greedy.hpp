@@ -12,7 +12,10 @@ enum class Preference : uint8_t { longest, largest_area, largest };
 Order order_by(const Part &part, Preference preference);
 
 // Bottom up: the lowest stretch of the skyline takes the first piece that fits within it. At worst
-// it takes n^1.5 steps, however the pieces overlap. Adds its steps to `work`.
-Packing pack_skyline(const Part &part, const Order &order, uint64_t &work);
+// it takes n^1.5 steps, however the pieces overlap.
+Packing pack_skyline(const Part &part, const Order &order);
+
+// Each piece in turn takes the lowest gap that holds it. It takes n^2 steps.
+Packing pack_first_fit(const Part &part, const Order &order);
 
 } // namespace gov::layout

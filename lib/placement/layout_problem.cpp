@@ -126,15 +126,4 @@ Problem reduce(Items items) {
   return problem;
 }
 
-std::vector<uint64_t> loads(const Part &part) {
-  std::vector<uint64_t> load(part.sections + 1);
-  for (const Piece &piece : part.pieces) {
-    load[piece.begin] += piece.bytes;
-    load[piece.end] -= piece.bytes;
-  }
-  std::partial_sum(load.begin(), load.end(), load.begin());
-  load.pop_back();
-  return load;
-}
-
 } // namespace gov::layout

@@ -18,9 +18,6 @@ struct Piece {
   uint32_t item; // its index among the caller's
 
   [[nodiscard]] uint32_t length() const { return end - begin; }
-  [[nodiscard]] bool meets(const Piece &other) const {
-    return begin < other.end && other.begin < end;
-  }
 };
 
 // Pieces that meet none outside it.
@@ -45,8 +42,5 @@ struct Problem {
 };
 
 Problem reduce(std::span<const gov_layout_item> items);
-
-// The bytes that are live in each section.
-std::vector<uint64_t> loads(const Part &part);
 
 } // namespace gov::layout

@@ -31,8 +31,6 @@ public:
     return wanted.rank;
   }
 
-  [[nodiscard]] uint64_t visits() const { return visits_; }
-
 private:
   struct Entry {
     uint32_t begin = 0;
@@ -59,7 +57,6 @@ private:
       all = {std::max(all.begin, side.begin), std::min(all.end, side.end),
              std::min(all.rank, side.rank)};
     nodes_[middle].all = all;
-    visits_ += 2;
   }
 
   void build(size_t low, size_t high, bool by_end) {
@@ -71,7 +68,6 @@ private:
     };
     std::nth_element(nodes_.data() + low, nodes_.data() + middle, nodes_.data() + high,
                      [&](const Node &a, const Node &b) { return key(a) < key(b); });
-    visits_ += high - low;
     place_[nodes_[middle].own.rank] = middle;
     build(low, middle, !by_end);
     build(middle + 1, high, !by_end);
@@ -79,7 +75,6 @@ private:
   }
 
   void find(size_t low, size_t high, Entry &wanted) {
-    ++visits_;
     if (!summary(low, high).beats(wanted))
       return;
     const size_t middle = std::midpoint(low, high);
@@ -107,7 +102,6 @@ private:
 
   std::vector<Node> nodes_;
   std::vector<size_t> place_; // by rank
-  uint64_t visits_ = 0;
 };
 
 // Stretches of equal height, each kept at the index of its first section.
@@ -175,7 +169,7 @@ private:
 
 } // namespace
 
-Packing pack_skyline(const Part &part, const Order &order, uint64_t &work) {
+Packing pack_skyline(const Part &part, const Order &order) {
   Packing packing{std::vector<uint64_t>(order.size())};
   Waiting waiting(part, order);
   Skyline skyline(part.sections);
@@ -195,7 +189,6 @@ Packing pack_skyline(const Part &part, const Order &order, uint64_t &work) {
     skyline.add({low.height, piece.end, low.end});
     --left;
   }
-  work += 4 * waiting.visits() + 100 * order.size();
   return packing;
 }
 

@@ -26,5 +26,6 @@ int run_number_tests();
 int run_table_tests();
 int run_trace_tests();
 int run_program_tests();
+int run_plan_tests();
 int run_replay_tests();
 int run_verifier_tests();

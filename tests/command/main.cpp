@@ -1,4 +1,4 @@
-// With "input", the tests that need no device; with "replay", those on GOV_TEST_DEVICE.
+// With "input" or "plan", tests that need no device; with "replay", those on GOV_TEST_DEVICE.
 #include "device.hpp"
 #include "support.hpp"
 
@@ -29,11 +29,13 @@ int main(int argc, char **argv) try {
   const std::string_view part = argc == 2 ? argv[1] : "";
   if (part == "replay")
     return run_device_tests();
+  if (part == "plan")
+    return run_plan_tests() == 0 ? 0 : 1;
   if (part == "input")
     return run_number_tests() + run_table_tests() + run_trace_tests() + run_program_tests() == 0
                ? 0
                : 1;
-  std::fputs("Usage: test-command input|replay\n", stderr);
+  std::fputs("Usage: test-command input|plan|replay\n", stderr);
   return 2;
 } catch (const std::exception &error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -20,6 +20,7 @@ endforeach
 command_tests = executable('test-command',
   'main.cpp',
   'numbers.cpp',
+  'plan.cpp',
   'program.cpp',
   'replay.cpp',
   'support.cpp',
@@ -35,6 +36,12 @@ test('command-input', command_tests,
   env: {'CUDA_VISIBLE_DEVICES': '-1'},
   depends: gov_command,
   suite: ['command', 'host'],
+  timeout: 120)
+
+test('command-plan', command_tests,
+  args: 'plan',
+  depends: gov_command,
+  suite: ['plan', 'command', 'host'],
   timeout: 120)
 
 foreach device, environment : test_devices

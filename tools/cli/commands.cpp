@@ -9,6 +9,10 @@
 #include "replay/replay.hpp"
 #include "text.hpp"
 
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 
 namespace gov::cli {
@@ -52,6 +56,31 @@ void warn_of_oddities(const Trace &trace) {
     std::cerr << "gov: warning: " << trace.name << " has no allocations\n";
 }
 
+void warn_of_oddities(const Buffers &buffers) {
+  if (!buffers.never_live_lines.empty())
+    std::cerr << "gov: warning: " << buffers.name << ':' << buffers.never_live_lines.front()
+              << ": lower equals upper, so the buffer is never live and gets offset 0; if upper is "
+                 "meant to be included, add 1 to it in every row ("
+              << format_count(buffers.never_live_lines.size()) << " in all)\n";
+  if (buffers.items.empty())
+    std::cerr << "gov: warning: " << buffers.name << " has no buffers\n";
+}
+
+std::ofstream open_picture(const std::string &path, const std::string &input) {
+  if (std::error_code absent; std::filesystem::equivalent(path, input, absent))
+    throw InputError(concat("--svg ", path, " is the input file; name another"));
+  std::ofstream file(path);
+  if (!file)
+    throw InputError(concat("--svg ", path, ": cannot open: ", std::strerror(errno)));
+  return file;
+}
+
+Plan plan_with_progress(const Buffers &buffers, const PlanOptions &options) {
+  ProgressLine progress;
+  progress.show(concat("laying out ", format_count(buffers.items.size()), " buffers"));
+  return make_plan(buffers, options);
+}
+
 } // namespace
 
 int info_command(const InfoArguments &arguments) {
@@ -75,6 +104,26 @@ int replay_command(const ReplayArguments &arguments) {
     return exit_fault;
   }
   return result.failed_allocations == 0 ? exit_ok : exit_allocation_failed;
+}
+
+int plan_command(const PlanArguments &arguments) {
+  const PlanOptions options =
+      parse_plan_options(arguments.align, arguments.seconds, arguments.effort);
+  const Buffers buffers = read_buffers(arguments.file, options.align);
+  warn_of_oddities(buffers);
+  // Opened first, so that a bad path does not cost a search.
+  std::ofstream picture;
+  if (arguments.svg)
+    picture = open_picture(*arguments.svg, arguments.file);
+
+  const Plan plan = plan_with_progress(buffers, options);
+  if (plan.timed_out)
+    std::cerr << "gov: warning: the clock ended the search, so another run may differ; --effort "
+              << plan.result.effort_spent << " in place of --seconds repeats this one\n";
+  if (arguments.svg && !(picture << plan_svg(buffers, plan)).flush())
+    throw std::runtime_error(concat("cannot write to ", *arguments.svg));
+  std::cout << (arguments.json ? plan_json : plan_table)(buffers, options, plan);
+  return exit_ok;
 }
 
 } // namespace gov::cli

@@ -1,6 +1,7 @@
 // The commands, with their arguments as typed. Each gives its exit status, or throws.
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace gov::cli {
@@ -17,7 +18,17 @@ struct ReplayArguments {
   bool json = false;
 };
 
+struct PlanArguments {
+  std::string file;
+  std::string align = "256";
+  std::optional<std::string> seconds;
+  std::optional<std::string> effort;
+  std::optional<std::string> svg;
+  bool json = false;
+};
+
 int info_command(const InfoArguments &arguments);
 int replay_command(const ReplayArguments &arguments);
+int plan_command(const PlanArguments &arguments);
 
 } // namespace gov::cli

@@ -35,14 +35,40 @@ CLI::App *add_replay(CLI::App &app, ReplayArguments &arguments) {
   return command;
 }
 
+CLI::App *add_plan(CLI::App &app, PlanArguments &arguments) {
+  CLI::App *command = app.add_subcommand("plan", "Lay out buffers of known lifetimes in one arena");
+  command
+      ->add_option("FILE", arguments.file,
+                   "A table of id, lower, upper and size; - is standard input")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--align", arguments.align, "Of every offset: a power of two (default: 256)")
+      ->type_name("N");
+  command
+      ->add_option("--seconds", arguments.seconds,
+                   "Search for at most this long; 0 gives the quick answer")
+      ->type_name("S");
+  command
+      ->add_option("--effort", arguments.effort,
+                   "Search for this many steps (default: 400000000 for each second, or for one)")
+      ->type_name("N");
+  command->add_flag("--json", arguments.json, "Print JSON, which has the offsets");
+  command->add_option("--svg", arguments.svg, "Draw the layout in this file")->type_name("OUT");
+  command->footer("A buffer is live for lower <= t < upper.\n"
+                  "Exit status: 0; 2 for bad input; 3 on any other error.");
+  return command;
+}
+
 int run(int argc, char **argv) {
   CLI::App app("gov, a GPU memory governor", "gov");
   app.set_version_flag("--version", "gov " GOV_COMMAND_VERSION);
   app.require_subcommand(0, 1);
   InfoArguments info_arguments;
   ReplayArguments replay_arguments;
+  PlanArguments plan_arguments;
   const CLI::App *info = add_info(app, info_arguments);
   const CLI::App *replay = add_replay(app, replay_arguments);
+  const CLI::App *plan = add_plan(app, plan_arguments);
 
   try {
     app.parse(argc, argv);
@@ -55,6 +81,8 @@ int run(int argc, char **argv) {
     return info_command(info_arguments);
   if (replay->parsed())
     return replay_command(replay_arguments);
+  if (plan->parsed())
+    return plan_command(plan_arguments);
   std::cerr << app.help();
   return exit_bad_input;
 }

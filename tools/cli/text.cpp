@@ -1,6 +1,7 @@
 #include "text.hpp"
 
 #include <array>
+#include <bit>
 #include <cctype>
 #include <iomanip>
 
@@ -64,6 +65,25 @@ std::string fold(std::string_view text) {
       out += static_cast<char>(std::tolower(byte));
   }
   return out;
+}
+
+bool is_utf8(std::string_view text) {
+  constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
+  for (std::size_t at = 0; at < text.size();) {
+    const auto lead = static_cast<unsigned char>(text[at++]);
+    const auto length = static_cast<std::size_t>(std::countl_one(lead));
+    if (length == 1 || length > 4)
+      return false;
+    std::uint32_t point = lead & (0x7fU >> length);
+    for (std::size_t read = 1; read < length; ++read, ++at) {
+      if (at == text.size() || (text[at] & 0xc0) != 0x80)
+        return false;
+      point = point << 6U | (text[at] & 0x3fU);
+    }
+    if (point < least_of_length.at(length) || point > 0x10ffff || point >> 11U == 0xd800 >> 11U)
+      return false;
+  }
+  return true;
 }
 
 } // namespace gov::cli

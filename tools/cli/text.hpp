@@ -32,4 +32,6 @@ std::string_view trim(std::string_view text);
 // Lower case, without ASCII spaces and punctuation: "Size (bytes)" becomes "sizebytes".
 std::string fold(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 } // namespace gov::cli

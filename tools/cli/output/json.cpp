@@ -78,4 +78,22 @@ std::string replay_json(const Trace &trace, const ReplayOptions &options,
   });
 }
 
+std::string plan_json(const Buffers &buffers, const PlanOptions &options, const Plan &plan) {
+  // Appended, since inserting by key searches all the keys before it.
+  Json::object_t offsets;
+  offsets.reserve(buffers.ids.size());
+  for (std::size_t i = 0; i < buffers.ids.size(); ++i)
+    offsets.emplace_back(buffers.ids[i], plan.offsets[i]);
+  return print({
+      {"format_version", format_version},
+      {"file", buffers.name},
+      {"align", options.align},
+      {"buffers", buffers.ids.size()},
+      {"arena_bytes", plan.result.arena_bytes},
+      {"lower_bound_bytes", plan.result.lower_bound_bytes},
+      {"effort_spent", plan.result.effort_spent},
+      {"offsets", Json(std::move(offsets))},
+  });
+}
+
 } // namespace gov::cli

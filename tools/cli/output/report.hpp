@@ -3,6 +3,7 @@
 
 #include "device.hpp"
 #include "input/trace.hpp"
+#include "plan.hpp"
 #include "replay/replay.hpp"
 
 #include <array>
@@ -33,5 +34,9 @@ std::string replay_table(const Trace &trace, const ReplayOptions &options,
                          const ReplayResult &result);
 std::string replay_json(const Trace &trace, const ReplayOptions &options,
                         const ReplayResult &result);
+
+std::string plan_table(const Buffers &buffers, const PlanOptions &options, const Plan &plan);
+std::string plan_json(const Buffers &buffers, const PlanOptions &options, const Plan &plan);
+std::string plan_svg(const Buffers &buffers, const Plan &plan);
 
 } // namespace gov::cli

@@ -80,4 +80,19 @@ std::string replay_table(const Trace &trace, const ReplayOptions &options,
   return out;
 }
 
+std::string plan_table(const Buffers &buffers, const PlanOptions &options, const Plan &plan) {
+  const auto exactly = [](std::uint64_t bytes) {
+    return concat(format_count(bytes), " bytes", bytes < 1024 ? "" : ", " + format_bytes(bytes));
+  };
+  const std::uint64_t arena = plan.result.arena_bytes;
+  const std::uint64_t bound = plan.result.lower_bound_bytes;
+  const double ratio = bound == 0 ? 1 : static_cast<double>(arena) / static_cast<double>(bound);
+  std::string out = concat(buffers.name, '\n');
+  out += row("buffers", format_count(buffers.ids.size()), ", aligned to ", options.align);
+  out += row("lower bound", exactly(bound));
+  out += row("arena", exactly(arena), " (", format_fixed(ratio, 3), " x lower bound)");
+  out += row("effort spent", format_count(plan.result.effort_spent));
+  return out;
+}
+
 } // namespace gov::cli

@@ -1,0 +1,5 @@
+test('layout',
+  executable('test-layout', 'bad_input.c', 'problems.c', 'quality.c', dependencies: support_dep),
+  env: test_devices['host'],
+  suite: ['plan', 'host'],
+  timeout: 120)

@@ -1,0 +1,22 @@
+// The buffers of a static layout problem, from a table of id, lower, upper and size.
+#pragma once
+
+#include <gov/layout.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace gov::cli {
+
+struct Buffers {
+  std::string name;
+  std::vector<std::string> ids; // UTF-8, not empty, and all different
+  std::vector<gov_layout_item> items;
+  std::vector<std::uint64_t> never_live_lines; // where lower equals upper
+};
+
+// Each buffer is aligned to `align` at least. Throws InputError.
+Buffers read_buffers(const std::string &path, std::uint64_t align);
+
+} // namespace gov::cli
