@@ -37,19 +37,26 @@ void check(std::span<const gov_layout_item> items) {
 
 Packing pack_quickly(const Part &part, uint64_t good_enough) {
   Packing best{{}, UINT64_MAX};
-  for (const auto preference :
-       {Preference::longest, Preference::largest_area, Preference::largest}) {
-    Packing packing = pack_skyline(part, order_by(part, preference));
-    if (packing.height < best.height)
-      best = std::move(packing);
+  const auto attempt = [&](auto pack, Preference preference) {
     if (best.height <= good_enough)
-      return best;
-  }
-  if (part.pieces.size() <= max_first_fit_pieces) {
-    Packing packing = pack_first_fit(part, order_by(part, Preference::largest));
+      return;
+    Packing packing = pack(part, order_by(part, preference));
     if (packing.height < best.height)
       best = std::move(packing);
-  }
+  };
+  const auto [least, most] = std::ranges::minmax(part.pieces, {}, &Piece::align);
+  const bool mixed = least.align != most.align;
+  const bool small = part.pieces.size() <= max_first_fit_pieces;
+
+  attempt(pack_skyline, Preference::longest);
+  attempt(pack_skyline, Preference::largest_area);
+  attempt(pack_skyline, Preference::largest);
+  if (mixed)
+    attempt(pack_skyline, Preference::most_aligned);
+  if (small)
+    attempt(pack_first_fit, Preference::largest);
+  if (small && mixed)
+    attempt(pack_first_fit, Preference::most_aligned);
   return best;
 }
 

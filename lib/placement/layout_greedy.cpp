@@ -7,15 +7,25 @@
 #include <tuple>
 
 namespace gov::layout {
+namespace {
+
+uint64_t measure(const Piece &piece, Preference preference) {
+  if (preference == Preference::longest)
+    return piece.length();
+  if (preference == Preference::largest)
+    return piece.bytes;
+  if (preference == Preference::most_aligned)
+    return piece.align;
+  uint64_t area = 0;
+  return __builtin_mul_overflow(piece.bytes, piece.length(), &area) ? UINT64_MAX : area;
+}
+
+} // namespace
 
 Order order_by(const Part &part, Preference preference) {
   const auto key = [&](uint32_t index) {
     const Piece &piece = part.pieces[index];
-    uint64_t first = preference == Preference::longest ? piece.length() : piece.bytes;
-    if (preference == Preference::largest_area &&
-        __builtin_mul_overflow(piece.bytes, piece.length(), &first))
-      first = UINT64_MAX;
-    return std::tuple(first, piece.length(), piece.align, piece.bytes, ~index);
+    return std::tuple(measure(piece, preference), piece.length(), piece.align, piece.bytes, ~index);
   };
   Order order(part.pieces.size());
   std::iota(order.begin(), order.end(), 0);

@@ -7,7 +7,7 @@ namespace gov::layout {
 
 using Order = std::vector<uint32_t>;
 
-enum class Preference : uint8_t { longest, largest_area, largest };
+enum class Preference : uint8_t { longest, largest_area, largest, most_aligned };
 
 Order order_by(const Part &part, Preference preference);
 

@@ -6,6 +6,7 @@
 #include "placement/layout_search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 #include <queue>
@@ -27,7 +28,8 @@ uint64_t luby(uint64_t n) {
 }
 
 Style random_style(const Part &part, Random &random, Effort &effort) {
-  const Order order = order_by(part, static_cast<Preference>(random.below(3)));
+  constexpr std::array choices{Preference::longest, Preference::largest_area, Preference::largest};
+  const Order order = order_by(part, choices.at(random.below(choices.size())));
   const auto count = static_cast<uint32_t>(order.size());
   std::vector<std::pair<uint32_t, uint32_t>> shaken;
   shaken.reserve(count);

@@ -19,7 +19,7 @@ Run plan(const std::string &contents, std::vector<std::string> arguments = {}) {
 
 // Mixed alignments keep the lower bound out of reach, and the search going.
 std::string endless_table() {
-  std::minstd_rand random(1);
+  std::minstd_rand random(1); // NOLINT(bugprone-random-generator-seed): the same table each time
   std::string table = "id,lower,upper,size,alignment\n";
   for (unsigned long id = 0; id < 200; ++id) {
     const unsigned long lower = random() % 100;

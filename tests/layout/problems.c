@@ -62,7 +62,7 @@ static int by_offset(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static bool any_overlap(const struct problem *problem) {
+bool any_overlap(const struct problem *problem) {
   struct placed *all = calloc(problem->count + 1, sizeof *all);
   CHECK(all);
   for (size_t i = 0; i < problem->count; ++i)

@@ -18,6 +18,9 @@ uint32_t random_below(uint32_t *seed, uint32_t bound);
 /* Replaces the items with `count` that are cut from a rectangle `bytes` high, in a random order. */
 void cut_rectangle(struct problem *problem, size_t count, uint64_t bytes, uint32_t *seed);
 
+/* Whether two items that are live at once share a byte. */
+bool any_overlap(const struct problem *problem);
+
 /* Computes a layout, and checks everything that is promised of any layout. */
 gov_layout_result solve(struct problem *problem, uint64_t effort, uint64_t timeout_ns);
 

@@ -31,6 +31,12 @@ static struct problem endless_problem(void) {
   return problem;
 }
 
+TEST(HOST, the_check_sees_a_planted_overlap) {
+  gov_layout_item items[] = {{10, 1, 0, 2}, {1, 1, 5, 6}, {10, 1, 1, 3}};
+  CHECK(any_overlap(&(struct problem){3, items, (uint64_t[]){0, 4, 9}}));
+  CHECK(!any_overlap(&(struct problem){3, items, (uint64_t[]){0, 4, 10}}));
+}
+
 TEST(HOST, no_two_live_items_overlap_in_random_problems) {
   struct problem problem = with_room_for(150);
   uint32_t seed = 1;
