@@ -11,35 +11,18 @@
 #ifndef GOV_BUFFER_H
 #define GOV_BUFFER_H
 
-#include "status.h"
-
-/* How long gov_provider_allocate waits at a limit for pending frees: five seconds. */
-#define GOV_DEFAULT_TIMEOUT_NS 5000000000ULL
-
-/* At a limit, take only what is idle: do not wait for anyone else's memory, or order behind it. */
-#define GOV_ALLOCATE_NO_RECLAIM 0x1U
+#include "budget.h"
 
 typedef struct gov_allocation_request {
   uint32_t struct_size;
-  uint32_t flags; /* GOV_ALLOCATE_* */
+  uint32_t flags; /* GOV_CLAIM_* */
   uint64_t bytes;
   uint64_t align;
   gov_stream *stream;
-  uint64_t timeout_ns; /* how long to wait at a limit for pending frees */
+  uint64_t timeout_ns; /* how long to wait at a limit */
   gov_tag tag;
   uint32_t reserved; /* must be 0 */
 } gov_allocation_request;
-
-/* A refusal, in numbers. */
-typedef struct gov_shortfall {
-  uint32_t struct_size;
-  uint32_t reserved;
-  uint64_t requested_bytes;
-  uint64_t missing_bytes; /* how much more room the request needed */
-  uint64_t committed_bytes;
-  uint64_t limit_bytes;
-  uint64_t pending_bytes;
-} gov_shortfall;
 
 GOV_BEGIN_DECLS
 
@@ -49,16 +32,15 @@ GOV_BEGIN_DECLS
  *
  * With room to grow it does not wait, unless pending frees have piled up past the larger of the
  * peak live bytes and an eighth of the device. At a limit it orders `stream` behind a pending free,
- * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS; in a capture it does neither.
- * Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without virtual memory;
- * WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED; CALLBACK, or whatever an
- * injected allocator returns. Since 1.0. */
+ * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS, and then asks reclaimers; in a capture it
+ * does none of these. Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without
+ * virtual memory; WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED, ASLEEP;
+ * CALLBACK, or whatever an injected allocator returns. Since 1.0. */
 GOV_API gov_status gov_provider_allocate(gov_provider *provider, size_t bytes, size_t align,
                                          gov_stream *stream, gov_tag tag, gov_buffer *out,
                                          gov_error *error);
 
-/* gov_provider_allocate, with a time-out and flags. `shortfall` may be null, and is written when
- * the status is OVER_BUDGET or OUT_OF_MEMORY. Since 1.0. */
+/* gov_provider_allocate, with a time-out and flags. `shortfall` may be null. Since 1.0. */
 GOV_API gov_status gov_provider_allocate_with(gov_provider *provider,
                                               const gov_allocation_request *request,
                                               gov_buffer *out, gov_shortfall *shortfall,

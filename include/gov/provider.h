@@ -15,7 +15,8 @@ typedef struct gov_provider_options {
   uint32_t flags; /* GOV_PROVIDER_* */
   gov_device device;
   uint64_t limit_bytes; /* on committed bytes; 0 is no limit */
-  gov_budget *budget;   /* a parent to charge as well; must be null, as no call makes one */
+  gov_budget *budget;   /* a parent to charge as well, of the right tier; or null */
+  const char *name;     /* for messages and reports; copied, and null is "provider" */
 } gov_provider_options;
 
 /* For gov_provider_close: close even with buffers live or frees pending. */
@@ -34,8 +35,8 @@ GOV_API gov_status gov_provider_create(const gov_provider_options *options, gov_
                                        gov_error *error);
 
 /* Gives a new reference to a device's process-wide provider, which the first call creates and
- * which lives as long as the process. A null device is CUDA device 0.
- * Errors: NO_DRIVER. Since 1.0. */
+ * which lives as long as the process, with the settings of GOV_CONFIG. A null device is CUDA device
+ * 0. Errors: NO_DRIVER. Since 1.0. */
 GOV_API gov_status gov_provider_global(const gov_device *device, gov_provider **out,
                                        gov_error *error);
 
@@ -91,6 +92,12 @@ GOV_API gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeo
  * `released_bytes` may be null. Since 1.0. */
 GOV_API gov_status gov_provider_trim(gov_provider *provider, uint64_t keep_bytes,
                                      uint64_t *released_bytes, gov_error *error);
+
+/* Lets another device read and write the arena's and the regions' memory, now and as they grow.
+ * Errors: UNSUPPORTED if that device cannot reach this one, or an allocator is injected. Since 1.0.
+ */
+GOV_API gov_status gov_provider_grant_access(gov_provider *provider, const gov_device *peer,
+                                             gov_error *error);
 
 /* Sets the function that hears of failures on the provider's own thread, such as a release that an
  * injected allocator refused. Null removes it. Waits for a running call of the one before.

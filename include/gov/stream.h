@@ -13,7 +13,8 @@
 /* A CUstream or cudaStream_t as a number. On the host device, an opaque number. */
 typedef uint64_t gov_native_stream;
 
-/* A point in one stream's work. It is a plain number, with nothing to release. 0 is complete. */
+/* A point in one stream's work. It is a plain number, with nothing to release. 0 is complete,
+ * and a later point has a larger number. */
 typedef uint64_t gov_completion;
 
 GOV_BEGIN_DECLS

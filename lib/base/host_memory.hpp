@@ -8,6 +8,7 @@
 namespace gov::host_memory {
 
 uint64_t machine_bytes();
+// What could be had without swapping, within the process's control group.
 uint64_t free_bytes();
 
 // Addresses with no memory behind them, or nothing if there is no room.

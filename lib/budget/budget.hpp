@@ -1,56 +1,130 @@
-// A limit on committed bytes. Memory is charged before it is mapped, and refunded after it is gone.
-// Thread-safe, with no lock.
+// A node in a tree of limits. Memory is charged before it is mapped, and refunded after it is gone.
+//
+// One spin lock guards the figures of a whole tree, and is taken last of all. Each change works out
+// again what every node has room for, so that the warm path reads one line at any depth.
 #pragma once
 
 #include "base/bytes.hpp"
-#include "base/sync.hpp"
+#include "base/counted.hpp"
+#include "budget/donors.hpp"
+
+#include <gov/budget.h>
 
 #include <algorithm>
+#include <string>
+#include <vector>
+
+struct gov_budget {};
 
 namespace gov {
 
-class alignas(cache_line) Budget {
+class Budget : public gov_budget, public Counted<Budget> {
 public:
-  // 0 is no limit.
-  explicit Budget(uint64_t limit) : limit_(limit) {}
+  struct Figures {
+    std::string name;
+    size_t depth = 0;
+    gov_budget_stats stats{};
+  };
 
+  // A limit of 0 is none.
+  static Ref<Budget> create(std::string name, uint32_t tier, Budget *parent, uint64_t limit);
+  void last_release();
+
+  [[nodiscard]] const std::string &name() const { return name_; }
+  [[nodiscard]] uint32_t tier() const { return tier_; }
   [[nodiscard]] uint64_t limit() const { return limit_; }
-  [[nodiscard]] uint64_t used() const { return used_; }
-  [[nodiscard]] uint64_t peak() const { return peak_; }
-  [[nodiscard]] uint64_t quarantined() const { return quarantined_; }
-  [[nodiscard]] uint64_t room() const { return room_beside(used_); }
+  [[nodiscard]] Donors &donors() const { return tree_->donors; }
+  [[nodiscard]] const Budget &root() const { return *tree_->root; }
+
+  // These look at the budgets above too.
+  [[nodiscard]] uint64_t room() const { return room_; }
+  [[nodiscard]] uint64_t ceiling() const {
+    return ceiling_;
+  } // the most that it could ever have, or 0
+  [[nodiscard]] uint64_t overdraft() const { return overdraft_; } // what it should give back
+  // Whether it is overdrawn or has a claim waiting, so that nobody may quietly reuse memory.
+  [[nodiscard]] bool is_disturbed() const { return disturbed_; }
   // Whether it is nearly spent, or could not take `bytes` more.
   [[nodiscard]] bool is_tight_for(uint64_t bytes) const {
-    return room() < std::max(limit_ / 8, bytes);
+    return room() < std::max(ceiling() / 8, bytes);
   }
 
-  void set_limit(uint64_t limit) { limit_ = limit; }
+  void set_limit(uint64_t limit);
+  // For a floor that it has been charged, and is refunded next.
+  void set_floor(uint64_t floor);
 
-  [[nodiscard]] bool try_charge(uint64_t bytes) {
-    uint64_t used = used_;
-    do {
-      if (bytes > room_beside(used))
-        return false;
-    } while (!used_.compare_exchange_weak(used, used + bytes));
-    return true;
-  }
-
-  void refund(uint64_t bytes) { used_ -= bytes; }
+  [[nodiscard]] bool try_charge(uint64_t bytes);
+  void overdraw(uint64_t bytes);
+  void refund(uint64_t bytes);
   // Call it once a charge has become memory, so that one that was rolled back leaves no trace.
-  void note_peak() { raise_to(peak_, used_); }
-  // For charged bytes that will never be refunded.
-  void quarantine(uint64_t bytes) { quarantined_ += bytes; }
+  void note_peak();
+  void note_leased(int64_t change) { leased_ += static_cast<uint64_t>(change); }
+
+  // The lowest budget, from this one up, that would refuse `bytes` more; or this one.
+  [[nodiscard]] const Budget &refuser(uint64_t bytes) const;
+  // How many of the bytes charged here would, if refunded, help `claimant` past `refuser`.
+  [[nodiscard]] uint64_t spare_for(const Budget &claimant, const Budget &refuser) const;
+
+  [[nodiscard]] gov_budget_stats stats() const;
+  // The whole tree, each parent before its children.
+  [[nodiscard]] std::vector<Figures> survey() const;
+
+  // A claim's place in the tree's queue.
+  struct Waiter {
+    const Budget *at = nullptr; // null unless it holds later claims back
+    uint64_t ticket = UINT64_MAX;
+    Waiter *link = nullptr;
+  };
+  // The budget at which an earlier claim waits, or null. A claim that has to wait gets its ticket.
+  const Budget *blocker(Waiter &waiter) const;
+  void enqueue(Waiter &waiter, const Budget &at);
+  void dequeue(Waiter &waiter);
 
 private:
-  [[nodiscard]] uint64_t room_beside(uint64_t used) const {
-    const uint64_t limit = limit_;
-    return excess(limit == 0 ? UINT64_MAX : limit, used);
-  }
+  struct Tree {
+    SpinLock lock;
+    Budget *root = nullptr;
+    size_t nodes = 0;
+    Waiter *waiters = nullptr;
+    uint64_t tickets = 0;
+    Donors donors;
+  };
+  static constexpr size_t most_depth = 32;
 
-  std::atomic<uint64_t> limit_;
-  std::atomic<uint64_t> used_{0};
-  std::atomic<uint64_t> peak_{0};
-  std::atomic<uint64_t> quarantined_{0};
+  Budget(std::string name, uint32_t tier, Budget *parent, uint64_t limit);
+  ~Budget() = default;
+
+  [[nodiscard]] bool is_under(const Budget &other) const;
+  // These hold the tree's lock.
+  [[nodiscard]] uint64_t own_room() const {
+    return limit_ == 0 ? UINT64_MAX : excess(limit_, used_);
+  }
+  [[nodiscard]] bool is_within_floor() const { return floor_ != 0 && used_ <= floor_; }
+  [[nodiscard]] uint64_t waiters_before(uint64_t ticket) const;
+  [[nodiscard]] gov_budget_stats stats_locked() const;
+  void add(uint64_t change);
+  template <class Visit>
+  void each_in_tree(Visit visit) const;
+  void refresh_tree() const;
+
+  const std::string name_;
+  const uint32_t tier_;
+  const Ref<Budget> parent_;
+  const size_t depth_;
+  const std::shared_ptr<Tree> tree_;
+  Budget *first_child_ = nullptr;
+  Budget *next_sibling_ = nullptr;
+  Peekable<uint64_t> limit_;
+  uint64_t floor_ = 0;
+  uint64_t used_ = 0;
+  uint64_t peak_ = 0;
+  bool queued_ = false;
+  std::atomic<uint64_t> leased_{0};
+
+  alignas(cache_line) Peekable<uint64_t> room_;
+  Peekable<uint64_t> ceiling_;
+  Peekable<uint64_t> overdraft_;
+  Peekable<bool> disturbed_;
 };
 
 } // namespace gov

@@ -14,12 +14,6 @@ namespace {
   out = provider.allocate(request);
 }
 
-// Once the process is forked or exiting a free succeeds and does nothing.
-template <class Body>
-gov_status guard_free(const char *function, gov_error *error, Body body) {
-  return !process::is_ordinary() && process::is_over() ? GOV_OK : guard(function, error, body);
-}
-
 } // namespace
 
 [[gnu::flatten]] gov_status gov_provider_allocate(gov_provider *provider, size_t bytes,
@@ -36,26 +30,17 @@ gov_status guard_free(const char *function, gov_error *error, Body body) {
 
 gov_status gov_provider_allocate_with(gov_provider *provider, const gov_allocation_request *request,
                                       gov_buffer *out, gov_shortfall *shortfall, gov_error *error) {
-  gov_shortfall numbers{};
-  const gov_status status = guard(__func__, error, [&] {
+  return guard_claim(__func__, nullptr, shortfall, error, [&](const Terms &plain) {
     Provider &self = unwrap(provider);
     gov_buffer &buffer = required(out, "out");
     const gov_allocation_request asked = read_struct(request, "request");
-    check_flags(asked.flags, GOV_ALLOCATE_NO_RECLAIM, "request->flags");
-    if (asked.reserved != 0)
-      fail(GOV_ERROR_INVALID_ARGUMENT, "`request->reserved` must be 0");
-    if (shortfall)
-      checked_size(shortfall, "shortfall");
+    check_reserved(asked.reserved, "request->reserved");
+    Terms terms = checked_terms(asked.flags, asked.timeout_ns, "request->flags");
+    terms.shortfall = plain.shortfall;
     Stream *on = unwrap_optional(asked.stream);
     if (!on || !self.try_allocate(asked.bytes, asked.align, *on, asked.tag, buffer))
-      allocate(self,
-               {asked.bytes, asked.align, on, asked.tag, asked.timeout_ns,
-                (asked.flags & GOV_ALLOCATE_NO_RECLAIM) == 0, &numbers},
-               buffer);
+      allocate(self, {asked.bytes, asked.align, on, asked.tag, terms}, buffer);
   });
-  if (shortfall && (status == GOV_ERROR_OVER_BUDGET || status == GOV_ERROR_OUT_OF_MEMORY))
-    write_sized(shortfall, &numbers, sizeof numbers);
-  return status;
 }
 
 gov_status gov_provider_allocate_zeroed(gov_provider *provider, size_t count, size_t size,

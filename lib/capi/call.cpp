@@ -45,6 +45,33 @@ void check_tag(gov_tag tag) {
          GOV_MAX_TAGS);
 }
 
+std::string checked_name(const char *name, const char *fallback, const char *argument) {
+  if (name && strnlen(name, GOV_MAX_NAME + 1) > GOV_MAX_NAME)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` is longer than %u bytes", argument, GOV_MAX_NAME);
+  return name ? name : fallback;
+}
+
+void check_reserved(uint32_t reserved, const char *name) {
+  if (reserved != 0)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` must be 0", name);
+}
+
+Terms checked_terms(uint32_t flags, uint64_t timeout_ns, const char *name) {
+  constexpr uint32_t both = GOV_CLAIM_NO_RECLAIM | GOV_CLAIM_WAIT;
+  check_flags(flags, both, name);
+  if (flags == both)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "`%s` has GOV_CLAIM_WAIT, but GOV_CLAIM_NO_RECLAIM waits for nothing", name);
+  return {timeout_ns, (flags & GOV_CLAIM_NO_RECLAIM) == 0, (flags & GOV_CLAIM_WAIT) != 0};
+}
+
+char *give_text(const std::string &text) {
+  char *copy = strdup(text.c_str());
+  if (!copy)
+    throw std::bad_alloc();
+  return copy;
+}
+
 uint32_t checked_size(const void *theirs, const char *name) {
   const uint32_t size = required(static_cast<const uint32_t *>(theirs), name);
   if (size < header_size || size > largest_struct || size % 8 != 0)

@@ -31,6 +31,12 @@ gov_status guard_device(const char *function, gov_error *error, Body body) noexc
   });
 }
 
+// Once the process is forked or exiting a free succeeds and does nothing.
+template <class Body>
+gov_status guard_free(const char *function, gov_error *error, Body body) {
+  return !process::is_ordinary() && process::is_over() ? GOV_OK : guard(function, error, body);
+}
+
 template <class T>
 T &required(T *pointer, const char *name) {
   if (!pointer) [[unlikely]]
@@ -63,6 +69,25 @@ inline Stream *unwrap_optional(gov_stream *stream) { return static_cast<Stream *
 void check_flags(uint32_t flags, uint32_t known, const char *name);
 void check_tag(gov_tag tag);
 
+std::string checked_name(const char *name, const char *fallback, const char *argument);
+void check_reserved(uint32_t reserved, const char *name);
+Terms checked_terms(uint32_t flags, uint64_t timeout_ns, const char *name);
+// Text for gov_text_free.
+char *give_text(const std::string &text);
+
+// For retain and release, which take null and cannot fail.
+template <class T, class Handle>
+void retain(Handle *handle) noexcept {
+  if (handle)
+    static_cast<T *>(handle)->retain();
+}
+
+template <class T, class Handle>
+void release(Handle *handle) noexcept {
+  if (handle && !process::is_over())
+    succeeds([&] { static_cast<T *>(handle)->release(); });
+}
+
 // Growable structs, which all start with a uint32_t struct_size.
 enum class UnknownTail : uint8_t { must_be_zero, ignored };
 uint32_t checked_size(const void *theirs, const char *name);
@@ -86,5 +111,30 @@ public:
 private:
   T *theirs_;
 };
+
+// For a claim: gives `body` its terms, and writes the shortfall if it is refused.
+template <class Body>
+gov_status guard_claim(const char *function, const gov_claim_options *options,
+                       gov_shortfall *shortfall, gov_error *error, Body body) noexcept {
+  gov_shortfall figures;
+  figures.requested_bytes = UINT64_MAX;
+  const gov_status status = guard_device(function, error, [&] {
+    Terms terms;
+    if (options) {
+      const gov_claim_options asked = read_struct(options, "options");
+      terms = checked_terms(asked.flags, asked.timeout_ns, "options->flags");
+    }
+    if (shortfall)
+      checked_size(shortfall, "shortfall");
+    terms.shortfall = &figures;
+    body(terms);
+  });
+  if (shortfall && (status == GOV_ERROR_OVER_BUDGET || status == GOV_ERROR_OUT_OF_MEMORY)) {
+    if (figures.requested_bytes == UINT64_MAX)
+      figures = {};
+    write_sized(shortfall, &figures, sizeof figures);
+  }
+  return status;
+}
 
 } // namespace gov::capi

@@ -11,11 +11,13 @@ gov_status gov_provider_create(const gov_provider_options *options, gov_provider
     gov_provider *&provider = required(out, "out");
     const auto chosen = options ? read_struct(options, "options") : gov_provider_options{};
     check_flags(chosen.flags, GOV_PROVIDER_PINNED, "options->flags");
-    if (chosen.budget)
-      fail(GOV_ERROR_INVALID_ARGUMENT,
-           "`options->budget` is not a budget of this library; leave it null and set limit_bytes");
-    provider = &Provider::create(
-        {chosen.device, (chosen.flags & GOV_PROVIDER_PINNED) != 0, chosen.limit_bytes});
+    const bool pinned = (chosen.flags & GOV_PROVIDER_PINNED) != 0;
+    Ref<Provider> made(&Provider::create({chosen.device, pinned, chosen.limit_bytes,
+                                          static_cast<Budget *>(chosen.budget),
+                                          checked_name(chosen.name, "provider", "options->name")}));
+    if (pinned)
+      made->device().load_gather();
+    provider = made.release();
   });
 }
 
@@ -30,15 +32,9 @@ gov_status gov_provider_install_global(gov_provider *provider, gov_error *error)
   return guard(__func__, error, [&] { registry::install_global(unwrap(provider)); });
 }
 
-void gov_provider_retain(gov_provider *provider) {
-  if (provider)
-    guard(__func__, nullptr, [&] { unwrap(provider).retain(); });
-}
+void gov_provider_retain(gov_provider *provider) { retain<Provider>(provider); }
 
-void gov_provider_release(gov_provider *provider) {
-  if (provider && !process::is_over())
-    guard(__func__, nullptr, [&] { unwrap(provider).release(); });
-}
+void gov_provider_release(gov_provider *provider) { release<Provider>(provider); }
 
 gov_status gov_provider_close(gov_provider *provider, uint32_t flags, uint64_t timeout_ns,
                               gov_error *error) {
@@ -61,7 +57,11 @@ int32_t gov_provider_commits_on_demand(const gov_provider *provider) {
 }
 
 gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit_bytes, gov_error *error) {
-  return guard_device(__func__, error, [&] { unwrap(provider).set_limit(limit_bytes); });
+  return guard_device(__func__, error, [&] {
+    Budget &budget = unwrap(provider).budget();
+    budget.set_limit(limit_bytes);
+    shed_overdrafts(budget);
+  });
 }
 
 gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns, gov_error *error) {
@@ -75,6 +75,12 @@ gov_status gov_provider_trim(gov_provider *provider, uint64_t keep_bytes, uint64
     if (released_bytes)
       *released_bytes = released;
   });
+}
+
+gov_status gov_provider_grant_access(gov_provider *provider, const gov_device *peer,
+                                     gov_error *error) {
+  return guard_device(__func__, error,
+                      [&] { unwrap(provider).grant_access(required(peer, "peer")); });
 }
 
 gov_status gov_provider_set_failure_callback(gov_provider *provider, gov_failure_callback callback,

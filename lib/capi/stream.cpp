@@ -76,12 +76,6 @@ gov_status gov_stream_wait(gov_stream *stream, gov_completion completion, uint64
   return guard(__func__, error, [&] { unwrap(stream).wait(completion, timeout_ns); });
 }
 
-void gov_stream_retain(gov_stream *stream) {
-  if (stream)
-    guard(__func__, nullptr, [&] { unwrap(stream).retain(); });
-}
+void gov_stream_retain(gov_stream *stream) { retain<Stream>(stream); }
 
-void gov_stream_release(gov_stream *stream) {
-  if (stream && !process::is_over())
-    guard(__func__, nullptr, [&] { unwrap(stream).release(); });
-}
+void gov_stream_release(gov_stream *stream) { release<Stream>(stream); }

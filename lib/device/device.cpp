@@ -17,19 +17,6 @@ void require_present(gov_device device) {
 
 } // namespace
 
-std::optional<PageHandle> PageSource::commit(Range range) {
-  const std::optional<PageHandle> page = create(range.size());
-  if (!page)
-    return std::nullopt;
-  AtScopeEnd drop([&] { succeeds([&] { release(*page, range.size()); }); });
-  map(range, *page);
-  AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
-  grant_access(range);
-  take_away.dismiss();
-  drop.dismiss();
-  return page;
-}
-
 DeviceName::DeviceName(gov_device device) : text{} {
   // Signed, so that a caller's -1 reads as they wrote it.
   const auto ordinal = static_cast<int32_t>(device.ordinal);

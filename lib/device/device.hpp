@@ -5,9 +5,7 @@
 // Callers hold no spin lock, pass only live handles, and do not call from a host function.
 #pragma once
 
-#include "base/bytes.hpp"
-#include "base/error.hpp"
-#include "base/scope.hpp"
+#include "device/page_source.hpp"
 
 #include <gov/batch.h>
 #include <gov/device.h>
@@ -20,7 +18,7 @@ namespace gov {
 
 enum class StreamHandle : uint64_t {};
 enum class EventHandle : uint64_t {};
-enum class PageHandle : uint64_t {};
+enum class GraphHandle : uint64_t {};
 
 enum class Capture : uint8_t { none, active, broken };
 enum class EventState : uint8_t { pending, complete, captured };
@@ -28,34 +26,6 @@ enum class CopyKind : uint8_t { upload, download, within };
 
 using HostFunction = void (*)(void *);
 using Copy = gov_range_copy;
-
-// Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.
-// Nothing here waits for the device: the caller proves that a page is idle before unmapping it.
-class PageSource : Immovable {
-public:
-  virtual ~PageSource() = default;
-
-  // 0 if the device has no virtual memory.
-  [[nodiscard]] virtual uint64_t granule() const = 0;
-  [[nodiscard]] virtual uint64_t total_bytes() const = 0;
-  virtual uint64_t free_bytes() = 0;
-  // Whether a copy may run from one page into the next. If not, unmap() also waits for the device.
-  [[nodiscard]] virtual bool joins_pages() const { return true; }
-
-  // These two give nothing, rather than throw, when there is no room.
-  virtual std::optional<uint64_t> reserve(uint64_t size) = 0;
-  virtual std::optional<PageHandle> create(uint64_t size) = 0;
-
-  virtual void unreserve(Range range) noexcept = 0;
-  virtual void release(PageHandle page, uint64_t size) = 0;
-  virtual void map(Range range, PageHandle page) = 0;
-  // Makes a mapped page readable and writable.
-  virtual void grant_access(Range range) = 0;
-  virtual void unmap(Range range) = 0;
-
-  // Creates, maps and opens one page, or does nothing. Gives nothing when there is no room.
-  std::optional<PageHandle> commit(Range range);
-};
 
 // What a device says of a stream that gov did not make.
 struct ImportedStream {
@@ -98,6 +68,8 @@ public:
   // Host memory that the host and the device reach at the same address.
   virtual PageSource &pinned_pages() = 0;
   virtual AddressInfo inspect(uint64_t address) = 0;
+  // Whether another device of its kind could be given access to its pages.
+  virtual bool is_reachable_from(uint32_t ordinal) = 0;
 
   virtual StreamHandle create_stream() = 0;
   virtual ImportedStream import_stream(StreamHandle stream) = 0;
@@ -132,6 +104,13 @@ public:
   // does not run if this throws.
   virtual uint64_t capture_id(StreamHandle stream) = 0;
   virtual void after_graph(StreamHandle stream, HostFunction function, void *argument) = 0;
+
+  // A capture of gov's own, which no call on any thread is unsafe for. end_capture() ends it even
+  // if it throws. A graph may be destroyed once its launches have ended.
+  virtual void begin_capture(StreamHandle stream) = 0;
+  virtual GraphHandle end_capture(StreamHandle stream) = 0;
+  virtual void launch(StreamHandle stream, GraphHandle graph) = 0;
+  virtual void destroy_graph(GraphHandle graph) noexcept = 0;
 
   // Runs foreign code with the device's context current, shielded from other threads' captures.
   virtual void run_in_context(HostFunction function, void *argument) = 0;

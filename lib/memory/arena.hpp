@@ -4,10 +4,12 @@
 // method takes its own locks, and a block that it returns is held by the caller.
 #pragma once
 
-#include "budget/budget.hpp"
+#include "base/deadline.hpp"
+#include "budget/account.hpp"
 #include "memory/lane.hpp"
 #include "memory/window.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace gov {
@@ -31,11 +33,13 @@ struct Grown {
   uint64_t room = 0; // what could still have been committed
 };
 
+[[noreturn]] void fail_asleep();
+
 class Arena : Immovable {
 public:
   // With `grows_ahead` a new page may be larger than the request needs.
-  Arena(PageSource &source, Budget &budget, Lanes &lanes, bool grows_ahead)
-      : source_(source), budget_(budget), lanes_(lanes), idle_(lanes.idle()),
+  Arena(PageSource &source, Account &account, Lanes &lanes, bool grows_ahead)
+      : source_(source), account_(account), lanes_(lanes), idle_(lanes.idle()),
         grows_ahead_(grows_ahead) {}
   // Nothing is live or pending.
   ~Arena();
@@ -68,7 +72,11 @@ public:
 
   // Frees a held block behind an epoch of the lane, under the lane's lock.
   void give(Lane &lane, Block *block, Epoch stamp) {
-    lane.newest_stamp = std::max<Epoch>(lane.newest_stamp, stamp);
+    if (stamp > lane.newest_stamp) [[unlikely]] {
+      if (lane.timeline.reached(lane.newest_stamp))
+        lane.pending_since_ns = now_ns();
+      lane.newest_stamp = stamp;
+    }
     lane.freed_bytes += block->size;
     if (block->size > Stash::largest_block) {
       put_own(lane, block, stamp);
@@ -101,6 +109,32 @@ public:
   // Releases idle pages while more than `keep` is committed. Returns how many bytes.
   uint64_t trim(uint64_t keep);
 
+  // Opens the pages, present and future, to more devices.
+  void grant(Access access);
+
+  // For sleep. While it is frozen, no page is added, moved or trimmed.
+  void freeze(bool frozen);
+  void vacate() noexcept;
+  // Forgets the vacated pages that are idle, and gives the bytes of the rest.
+  uint64_t bytes_to_restore();
+  // Calls `filled` for each page as it is mapped. False if the device has no room.
+  bool restore(Credit &credit, const std::function<void(Range)> &filled);
+
+  // The bytes of the pages that a trim could release.
+  uint64_t releasable_bytes();
+  // Visits blocks in address order, the large ones first, until `visit` gives false. Every lane is
+  // locked.
+  template <class Visit>
+  void each_block(Visit visit) const {
+    for (const SizeClass size_class : {large_blocks, small_blocks}) {
+      const Space *space = is_built() ? spaces_[size_class].get() : nullptr;
+      for (Block *block = space ? space->find(space->range().begin) : nullptr; block;
+           block = as_block(block->above))
+        if (block->index != &space->holes && !visit(std::as_const(*block)))
+          return;
+    }
+  }
+
   // The block that holds an address. Unless every lane is locked, it may be wrong or null.
   [[nodiscard]] Block *find(uint64_t address) const;
   [[nodiscard]] bool covers(uint64_t address) const { return space_of(address) != nullptr; }
@@ -114,9 +148,13 @@ private:
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
+  // These two hold the growth mutex.
+  uint64_t release_idle(uint64_t wanted);
+  template <class Visit>
+  void each_page(Visit visit);
   Block *choose(const FreeIndex &index, const Shape &shape) const {
     Block *block = as_block(index.find(shape.padded()));
-    if (block && shape.size_class == large_blocks && budget_.is_tight_for(0)) [[unlikely]]
+    if (block && shape.size_class == large_blocks && account_.budget().is_tight_for(0)) [[unlikely]]
       return choose_thriftily(index, shape, block);
     return block;
   }
@@ -124,6 +162,7 @@ private:
   void put_own(Lane &lane, Block *block, Epoch stamp) {
     spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
   }
+
   // These hold the lane's lock and the idle lane's.
   Block *take_locked(Lane &lane, const Shape &shape);
   Block *take_idle(Lane &lane, const Shape &shape);
@@ -134,13 +173,15 @@ private:
   std::array<std::unique_ptr<Space>, size_classes> spaces_;
   std::atomic<bool> built_{false};
   PageSource &source_;
-  Budget &budget_;
+  Account &account_;
   Lanes &lanes_;
   Lane &idle_;
   bool grows_ahead_;
 
   alignas(cache_line) std::mutex growth_mutex_; // held over driver calls; never by the warm path
   std::vector<Page> pages_in_hand_;
+  Access access_;
+  bool frozen_ = false;
   Peekable<uint64_t> progress_; // under the idle lane's lock
   std::atomic<uint64_t> pages_moved_{0};
 };

@@ -57,7 +57,7 @@ void Arena::build() {
 }
 
 Arena::~Arena() {
-  Pager pager(source_, budget_, pages_in_hand_);
+  Pager pager(source_, account_, access_, pages_in_hand_);
   for (const auto &space : spaces_) {
     if (!space)
       continue;
@@ -84,8 +84,10 @@ Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
 
 Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
   const std::scoped_lock growing(growth_mutex_);
+  if (frozen_)
+    fail_asleep();
   const uint64_t granule = source_.granule();
-  uint64_t room = budget_.room();
+  uint64_t room = account_.budget().room();
   gov_status refuser = GOV_ERROR_OVER_BUDGET;
   if (growth == Growth::device_full) {
     if (const uint64_t free = source_.free_bytes(); free < room) {
@@ -110,10 +112,10 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
 
     const uint64_t need = window->unmapped;
     const uint64_t mapped = space.range().size() - space.holes.bytes();
-    page_size = page_size_for(mapped + need, budget_.limit(), granule);
+    page_size = page_size_for(mapped + need, account_.budget().ceiling(), granule);
     const bool bloated =
         shape.size_class == large_blocks &&
-        budget_.used() + need > tolerated_footprint(lanes_.peak_live_bytes_with(shape.size));
+        account_.used() + need > tolerated_footprint(lanes_.peak_live_bytes_with(shape.size));
     const uint64_t to_move = bloated || growth == Growth::device_full ? need : excess(need, usable);
     if (to_move != 0 && growth == Growth::fresh)
       return {};
@@ -151,11 +153,15 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
 
 uint64_t Arena::trim(uint64_t keep) {
   const std::scoped_lock growing(growth_mutex_);
+  return frozen_ ? 0 : release_idle(excess(account_.used(), keep));
+}
+
+uint64_t Arena::release_idle(uint64_t wanted) {
   Remap remap(*this);
   uint64_t claimed = 0;
   {
     const std::scoped_lock lock(idle_.lock);
-    claimed = remap.claim_idle_pages(excess(budget_.used(), keep), {});
+    claimed = remap.claim_idle_pages(wanted, {});
   }
   remap.lift_pages();
   remap.release_lifted();

@@ -24,12 +24,13 @@ struct Block : Span {
   uint64_t stamp = 0; // free: the lane's epoch at the free. Queued: its ticket
   Peekable<uint64_t> id;
   Peekable<Lane *> owner;
-  Peekable<uint64_t> bytes; // as asked for
+  Peekable<uint64_t> bytes; // live: as asked for. Queued: the time of the free
   Holds holds;              // live: its recorded uses. Queued: what it waits for
   uint64_t last_id = 0;
-  uint64_t align = 0; // as asked of an injected allocator
+  uint64_t align = 0; // as asked of an injected allocator. Of a region: its read-only bytes
   uint16_t tag = 0;
   SizeClass size_class = small_blocks;
+  Peekable<bool> is_region;
 };
 
 inline Block *as_block(Span *span) { return static_cast<Block *>(span); }

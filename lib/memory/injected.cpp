@@ -1,6 +1,6 @@
 #include "memory/injected.hpp"
 
-#include "base/process.hpp"
+#include "device/callback.hpp"
 
 namespace gov {
 
@@ -28,34 +28,7 @@ bool Injected::is_in_callback() const { return process::CallbackScope::inside(th
 
 template <class Callback>
 gov_error Injected::invoke(const char *name, Callback callback) noexcept {
-  gov_error result{};
-  bool ran = false;
-  auto body = [&] {
-    ran = true;
-    const process::CallbackScope scope(this);
-    gov_error theirs{};
-    const gov_status status = callback(&theirs);
-    theirs.message[sizeof theirs.message - 1] = '\0';
-    if (status != GOV_OK)
-      result = make_error(status, theirs.native_code, "the injected allocator's %s failed: %s",
-                          name, theirs.message[0] ? theirs.message : "it gave no message");
-  };
-  try {
-    try {
-      device_.run_in_context([](void *self) { (*static_cast<decltype(body) *>(self))(); }, &body);
-    } catch (...) {
-      // On a lost device the context may not bind, but the allocator is still owed its calls.
-      if (ran || !device_.is_lost())
-        throw;
-      body();
-    }
-  } catch (...) {
-    result = current_error();
-    if (ran)
-      result = make_error(GOV_ERROR_CALLBACK, 0, "the injected allocator's %s threw (%.300s)", name,
-                          result.message);
-  }
-  return result;
+  return call_host(device_, this, "the injected allocator's", name, callback);
 }
 
 void Injected::check_device(const Allocator &allocator) {
@@ -100,7 +73,7 @@ void Injected::shut_down() noexcept {
 }
 
 void Injected::give_back(gov_address address, uint64_t bytes, uint64_t align) {
-  AtScopeEnd quarantine([&] { budget_.quarantine(bytes); });
+  AtScopeEnd quarantine([&] { account_.quarantine(bytes); });
   const gov_error error = invoke("deallocate", [&](gov_error *theirs) {
     return allocator_.table.deallocate(allocator_.self, address, bytes, align, theirs);
   });
@@ -109,7 +82,7 @@ void Injected::give_back(gov_address address, uint64_t bytes, uint64_t align) {
                      "%" PRIu64 " bytes at %#" PRIx64 " are quarantined, because %s", bytes,
                      address, error.message);
   quarantine.dismiss();
-  budget_.refund(bytes);
+  account_.refund(bytes);
 }
 
 Block *Injected::allocate(uint64_t bytes, uint64_t align) {
@@ -118,7 +91,7 @@ Block *Injected::allocate(uint64_t bytes, uint64_t align) {
   Block *block = pool_.take();
   AtScopeEnd unused([&] { pool_.give(block); });
   std::set<Entry> staging{{0, block}};
-  if (!budget_.try_charge(bytes))
+  if (!account_.try_charge(bytes))
     return nullptr;
 
   gov_address address = 0;
@@ -126,11 +99,11 @@ Block *Injected::allocate(uint64_t bytes, uint64_t align) {
     return allocator_.table.allocate(allocator_.self, bytes, align, &address, theirs);
   });
   if (error.status != GOV_OK) {
-    budget_.refund(bytes);
+    account_.refund(bytes);
     throw Error{error};
   }
   if (address == 0 && bytes != 0) {
-    budget_.refund(bytes);
+    account_.refund(bytes);
     fail(GOV_ERROR_CALLBACK,
          "the injected allocator reported success for %" PRIu64 " bytes, but gave no address",
          bytes);
@@ -144,7 +117,7 @@ Block *Injected::allocate(uint64_t bytes, uint64_t align) {
   }
 
   unused.dismiss();
-  budget_.note_peak();
+  account_.note_peak();
   block->start = address;
   block->size = bytes;
   block->align = align;
@@ -161,7 +134,7 @@ void Injected::release(Block *block) {
     const std::scoped_lock lock(mutex_);
     by_address_.erase({block->start, block});
   }
-  AtScopeEnd quarantine([&] { budget_.quarantine(block->size); });
+  AtScopeEnd quarantine([&] { account_.quarantine(block->size); });
   const Call call(*this);
   quarantine.dismiss();
   give_back(block->start, block->size, block->align);

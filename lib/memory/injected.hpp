@@ -2,7 +2,7 @@
 // with the bytes charged to the budget. Thread-safe; no lock is held during a callback.
 #pragma once
 
-#include "budget/budget.hpp"
+#include "budget/account.hpp"
 #include "memory/block_pool.hpp"
 
 #include <gov/allocator.h>
@@ -19,8 +19,8 @@ public:
     void *self = nullptr;
   };
 
-  Injected(Device &device, Budget &budget, BlockPool &pool)
-      : device_(device), budget_(budget), pool_(pool) {}
+  Injected(Device &device, Account &account, BlockPool &pool)
+      : device_(device), account_(account), pool_(pool) {}
 
   [[nodiscard]] bool is_installed() const { return installed_; }
   [[nodiscard]] bool is_in_callback() const;
@@ -50,7 +50,7 @@ private:
   void give_back(gov_address address, uint64_t bytes, uint64_t align);
 
   Device &device_;
-  Budget &budget_;
+  Account &account_;
   BlockPool &pool_;
   std::atomic<bool> installed_{false};
 

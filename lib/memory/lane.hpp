@@ -43,6 +43,7 @@ struct alignas(cache_line) Lane : Immovable {
   SpinLock lock;
   Peekable<Epoch> newest_stamp;
   uint64_t freed_bytes = 0; // freed since the lane last had nothing pending, less what was reused
+  uint64_t pending_since_ns = 0; // when it last went from nothing pending to something
   Spares spares;
   Ledger ledger;
   LaneTimeline timeline;

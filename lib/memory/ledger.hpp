@@ -37,9 +37,7 @@ public:
     block.id = BlockPool::next_id(block);
     ++allocations_;
     count(tag, bytes, 1);
-    const int64_t total = total_.reported.load(std::memory_order_relaxed) + unreported_;
-    if (total > 0)
-      raise_to(total_.peak, static_cast<uint64_t>(total));
+    note_peak();
   }
 
   // Makes a live block held.
@@ -49,6 +47,12 @@ public:
     count(block.tag, 0 - block.bytes, UINT64_MAX);
   }
 
+  // For a live block whose size changes, or is not all its own.
+  void adjust(gov_tag tag, uint64_t change) {
+    count(tag, change, 0);
+    note_peak();
+  }
+
   // Adds what is unreported to the total.
   void report() { total_.reported += std::exchange(unreported_, 0); }
 
@@ -56,6 +60,7 @@ public:
   [[nodiscard]] uint64_t frees() const { return frees_; }
   [[nodiscard]] uint64_t live_buffers() const { return allocations_ - frees_; }
   [[nodiscard]] uint64_t live_bytes() const { return live_bytes_; }
+  [[nodiscard]] size_t tag_bound() const { return tag_count_; }
   [[nodiscard]] Tally under(gov_tag tag) const {
     return tag < tag_count_ ? lines_[tag / line_tags].tags[tag % line_tags] : Tally{};
   }
@@ -70,6 +75,12 @@ private:
   [[gnu::noinline]] void add_tags(gov_tag tag) {
     lines_.resize(tag / line_tags + 1);
     tag_count_ = lines_.size() * line_tags;
+  }
+
+  void note_peak() {
+    const int64_t total = total_.reported.load(std::memory_order_relaxed) + unreported_;
+    if (total > 0)
+      raise_to(total_.peak, static_cast<uint64_t>(total));
   }
 
   // The changes wrap, so that one function serves both ways.

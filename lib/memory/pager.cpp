@@ -7,21 +7,13 @@ namespace gov {
 Pager::~Pager() {
   while (!succeeds([&] { release_all(); })) {
   }
-  budget_.refund(credit_);
-}
-
-bool Pager::try_charge(uint64_t bytes) {
-  if (!budget_.try_charge(bytes))
-    return false;
-  credit_ += bytes;
-  return true;
 }
 
 void Pager::release(Page page) {
-  AtScopeEnd quarantine([&] { budget_.quarantine(page.size); });
+  AtScopeEnd quarantine([&] { account_.quarantine(page.size); });
   source_.release(page.handle, page.size);
   quarantine.dismiss();
-  credit_ += page.size;
+  credit_.regain(page.size);
 }
 
 void Pager::release_all() {
@@ -34,7 +26,9 @@ void Pager::release_all() {
 
 void Pager::lift(const Space &space, uint64_t address) {
   const Page page = std::exchange(space.page_at(address), {});
-  AtScopeEnd quarantine([&] { budget_.quarantine(page.size); });
+  if (page.asleep)
+    return;
+  AtScopeEnd quarantine([&] { account_.quarantine(page.size); });
   source_.unmap({address, address + page.size});
   quarantine.dismiss();
   in_hand_.insert(std::ranges::upper_bound(in_hand_, page.size, {}, &Page::size), page);
@@ -52,18 +46,18 @@ std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
     return page;
   }
   const uint64_t size = whole ? room : std::min(page_size, std::bit_floor(room));
-  if (credit_ < size && !in_hand_.empty()) {
+  if (credit_.bytes() < size && !in_hand_.empty()) {
     const Page larger = in_hand_.front();
     in_hand_.erase(in_hand_.begin());
     release(larger);
     ++pages_moved_;
   }
-  if (credit_ < size)
+  if (credit_.bytes() < size)
     fail(GOV_ERROR_INTERNAL, "a page of %" PRIu64 " bytes was not charged for", size);
   const std::optional<PageHandle> handle = source_.create(size);
   if (!handle)
     return std::nullopt;
-  credit_ -= size;
+  credit_.spend(size);
   return Page{*handle, size};
 }
 
@@ -77,7 +71,7 @@ bool Pager::fill(const Space &space, Range gap, uint64_t page_size) {
     source_.map(place, page->handle);
     drop.dismiss();
     space.page_at(place.begin) = *page;
-    source_.grant_access(place);
+    source_.grant_access(place, access_);
     gap.begin = place.end;
   }
   return true;
@@ -87,10 +81,12 @@ bool Pager::clear(const Space &space, Range range) noexcept {
   bool unmapped = true;
   for (Range place; (place = space.first_page_in(range)).size() != 0; range.begin = place.end) {
     const Page page = std::exchange(space.page_at(place.begin), {});
+    if (page.asleep)
+      continue;
     if (succeeds([&] { source_.unmap(place); })) {
       succeeds([&] { release(page); });
     } else {
-      budget_.quarantine(page.size);
+      account_.quarantine(page.size);
       unmapped = false;
     }
   }

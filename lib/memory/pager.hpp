@@ -5,7 +5,7 @@
 // another size with no moment at which somebody else could take its room.
 #pragma once
 
-#include "budget/budget.hpp"
+#include "budget/account.hpp"
 #include "memory/space.hpp"
 
 #include <vector>
@@ -15,12 +15,12 @@ namespace gov {
 class Pager : Immovable {
 public:
   // `in_hand` is empty scratch space, kept by the caller so that a warm move allocates nothing.
-  Pager(PageSource &source, Budget &budget, std::vector<Page> &in_hand)
-      : source_(source), budget_(budget), in_hand_(in_hand) {}
+  Pager(PageSource &source, Account &account, Access access, std::vector<Page> &in_hand)
+      : source_(source), account_(account), access_(access), in_hand_(in_hand), credit_(account) {}
   // Releases the pages in hand, and refunds what was not used.
   ~Pager();
 
-  [[nodiscard]] bool try_charge(uint64_t bytes);
+  [[nodiscard]] bool try_charge(uint64_t bytes) { return credit_.try_charge(bytes); }
 
   // Makes room for lift(), which then fails only if the device does.
   void reserve(size_t pages) { in_hand_.reserve(in_hand_.size() + pages); }
@@ -45,9 +45,10 @@ private:
   void release(Page page);
 
   PageSource &source_;
-  Budget &budget_;
+  Account &account_;
+  Access access_;
   std::vector<Page> &in_hand_; // by rising size
-  uint64_t credit_ = 0;
+  Credit credit_;
   uint64_t pages_moved_ = 0;
 };
 

@@ -76,7 +76,7 @@ void Arena::Remap::publish() {
   while (Block *gap = gaps_.pop())
     arena_.put_idle(gap);
   arena_.pages_moved_ += pager_.pages_moved();
-  arena_.budget_.note_peak();
+  arena_.account_.note_peak();
 }
 
 } // namespace gov

@@ -12,7 +12,7 @@ namespace gov {
 class Arena::Remap : Immovable {
 public:
   explicit Remap(Arena &arena)
-      : arena_(arena), pager_(arena.source_, arena.budget_, arena.pages_in_hand_) {}
+      : arena_(arena), pager_(arena.source_, arena.account_, arena.access_, arena.pages_in_hand_) {}
   // With no lane locked.
   ~Remap();
 

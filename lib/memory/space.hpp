@@ -31,6 +31,7 @@ struct Shape {
 struct Page {
   PageHandle handle{};
   uint64_t size = 0;
+  bool asleep = false; // it has its place, but no memory and no charge
 };
 
 class Space : Immovable {
@@ -58,6 +59,14 @@ public:
       if (const uint64_t size = page_at(at).size; size != 0)
         return at + size <= range.end ? Range{at, at + size} : Range{};
     return {};
+  }
+
+  // Calls visit(range, page) for each page, under the arena's growth mutex.
+  template <class Visit>
+  void each_page(Visit visit) const {
+    for (Range rest = range(); (rest = first_page_in({rest.begin, range().end})).size() != 0;
+         rest.begin = rest.end)
+      visit(rest, page_at(rest.begin));
   }
 
   // Takes `wanted` out of a free block or a hole. The rest stays where it was.

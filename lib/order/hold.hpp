@@ -96,4 +96,14 @@ private:
   Hold *head_ = nullptr;
 };
 
+// Holds that go back to the pool unless something takes them.
+struct ScopedHolds : Holds, Immovable {
+  explicit ScopedHolds(HoldPool &holds) : pool(holds) {}
+  ~ScopedHolds() { clear(pool); }
+
+  void add_now(Timeline &timeline) { add(pool, timeline, timeline.now()); }
+
+  HoldPool &pool;
+};
+
 } // namespace gov

@@ -78,6 +78,11 @@ void Timeline::note_drain(uint64_t began_ns) {
   completed_ = now();
 }
 
+StreamHandle Timeline::handle() {
+  const std::scoped_lock lock(mutex_);
+  return stream_.handle;
+}
+
 bool Timeline::is_capturing() {
   const std::scoped_lock lock(mutex_);
   if (!is_open() || !is_exposed())

@@ -67,6 +67,7 @@ public:
     return state == State::open || state == State::closed;
   }
   bool is_capturing();
+  StreamHandle handle();
 
   // The epoch that covers all work so far of the stream that had epoch `earlier`.
   [[nodiscard]] Epoch latest_since(Epoch earlier) const {

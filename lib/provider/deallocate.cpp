@@ -6,23 +6,11 @@
 namespace gov {
 namespace {
 
-// Holds that go back to the pool unless a block takes them.
-struct ScopedHolds : Holds, Immovable {
-  explicit ScopedHolds(HoldPool &holds) : pool(holds) {}
-  ~ScopedHolds() { clear(pool); }
-
-  void add_now(Timeline &timeline) { add(pool, timeline, timeline.now()); }
-
-  HoldPool &pool;
-};
-
-// Keeps the provider alive through the free of what may be its last buffer.
-struct Reference : Immovable {
-  explicit Reference(Provider &held) : provider(held) { provider.retain(); }
-  ~Reference() { provider.release(); }
-
-  Provider &provider;
-};
+const Block &require_not_region(const Block &block) {
+  if (block.is_region)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "the buffer is a region's; use gov_region_release");
+  return block;
+}
 
 // A free goes through on a lost device, where there is nothing left to wait for.
 template <class Action>
@@ -85,6 +73,20 @@ void Provider::hold_for_captures(Holds &holds) {
   });
 }
 
+void Provider::add_guards(Holds &holds) {
+  const std::scoped_lock lock(guards_lock_);
+  holds.add_latest(holds_, guards_);
+}
+
+void Provider::fence_holds(const Holds &holds, bool all) {
+  holds.each([&](const Hold &hold) {
+    if (process::in_host_function())
+      hold.timeline->entrust(hold.epoch);
+    else if (all || hold.timeline->is_exposed())
+      hold.timeline->fence();
+  });
+}
+
 // Takes a live buffer, which waits for `holds`. If `reuser` is all that they
 // name, that lane gets it back at once; otherwise it is queued. Nothing changes if this throws.
 void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence) {
@@ -101,6 +103,7 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
     holds.each([&](const Hold &hold) { copy.add(holds_, *hold.timeline, hold.epoch); });
     std::swap(block.holds, static_cast<Holds &>(copy));
     live.lane.ledger.close(block);
+    block.bytes = now_ns();
     queue_.push(&block);
     live.lock.unlock();
   } else {
@@ -113,12 +116,7 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
     if (fence || reuser->timeline.is_exposed())
       reuser->timeline.want(stamp);
   }
-  holds.each([&](const Hold &hold) {
-    if (process::in_host_function())
-      hold.timeline->entrust(hold.epoch);
-    else if (fence || hold.timeline->is_exposed())
-      hold.timeline->fence();
-  });
+  fence_holds(holds, fence);
   if (injected)
     worker_.wake();
 }
@@ -126,11 +124,14 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
 void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   if (stream)
     require_same_device(*stream);
-  const Reference reference(*this);
+  // This may be the last buffer, which alone keeps the provider alive.
+  const Ref<Provider> reference = share(this);
   Lane *freer = stream ? &stream->lane_in(*this) : nullptr;
   ScopedHolds holds(holds_);
   LockedBlock live = lock_live(buffer);
+  require_not_region(live.block);
   Lane &allocator = live.lane;
+  const gov_tag tag = live.block.tag;
   const bool has_uses = !live.block.holds.empty();
   holds.add_latest(holds_, live.block.holds);
   live.lock.unlock();
@@ -154,13 +155,12 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   // A capture reuses only what it allocated: each replay may read any other buffer again.
   if (stream && (!reuser || (reuser->timeline.is_graph() && reuser != &allocator)))
     holds.add_now(freer->timeline);
-  if (!stream) {
-    const std::scoped_lock lock(guards_lock_);
-    holds.add_latest(holds_, guards_);
-  }
+  if (!stream)
+    add_guards(holds);
   unless_lost([&] { hold_for_captures(holds); });
   if (reuser)
     holds.add_now(reuser->timeline);
+  trace_.log(TraceLog::Action::free, buffer.address, buffer.bytes, stream, tag);
   free_behind(buffer, reuser, holds, has_uses || (stream && stream->is_per_thread()));
 }
 
@@ -169,8 +169,9 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
     deallocate(buffer, nullptr);
     return;
   }
-  const Reference reference(*this);
-  require_live(buffer);
+  // This may be the last buffer, which alone keeps the provider alive.
+  const Ref<Provider> reference = share(this);
+  const gov_tag tag = require_not_region(lock_live(buffer).block).tag;
   const uint64_t began_ns = now_ns();
   unless_lost([&] {
     if (registry::any_capturing(id_))
@@ -189,6 +190,7 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
     holds.add_now(live.lane.timeline);
   }
   holds.remove_if(holds_, [](const Hold &hold) { return !hold.timeline->is_graph(); });
+  trace_.log(TraceLog::Action::free, buffer.address, buffer.bytes, nullptr, tag);
   free_behind(buffer, nullptr, holds, false);
   advance_queue();
 }

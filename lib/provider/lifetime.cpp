@@ -9,27 +9,44 @@
 
 namespace gov {
 
+namespace {
+
+Budget &make_budget(const ProviderOptions &options) {
+  const bool on_host = options.device.kind == GOV_DEVICE_HOST;
+  uint32_t tier = options.pinned ? GOV_TIER_PINNED : GOV_TIER_DEVICE;
+  if (options.parent && on_host && !options.pinned && options.parent->tier() == GOV_TIER_HOST)
+    tier = GOV_TIER_HOST;
+  if (options.parent && options.parent->tier() != tier)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "the budget `%.100s` is not of the %s tier, as this provider needs",
+         options.parent->name().c_str(), options.pinned ? "pinned" : "device");
+  return *Budget::create(options.name, tier, options.parent, options.limit).release();
+}
+
+} // namespace
+
 Provider::Provider(Device &device, const ProviderOptions &options)
     : device_(device), id_(device.id()), pinned_(options.pinned),
-      pages_(pinned_ ? device.pinned_pages() : device.pages()), budget_(options.limit),
-      lanes_(device), arena_(pages_, budget_, lanes_, !pinned_),
-      injected_(device, budget_, lanes_.pool()), queue_(holds_),
+      pages_(pinned_ ? device.pinned_pages() : device.pages()), budget_(make_budget(options)),
+      account_(Ref<Budget>(&budget_)), lanes_(device), arena_(pages_, account_, lanes_, !pinned_),
+      injected_(device, account_, lanes_.pool()), queue_(holds_), regions_(*this),
       compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
   registry::add(*this);
-  AtScopeEnd undo([&] { registry::remove(*this); });
+  AtScopeEnd unlist([&] { registry::remove(*this); });
+  donor_ = budget_.donors().add({budget_, this});
+  AtScopeEnd leave([&] { budget_.donors().remove(donor_); });
   // Started now, because a release that needs it later has no way to fail.
   worker_.start([](void *self) { return static_cast<Provider *>(self)->work(); }, this);
-  undo.dismiss();
+  leave.dismiss();
+  unlist.dismiss();
 }
 
 Provider &Provider::create(const ProviderOptions &options) {
-  Device &device = open_device(options.device);
-  if (options.pinned)
-    device.load_gather();
-  return *new Provider(device, options);
+  return *new Provider(open_device(options.device), options);
 }
 
 Provider::~Provider() {
+  budget_.donors().remove(donor_);
   registry::remove(*this);
   GuestLanes::forget(*this);
   worker_.stop();
@@ -70,7 +87,8 @@ bool Provider::is_drained() {
 }
 
 void Provider::update_warm() {
-  warm_ = served_ && commits_on_demand() && !pinned_ && !closed_ && !orphaned_ && !over_limit_;
+  warm_ = served_ && commits_on_demand() && !pinned_ && !closed_ && !orphaned_ && !is_asleep() &&
+          !trace_.is_on();
 }
 
 void Provider::require_open() const {
@@ -110,6 +128,8 @@ void Provider::close(bool abandon, uint64_t timeout_ns) {
     update_warm();
   }
   injected_.shut_down();
+  regions_.silence();
+  trace_.flush();
   failure_callback_.set(nullptr, nullptr);
   succeeds([&] { trim(0); });
 }
@@ -161,31 +181,31 @@ Lane *Provider::graph_of(Lane &lane) {
   return graph;
 }
 
-void Provider::finish_later(Stream &stream) {
+void Provider::finish_later(Chore &chore) {
   const std::scoped_lock lock(mutex_);
-  unfinished_streams_.push(&stream);
+  chores_.push(&chore);
   ++unfinished_count_;
   worker_.wake();
 }
 
-bool Provider::finish_streams() {
-  Fifo<Stream> streams;
-  Fifo<Stream> again;
+bool Provider::finish_chores() {
+  Fifo<Chore> chores;
+  Fifo<Chore> again;
   std::unique_lock lock(mutex_);
-  streams.append(unfinished_streams_);
+  chores.append(chores_);
   lock.unlock();
-  while (Stream *stream = streams.pop()) {
-    if (stream->try_finish()) {
+  while (Chore *chore = chores.pop()) {
+    if (chore->try_finish()) {
       // Released first, so that after a wait_idle the caller's release can be the last.
       release();
       --unfinished_count_;
     } else {
-      again.push(stream);
+      again.push(chore);
     }
   }
   lock.lock();
-  unfinished_streams_.append(again);
-  return unfinished_streams_.empty();
+  chores_.append(again);
+  return chores_.empty();
 }
 
 void Provider::release_to_allocator() {
@@ -210,7 +230,8 @@ void Provider::release_to_allocator() {
 }
 
 Worker::Next Provider::work() {
-  bool more = !finish_streams();
+  bool more = !finish_chores();
+  more = regions_.retire() || more;
   if (injected_.is_installed()) {
     release_to_allocator();
     more = more || !queue_.empty();

@@ -1,16 +1,21 @@
 // What a gov_provider is. The warm path is inline here; the rest is in a file for each job:
 //
-//   lifetime.cpp    references, closing, the worker's job      allocate.cpp   the ladder on a miss
-//   deallocate.cpp  what a free waits behind                   reclaim.cpp    waiting and trimming
-//   statistics.cpp  counters and look-up
+//   lifetime.cpp    references, closing, the worker's job      allocate.cpp   admission
+//   deallocate.cpp  what a free waits behind                   ladder.cpp     what a miss tries
+//   reclaim.cpp     waiting and trimming                       sleep.cpp      sleep and wake
+//   statistics.cpp  counters and look-up                       refusal.cpp    saying no
+//   settings.cpp    the settings string                        report.cpp     JSON
 #pragma once
 
 #include "base/deadline.hpp"
+#include "budget/claim.hpp"
 #include "memory/arena.hpp"
 #include "memory/injected.hpp"
 #include "provider/failure_callback.hpp"
+#include "provider/regions.hpp"
 #include "provider/release_queue.hpp"
 #include "provider/stream.hpp"
+#include "provider/trace_log.hpp"
 #include "provider/worker.hpp"
 
 #include <gov/buffer.h>
@@ -26,15 +31,23 @@ struct Request {
   uint64_t align = 0;
   Stream *stream = nullptr;
   gov_tag tag = 0;
-  uint64_t timeout_ns = GOV_DEFAULT_TIMEOUT_NS;
-  bool may_reclaim = true;
-  gov_shortfall *shortfall = nullptr; // filled in on a refusal
+  Terms terms{};
+  const char *purpose = "allocate"; // for a report
 };
 
 struct ProviderOptions {
   gov_device device{};
   bool pinned = false;
   uint64_t limit = 0;
+  Budget *parent = nullptr;
+  std::string name = "provider";
+};
+
+struct SleepRequest {
+  bool keep_all = true;
+  std::span<const gov_tag> keep_tags;
+  Provider *pinned = nullptr;
+  uint64_t timeout_ns = GOV_FOREVER;
 };
 
 // Who is to be recorded as using buffers: a stream, and the graph that it is capturing, if any.
@@ -43,7 +56,7 @@ struct User {
   Lane *graph = nullptr;
 };
 
-class Provider : public gov_provider, Immovable {
+class Provider final : public gov_provider, Pool, Immovable {
 public:
   static Provider &create(const ProviderOptions &options);
 
@@ -54,6 +67,7 @@ public:
   void set_failure_callback(gov_failure_callback function, void *context);
 
   [[nodiscard]] Device &device() const { return device_; }
+  [[nodiscard]] Budget &budget() const { return budget_; }
   [[nodiscard]] bool is_pinned() const { return pinned_; }
   // Whether kernels are sure to reach its memory at the buffers' own addresses.
   [[nodiscard]] bool has_one_address() const { return commits_on_demand() && pages_.joins_pages(); }
@@ -77,23 +91,48 @@ public:
 
   void wait_idle(uint64_t timeout_ns);
   uint64_t trim(uint64_t keep);
-  void set_limit(uint64_t limit);
+  void grant_access(gov_device peer);
+
+  [[nodiscard]] bool is_asleep() const { return wakefulness_ != Wakefulness::awake; }
+  void require_awake() const {
+    if (is_asleep()) [[unlikely]]
+      fail_asleep();
+  }
+  uint64_t sleep(const SleepRequest &request);
+  void wake(const Terms &terms);
+
+  void configure(std::string_view settings);
+  std::string settings();
+  std::string report();
+  // Empty if there has been no refusal.
+  std::string last_refusal();
 
   gov_stats stats();
   Tally tally(gov_tag tag);
   std::optional<gov_buffer> find(uint64_t address);
-  [[nodiscard]] bool covers(uint64_t address) const { return arena_.covers(address); }
+  bool covers(uint64_t address) { return arena_.covers(address) || regions_.find(address).covered; }
+  // At the start of a live buffer.
+  uint64_t read_only_bytes(const gov_buffer &buffer) {
+    const Block *block = lanes_.pool().locate(buffer.id);
+    return block && block->is_region ? block->align : 0;
+  }
+  [[nodiscard]] bool can_have_regions() const { return has_one_address() && pages_.granule() != 0; }
   bool is_capturing();
 
   // For Stream.
   Lane &open_lane(const StreamInfo &stream, bool guards_frees);
 
-  // Hands a released stream, with its reference on the provider, to the worker.
-  void finish_later(Stream &stream);
+  // Hands something that was released, with its reference on the provider, to the worker.
+  void finish_later(Chore &chore);
 
 private:
   class Admission;
   class Ladder;
+  class Report;
+  class Slumber;
+  friend class Region;
+  friend class Regions;
+  enum class Wakefulness : uint8_t { awake, changing, asleep };
   struct LockedBlock {
     Block &block;
     Lane &lane;
@@ -105,7 +144,7 @@ private:
 
   [[nodiscard]] bool is_warm_for(const Stream &stream) const {
     return process::is_ordinary() && &stream.provider() == this && !stream.is_per_thread() &&
-           !device_.is_lost() && stream.capture_state() == Capture::none;
+           !budget_.is_disturbed() && !device_.is_lost() && stream.capture_state() == Capture::none;
   }
   [[nodiscard]] bool describes(const Block &block, const gov_buffer &buffer) const {
     return block.id == buffer.id && buffer.id != 0 && block.start == buffer.address &&
@@ -133,7 +172,23 @@ private:
   LockedBlock lock_live(const gov_buffer &buffer);
   Lane *lane_for_free(Stream &stream, Lane &lane);
   void free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence);
+  void add_guards(Holds &holds);
+  // Records the fences behind a free that must be recorded now, or with `all` every one.
+  static void fence_holds(const Holds &holds, bool all);
   void count_failure(gov_status status);
+  // After the device has refused some of `needed` bytes.
+  Shortage device_shortage(uint64_t needed) {
+    return {std::max(excess(needed, pages_.free_bytes()), pages_.granule()),
+            GOV_ERROR_OUT_OF_MEMORY};
+  }
+  [[noreturn]] void refuse(const Request &request, const Claim &claim, const Shortage &shortage);
+  void note_refusal(const Request &request, const Claim &claim, const Shortage &shortage,
+                    const gov_error &error) noexcept;
+
+  uint64_t shed(uint64_t bytes) noexcept override;
+  uint64_t pending_bytes() noexcept override;
+  // Waits for the frees made so far, or with `all_work` for whatever is queued.
+  void drain(uint64_t timeout_ns, bool all_work);
 
   // Polls the release queue. The arena's completed blocks become idle.
   void advance_queue();
@@ -145,12 +200,15 @@ private:
   [[nodiscard]] bool is_drained();
   Worker::Next work();
   void release_to_allocator();
-  bool finish_streams();
+  bool finish_chores();
   void tidy(Lane &lane);
   Lane *graph_of(Lane &lane);
   void hold_for_captures(Holds &holds);
   void enforce_limit();
   void update_warm();
+  // False if it is not in that state, and so is in the one that is wanted.
+  bool begin_change(Wakefulness from);
+  void end_change(Wakefulness to) noexcept;
 
   // Read by every call, and seldom written.
   Device &device_;
@@ -160,14 +218,17 @@ private:
   std::atomic<bool> warm_{false}; // nothing stands in the way of the warm path
   std::atomic<bool> served_{false};
   std::atomic<bool> closed_{false};
-  std::atomic<bool> over_limit_{false}; // a lowered limit has not been reached yet
+  std::atomic<Wakefulness> wakefulness_{Wakefulness::awake};
+  Budget &budget_;
 
-  Budget budget_;
+  Account account_;
   HoldPool holds_;
   Lanes lanes_;
   Arena arena_;
   Injected injected_;
   ReleaseQueue queue_;
+  Regions regions_;
+  TraceLog trace_;
   FailureCallback failure_callback_;
   Worker worker_;
 
@@ -175,15 +236,21 @@ private:
   Holds guards_; // the streams that a free with no stream waits behind
   std::unique_ptr<Stream> compute_;
   std::unique_ptr<Stream> copy_;
+  std::shared_ptr<Slumber> slumber_; // whoever made wakefulness_ `changing` has it
+  Donors::Entry donor_;
 
   alignas(cache_line) std::atomic<uint64_t> references_{1};
   std::mutex mutex_;         // for the rest of this group, and for changing the flags above
   uint32_t admitted_ = 0;    // allocations in flight; see Admission
   bool orphaned_ = false;    // the count has been 0
   bool handed_over_ = false; // the worker is to delete the provider
-  Fifo<Stream> unfinished_streams_;
+  Fifo<Chore> chores_;
   std::atomic<uint32_t> unfinished_count_{0};
   bool loss_reported_ = false; // the worker's own
+
+  std::mutex settings_mutex_; // for this group
+  std::string refusal_path_;
+  std::string last_refusal_;
 
   std::atomic<uint64_t> failed_over_budget_{0};
   std::atomic<uint64_t> failed_out_of_memory_{0};

@@ -29,66 +29,87 @@ void Provider::fence_all() {
   advance_all();
 }
 
-void Provider::wait_idle(uint64_t timeout_ns) {
+void Provider::drain(uint64_t timeout_ns, bool all_work) {
   // Only the frees made so far, so that other threads cannot keep it waiting.
   const uint64_t ticket = queue_.next_ticket();
-  Holds frees;
-  const AtScopeEnd recycle([&] { frees.clear(holds_); });
-  for (Lane &lane : lanes_)
-    if (const Epoch newest = lane.newest_stamp; !lane.timeline.reached(newest))
+  const uint64_t region_ticket = regions_.next_ticket();
+  ScopedHolds frees(holds_);
+  for (Lane &lane : lanes_) {
+    const Epoch newest = all_work ? lane.timeline.now() : Epoch{lane.newest_stamp};
+    lane.timeline.want(newest);
+    if (!lane.timeline.reached(newest))
       frees.add(holds_, lane.timeline, newest);
+  }
 
   for (Deadline deadline(timeout_ns);;) {
     fence_all();
     const bool idle = unfinished_count_ == 0 && queue_.survey().oldest_pending >= ticket &&
+                      regions_.backlog().oldest_pending >= region_ticket &&
                       frees.all([](const Hold &hold) {
                         return hold.reached() || !hold.timeline->is_awaitable();
                       });
     device_.require_alive();
-    if (idle) {
-      enforce_limit();
+    if (idle)
       return;
-    }
     if (worker_.is_this_thread() && timeout_ns != 0)
       fail(GOV_ERROR_WOULD_DEADLOCK, "this callback runs on the thread that completes frees");
-    if (injected_.is_installed() && deadline.waited_ns() == 0)
+    if (deadline.waited_ns() == 0)
       worker_.wake();
     if (!deadline.pause())
       fail(GOV_ERROR_TIMEOUT,
            "%" PRIu64 " bytes are still pending after %" PRIu64
-           " ns; a stream has not reached its frees yet",
-           count().pending_bytes, timeout_ns);
+           " ns; a stream has not reached %s yet",
+           count().pending_bytes, timeout_ns, all_work ? "the end of its work" : "its frees");
   }
 }
 
+void Provider::wait_idle(uint64_t timeout_ns) {
+  trace_.flush();
+  drain(timeout_ns, false);
+  enforce_limit();
+}
+
 uint64_t Provider::trim(uint64_t keep) {
-  if (!arena_.is_built() || budget_.used() <= keep)
+  if (!arena_.is_built() || account_.used() <= keep)
     return 0;
   advance_queue();
   arena_.collect_all();
   return arena_.trim(keep);
 }
 
-void Provider::set_limit(uint64_t limit) {
-  {
-    const std::scoped_lock lock(mutex_);
-    budget_.set_limit(limit);
-    over_limit_ = true;
-    update_warm();
-  }
-  enforce_limit();
+// A page that will not go shows up as quarantined.
+uint64_t Provider::shed(uint64_t bytes) noexcept {
+  uint64_t released = 0;
+  succeeds([&] { released = trim(excess(account_.used(), bytes)); });
+  return released;
 }
 
-// Until a lowered limit is reached the warm path is shut, or it would keep reusing the surplus.
+uint64_t Provider::pending_bytes() noexcept {
+  // The worker is what makes these idle, so it must not wait for them.
+  if (worker_.is_this_thread() && (injected_.is_installed() || regions_.backlog().has_pending()))
+    return 0;
+  return count().pending_bytes;
+}
+
+// While a budget is overdrawn the warm path is shut, or it would keep reusing the surplus.
 void Provider::enforce_limit() {
-  if (!over_limit_)
+  if (const uint64_t overdraft = budget_.overdraft(); overdraft != 0)
+    shed(overdraft);
+}
+
+void Provider::grant_access(gov_device peer) {
+  if (same_device(peer, id_))
     return;
-  // A page that will not go shows up as quarantined.
-  if (const uint64_t limit = budget_.limit(); limit != 0)
-    succeeds([&] { trim(limit); });
-  const std::scoped_lock lock(mutex_);
-  over_limit_ = budget_.limit() != 0 && budget_.used() > budget_.limit();
-  update_warm();
+  describe_device(peer);
+  if (injected_.is_installed())
+    fail(GOV_ERROR_UNSUPPORTED, "an injected allocator's memory is its own to share");
+  if (peer.kind != id_.kind || peer.ordinal >= 64 ||
+      !(pinned_ || device_.is_reachable_from(peer.ordinal)))
+    fail(GOV_ERROR_UNSUPPORTED, "%s cannot reach the memory of %s", DeviceName(peer).text,
+         DeviceName(id_).text);
+  const Access access{uint64_t{1} << peer.ordinal};
+  arena_.grant(access);
+  regions_.grant(access);
 }
 
 } // namespace gov

@@ -24,6 +24,15 @@ struct Globals {
   }
 };
 
+void configure_from_environment(Provider &provider) {
+  try {
+    if (const char *settings = secure_getenv("GOV_CONFIG"))
+      provider.configure(settings);
+  } catch (const Error &error) {
+    throw make_error(error.status, error.native_code, "GOV_CONFIG: %s", error.message);
+  }
+}
+
 } // namespace
 
 void add(Provider &provider) {
@@ -74,7 +83,9 @@ Provider &global(gov_device device) {
   Provider *provider = globals.of(device);
   if (!provider) {
     globals.providers.reserve(globals.providers.size() + 1);
-    provider = globals.providers.emplace_back(&Provider::create({device}));
+    Ref<Provider> made(&Provider::create({.device = device, .name = "global"}));
+    configure_from_environment(*made);
+    provider = globals.providers.emplace_back(made.release());
   }
   provider->retain();
   return *provider;

@@ -44,7 +44,7 @@ void ReleaseQueue::sort() {
   }
 }
 
-ReleaseQueue::Backlog ReleaseQueue::survey() {
+Backlog ReleaseQueue::survey() {
   const std::scoped_lock lock(mutex_);
   Backlog backlog{begun_bytes_, 0, begun_ticket_, queued_, retired_ - failed_, failed_};
   sort();

@@ -6,20 +6,20 @@
 
 namespace gov {
 
+struct Backlog {
+  uint64_t pending_bytes = 0;
+  uint64_t graph_bytes = 0;
+  uint64_t oldest_pending = UINT64_MAX; // a ticket
+  uint64_t queued = 0;
+  uint64_t completed = 0;
+  uint64_t failed = 0;
+
+  [[nodiscard]] bool empty() const { return queued == completed + failed; }
+  [[nodiscard]] bool has_pending() const { return oldest_pending != UINT64_MAX; }
+};
+
 class ReleaseQueue : Immovable {
 public:
-  struct Backlog {
-    uint64_t pending_bytes = 0;
-    uint64_t graph_bytes = 0;
-    uint64_t oldest_pending = UINT64_MAX; // a ticket
-    uint64_t queued = 0;
-    uint64_t completed = 0;
-    uint64_t failed = 0;
-
-    [[nodiscard]] bool empty() const { return queued == completed + failed; }
-    [[nodiscard]] bool has_pending() const { return oldest_pending != UINT64_MAX; }
-  };
-
   explicit ReleaseQueue(HoldPool &holds) : holds_(holds) {}
 
   // Takes a held block with its holds. May be called under a lane's lock.
@@ -29,6 +29,15 @@ public:
   [[nodiscard]] bool empty() const { return retired_ == queued_; }
 
   Backlog survey();
+
+  // Visits the blocks that are waiting, under the queue's lock.
+  template <class Visit>
+  void each_waiting(Visit visit) {
+    const std::scoped_lock lock(mutex_);
+    sort();
+    for (const Block *block = waiting_.front(); block; block = as_block(block->link))
+      visit(*block);
+  }
 
   // Passes on each block whose holds are reached. For the arena: any thread may call it.
   template <class Release>

@@ -28,15 +28,19 @@ gov_stats Provider::count() {
     (lane.timeline.is_awaitable() ? stats.pending_bytes : stats.graph_bytes) += pending;
     stats.idle_bytes += lane.free_bytes() - pending;
   });
-  const ReleaseQueue::Backlog backlog = queue_.survey();
-  stats.pending_bytes += backlog.pending_bytes;
-  stats.graph_bytes += backlog.graph_bytes;
+  const Backlog backlog = queue_.survey();
+  const Backlog shrunk = regions_.backlog();
+  stats.pending_bytes += backlog.pending_bytes + shrunk.pending_bytes;
+  stats.graph_bytes += backlog.graph_bytes + shrunk.graph_bytes;
+  if (wakefulness_ == Wakefulness::asleep)
+    stats.idle_bytes = 0;
+  stats.trace_rows_dropped = trace_.dropped();
   stats.releases_queued = backlog.queued;
   stats.releases_completed = backlog.completed;
   stats.releases_failed = backlog.failed;
-  stats.committed_bytes = budget_.used();
-  stats.peak_committed_bytes = std::max(budget_.peak(), stats.committed_bytes);
-  stats.quarantined_bytes = budget_.quarantined();
+  stats.committed_bytes = account_.used();
+  stats.peak_committed_bytes = std::max(account_.peak(), stats.committed_bytes);
+  stats.quarantined_bytes = account_.quarantined();
   stats.limit_bytes = budget_.limit();
   stats.peak_live_bytes = std::max(lanes_.peak_live_bytes(), stats.live_bytes);
   stats.failed_over_budget = failed_over_budget_;
@@ -67,7 +71,7 @@ std::optional<gov_buffer> Provider::find(uint64_t address) {
   if (injected_.is_installed())
     return live_buffer_at(injected_.find(address), address, id_);
   if (!arena_.covers(address))
-    return std::nullopt;
+    return live_buffer_at(regions_.find(address).block, address, id_);
   std::optional<gov_buffer> buffer;
   const auto look = [&] { buffer = live_buffer_at(arena_.find(address), address, id_); };
   look();

@@ -3,6 +3,7 @@
 
 #include "memory/lane.hpp"
 #include "provider/guest_lanes.hpp"
+#include "provider/worker.hpp"
 
 #include <gov/stream.h>
 
@@ -14,7 +15,7 @@ namespace gov {
 
 class Provider;
 
-class Stream : public gov_stream, Immovable {
+class Stream final : public gov_stream, public Chore, Immovable {
 public:
   struct Owner {
     void (*release)(void *) = nullptr;
@@ -29,8 +30,7 @@ public:
 
   void retain();
   void release();
-  // Ends a released stream and deletes it. False, with nothing done, if that must be tried again.
-  bool try_finish();
+  bool try_finish() override;
 
   [[nodiscard]] Provider &provider() const { return provider_; }
   [[nodiscard]] Lane &lane() const { return *lane_; }
@@ -62,8 +62,6 @@ public:
   Epoch mark();
   bool has_reached(Epoch completion);
   void wait(Epoch completion, uint64_t timeout_ns);
-
-  Stream *link = nullptr; // among those that the worker is to finish
 
 private:
   enum class Origin : uint8_t { builtin, created, imported };

@@ -12,6 +12,18 @@
 
 namespace gov {
 
+// The end of something that was released where it could not be finished.
+class Chore {
+public:
+  // Deletes it. False, with nothing done, if that must be tried again.
+  virtual bool try_finish() = 0;
+
+  Chore *link = nullptr;
+
+protected:
+  ~Chore() = default;
+};
+
 class Worker : Immovable {
 public:
   enum class Next : uint8_t {

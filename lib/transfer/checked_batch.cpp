@@ -48,8 +48,8 @@ CheckedBatch::CheckedBatch(Stream &stream, const gov_batch &batch)
     return batch.direction == host_direction ? host : Side::Wants::device;
   };
   const registry::Reader providers;
-  Side to("to", wants(GOV_DIRECTION_DOWNLOAD), stream.device(), providers, lists_->used);
-  Side from("from", wants(GOV_DIRECTION_UPLOAD), stream.device(), providers, lists_->used);
+  Side to(true, wants(GOV_DIRECTION_DOWNLOAD), stream.device(), providers, lists_->used);
+  Side from(false, wants(GOV_DIRECTION_UPLOAD), stream.device(), providers, lists_->used);
   uint64_t entry = 0;
   try {
     for (const Copy &copy : std::span(batch.ranges, batch.range_count)) {

@@ -40,8 +40,18 @@ Part checked_part(Stream &stream, Place place, uint64_t bytes) {
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "%" PRIu64 " bytes at offset %" PRIu64 " reach past the end of `%s`, which has %" PRIu64,
          bytes, place.offset, place.name, place.buffer.bytes);
+  provider.require_awake();
   const uint64_t start = place.buffer.address + place.offset;
   return {provider, place.buffer, {start, start + bytes}};
+}
+
+Part checked_target(Stream &stream, Place place, uint64_t bytes) {
+  const Part part = checked_part(stream, place, bytes);
+  if (const uint64_t read_only = part.provider.read_only_bytes(place.buffer);
+      bytes != 0 && place.offset < read_only)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "the first %" PRIu64 " bytes of `%s` are read-only", read_only,
+         place.name);
+  return part;
 }
 
 // Host memory that is gov's gets the checks and the protection of any buffer.
@@ -73,7 +83,7 @@ void each_piece(Stream &stream, const Part &target, Queue queue) {
 } // namespace
 
 void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
-  const Part target = checked_part(stream, to, bytes);
+  const Part target = checked_target(stream, to, bytes);
   if (bytes == 0)
     return;
   const uint64_t source = use_host(stream, from, "from", bytes);
@@ -89,7 +99,7 @@ void download(Stream &stream, void *to, Place from, uint64_t bytes) {
 }
 
 void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
-  const Part target = checked_part(stream, to, bytes);
+  const Part target = checked_target(stream, to, bytes);
   const Part source = checked_part(stream, from, bytes);
   if (bytes == 0)
     return;
@@ -111,7 +121,7 @@ void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
 }
 
 void fill(Stream &stream, Place to, uint8_t value, uint64_t bytes) {
-  const Part target = checked_part(stream, to, bytes);
+  const Part target = checked_target(stream, to, bytes);
   if (bytes != 0)
     each_piece(stream, target, [&](Range piece) {
       stream.device().fill(stream.handle(), piece.begin, value, piece.size());

@@ -11,7 +11,10 @@ AddressInfo Side::describe(const registry::Found &found) {
       info.kind = MemoryKind::pageable;
     return info;
   }
+  found.provider->require_awake();
   used_.push_back(found);
+  if (written_)
+    info.mapped.begin += found.provider->read_only_bytes(found.buffer);
   if (on_host)
     info.kind = MemoryKind::any;
   else
@@ -83,6 +86,8 @@ void Side::look_up(uint64_t address, uint64_t bytes) {
       info_.kind = MemoryKind::pageable;
   }
   require_kind(address);
+  if (address < info_.mapped.begin)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` (%#" PRIx64 ") is read-only", name_, address);
   if (bytes > info_.mapped.end - address)
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "%" PRIu64 " bytes at `%s` (%#" PRIx64 ") reach %" PRIu64

@@ -12,9 +12,10 @@ public:
   enum class Wants : uint8_t { device, pinned, any_host };
 
   // gov's buffers are added to `used` as they are met.
-  Side(const char *name, Wants wants, Device &device, const registry::Reader &providers,
+  Side(bool written, Wants wants, Device &device, const registry::Reader &providers,
        std::vector<registry::Found> &used)
-      : name_(name), wants_(wants), device_(device), providers_(providers), used_(used) {}
+      : name_(written ? "to" : "from"), written_(written), wants_(wants), device_(device),
+        providers_(providers), used_(used) {}
 
   // Throws unless the range may be copied. True if it is in the same allocation as the one before.
   bool check(uint64_t address, uint64_t bytes) {
@@ -35,6 +36,7 @@ private:
   void require_kind(uint64_t address) const;
 
   const char *name_;
+  bool written_;
   Wants wants_;
   Device &device_;
   const registry::Reader &providers_;

@@ -83,7 +83,7 @@ class Breaks(Planting):
                 ("tag.h", r"GOV_API const char \*gov_tag_name.*;", ""),
                 ("status.h", "#define GOV_ERROR_CAPTURING.*", ""),
                 ("provider.h", r"(?s)gov_budget \*budget;.*?(} gov_provider_options;)", r"\1"),
-                ("buffer.h", r"uint32_t flags;(?= /\* GOV_ALLOCATE_)", "uint32_t reserved2;"),
+                ("buffer.h", r"uint32_t flags;(?= /\* GOV_CLAIM_)", "uint32_t reserved2;"),
                 ("allocator.h", r"(?s)void \(\*destroy\).*?(} gov_allocator_vtable;)", r"\1"),
                 ("client.c", r"vtable\.value\.destroy = destroy;", ""),
                 ("client.c", "calls.destructions == 1", "calls.destructions == 0"),

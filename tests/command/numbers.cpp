@@ -34,7 +34,7 @@ void sizes_are_exact_where_a_double_is_not(void **) {
 void bad_sizes_are_refused(void **) {
   for (const char *text : {"", "GiB", ".", "-1", "1,5 GB", "1.2.3 GB", "8 GiB!", "1e9", "8 XB"})
     assert_refuses(parse_size(text), "is not a size");
-  assert_refuses(parse_size("8G"), "GB or GiB");
+  assert_int_equal(parse_size("8G").value, 8ULL << 30U);
   assert_refuses(parse_size("1.5"), "no unit");
   assert_refuses(parse_size("0.0001 kB"), "less than a byte");
   assert_refuses(parse_size("18446744073709551616"), "64 bits");

@@ -42,7 +42,7 @@ void bad_arguments_give_status_2(void **) {
   assert_bad_input({"repaly"}, "repaly");
   assert_bad_input({"replay"}, "TRACE");
   assert_bad_input({"replay", log.path(), "--fast"}, "--fast");
-  assert_bad_input({"replay", log.path(), "--limit", "8G"}, "--limit \"8G\" could be");
+  assert_bad_input({"replay", log.path(), "--limit", "8X"}, "--limit \"8X\" is not a size");
   for (const char *device : {"gpu", "cuda:", "cuda:-1", "cuda:0x", "cuda:4294967296"})
     assert_bad_input({"replay", log.path(), "--device", device}, "write host or cuda:N");
 }

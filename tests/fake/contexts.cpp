@@ -51,6 +51,10 @@ void DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice /*dev
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
 }
 
+void DeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+  *can = &context_of(device) != &context_of(peer) ? state().settings.has_peer_access : 0;
+}
+
 void DevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
   Context &context = context_of(device);
   ++context.references;
@@ -104,6 +108,7 @@ std::vector<Entry> context_entries() {
           FAKE_ENTRY(DeviceGetName, 2000),
           FAKE_ENTRY(DeviceTotalMem, 3020),
           FAKE_ENTRY(DeviceGetAttribute, 2000),
+          FAKE_ENTRY(DeviceCanAccessPeer, 4000),
           FAKE_ENTRY(DevicePrimaryCtxRetain, 7000),
           FAKE_ENTRY(DevicePrimaryCtxGetState, 7000),
           FAKE_ENTRY(CtxGetCurrent, 4000),

@@ -11,6 +11,7 @@ struct fake_settings {
   int has_virtual_memory;       /* 1 */
   int has_devices;              /* 1 */
   uint64_t largest_reservation; /* 64 TiB */
+  int has_peer_access;          /* 1 */
 };
 
 struct fake_usage {

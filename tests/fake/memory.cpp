@@ -1,12 +1,15 @@
 // The fake driver's virtual memory management.
 #include "memory.hpp"
 
+#include <unistd.h>
+
 namespace fake {
 
 struct Physical {
-  Physical(gov::host::Pages &from, Context *device, uint64_t bytes)
-      : source(from), context(device), size(bytes),
-        page(from.create(bytes).value_or(gov::PageHandle{})) {
+  enum class Origin : uint8_t { plain, exportable, imported };
+  Physical(gov::host::Pages &from, Context *device, uint64_t bytes, gov::PageHandle handle,
+           Origin how)
+      : source(from), context(device), size(bytes), page(handle), origin(how) {
     count(size);
   }
   Physical(const Physical &) = delete;
@@ -16,6 +19,8 @@ struct Physical {
   }
 
   void count(uint64_t change) const {
+    if (origin == Origin::imported)
+      return;
     if (context)
       context->used_bytes += change;
     (context ? state().usage.page_bytes : state().usage.pinned_bytes) += change;
@@ -25,6 +30,7 @@ struct Physical {
   Context *context; // null for host memory
   uint64_t size;
   gov::PageHandle page;
+  Origin origin;
 };
 
 Memory &memory() { return gov::immortal<Memory>(); }
@@ -91,6 +97,13 @@ void MemAddressFree(CUdeviceptr start, size_t size) {
   --state().usage.reservations;
 }
 
+CUmemGenericAllocationHandle add_handle(Context *context, uint64_t size, gov::PageHandle page,
+                                        Physical::Origin origin) {
+  memory().handles[++memory().last_handle] =
+      std::make_shared<Physical>(memory().pages, context, size, page, origin);
+  return memory().last_handle;
+}
+
 void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                const CUmemAllocationProp *properties, unsigned long long /*flags*/) {
   require(size != 0 && size % granule == 0);
@@ -101,8 +114,29 @@ void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
   } else {
     require(state().settings.version >= 12020);
   }
-  *handle = ++memory().last_handle;
-  memory().handles[*handle] = std::make_shared<Physical>(memory().pages, context, size);
+  const bool exportable =
+      properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  const auto page =
+      exportable ? memory().pages.create_exportable(size) : memory().pages.create(size);
+  *handle = add_handle(context, size, page.value_or(gov::PageHandle{}),
+                       exportable ? Physical::Origin::exportable : Physical::Origin::plain);
+}
+
+void MemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
+                                CUmemAllocationHandleType /*type*/, unsigned long long /*flags*/) {
+  const Physical &physical = *memory().handles.at(handle);
+  require(physical.origin == Physical::Origin::exportable);
+  *static_cast<int *>(descriptor) = memory().pages.export_page(physical.page).release();
+}
+
+void MemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *shared,
+                                  CUmemAllocationHandleType /*type*/) {
+  const auto descriptor = static_cast<int>(gov::as_address(shared));
+  const off_t end = lseek(descriptor, 0, SEEK_END);
+  require(end > 0);
+  const auto size = static_cast<uint64_t>(end);
+  *handle = add_handle(&current_context(), size, memory().pages.import_page(descriptor, size),
+                       Physical::Origin::imported);
 }
 
 void MemRelease(CUmemGenericAllocationHandle handle) {
@@ -126,11 +160,17 @@ void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc *access,
   const Range range{start, start + size};
   const std::vector<Mapping *> mappings = mappings_in(range);
   require(covered(mappings, range) == size);
-  memory().pages.grant_access(range);
+  memory().pages.grant_access(range, {0, access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ});
   for (Mapping *mapping : mappings)
     for (const CUmemAccessDesc &each : std::span(access, count))
       if (each.location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         mapping->access.at(static_cast<size_t>(each.location.id)) = each.flags;
+}
+
+void MemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr address) {
+  const std::vector<Mapping *> mappings = mappings_in({address, address + 1});
+  require(!mappings.empty());
+  *flags = mappings[0]->access.at(static_cast<size_t>(location->id));
 }
 
 void MemUnmap(CUdeviceptr start, size_t size) {
@@ -185,6 +225,9 @@ std::vector<Entry> memory_entries() {
           FAKE_ENTRY(MemAddressFree, 10020),
           FAKE_ENTRY(MemCreate, 10020),
           FAKE_ENTRY(MemRelease, 10020),
+          FAKE_ENTRY(MemExportToShareableHandle, 10020),
+          FAKE_ENTRY(MemImportFromShareableHandle, 10020),
+          FAKE_ENTRY(MemGetAccess, 10020),
           FAKE_ENTRY(MemMap, 10020),
           FAKE_ENTRY(MemSetAccess, 10020),
           FAKE_ENTRY(MemUnmap, 10020)};

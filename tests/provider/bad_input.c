@@ -82,13 +82,13 @@ TEST(ANYWHERE, an_older_or_newer_struct_works_unless_it_asks_for_the_unknown) {
   struct {
     gov_provider_options known;
     uint64_t future;
-  } options = {{offsetof(gov_provider_options, limit_bytes), 0, test_device(), 99, NULL}, 1};
+  } options = {{offsetof(gov_provider_options, limit_bytes), 0, test_device(), 99, NULL, NULL}, 1};
   gov_provider *made = NULL;
   OK(gov_provider_create(&options.known, &made, &error));
   EQUAL(stats(made).limit_bytes, 0);
   gov_provider_release(made);
   options.known.struct_size = sizeof options;
-  INVALID("offset 32", gov_provider_create(&options.known, &made, &error));
+  INVALID("offset 40", gov_provider_create(&options.known, &made, &error));
   options.future = 0;
   OK(gov_provider_create(&options.known, &made, &error));
 
@@ -109,9 +109,9 @@ TEST(ANYWHERE, unknown_flags_tags_and_devices_are_refused) {
   set_scene();
   gov_provider *made = NULL;
   gov_stream *made_stream = NULL;
-  gov_provider_options options = {sizeof options, 0x80, test_device(), 0, NULL};
+  gov_provider_options options = {sizeof options, 0x80, test_device(), 0, NULL, NULL};
   INVALID("0x80", gov_provider_create(&options, &made, &error));
-  options = (gov_provider_options){sizeof options, 0, {7, 0}, 0, NULL};
+  options = (gov_provider_options){sizeof options, 0, {7, 0}, 0, NULL, NULL};
   INVALID("kind 7", gov_provider_create(&options, &made, &error));
   options.device = (gov_device){test_device().kind, (uint32_t)-1};
   INVALID("device -1", gov_provider_create(&options, &made, &error));

@@ -65,9 +65,10 @@ TEST(ANYWHERE, a_refusal_gives_the_numbers_and_changes_nothing) {
   const gov_allocation_request request = {sizeof request, 0, 8 * MiB, 1, NULL, GOV_FOREVER, 0, 0};
   gov_shortfall shortfall = {.struct_size = sizeof shortfall};
   gov_buffer buffer = {0};
-  REFUSED(OVER_BUDGET,
-          "8388608 bytes need 2097152 more than the limit allows: 10485760 of 16777216",
-          gov_provider_allocate_with(provider, &request, &buffer, &shortfall, &error));
+  REFUSED(
+      OVER_BUDGET,
+      "8388608 bytes need 2097152 more than the limit of `provider` allows: 10485760 of 16777216",
+      gov_provider_allocate_with(provider, &request, &buffer, &shortfall, &error));
   CHECK(shortfall.requested_bytes == 8 * MiB && shortfall.missing_bytes == 2 * MiB);
   CHECK(shortfall.committed_bytes == 10 * MiB && shortfall.limit_bytes == 16 * MiB);
   const gov_stats now = stats(provider);

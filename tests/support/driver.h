@@ -25,6 +25,7 @@
   X(MemMap, 10020) \
   X(MemUnmap, 10020) \
   X(MemSetAccess, 10020) \
+  X(MemGetAccess, 10020) \
   X(MemAlloc, 3020) \
   X(MemFree, 3020) \
   X(MemHostAlloc, 2020) \

@@ -14,6 +14,7 @@ LAYERS = [
     "memory",
     "provider",
     "transfer",
+    "plan",
     "capi",
 ]
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)

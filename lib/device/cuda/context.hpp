@@ -21,6 +21,13 @@ public:
   }
   [[noreturn]] void raise(const char *call, CUresult result) const;
 
+  // Makes a checked call with the context current.
+  template <class Function, class... Arguments>
+  void call(const char *name, Function function, Arguments... arguments) const {
+    const Current current(*this);
+    check(name, function(arguments...));
+  }
+
   // Makes the context current for a scope.
   class Current : Immovable {
   public:

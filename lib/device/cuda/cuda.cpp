@@ -2,6 +2,7 @@
 
 #include "base/process.hpp"
 #include "device/cuda/copies.hpp"
+#include "device/cuda/graphs.hpp"
 #include "device/cuda/pages.hpp"
 #include "device/cuda/pinned.hpp"
 
@@ -18,6 +19,10 @@ CUstream native(StreamHandle stream) {
 
 CUevent native(EventHandle event) { return as_pointer<CUevent_st>(static_cast<uint64_t>(event)); }
 
+CUgraphExec native(GraphHandle graph) {
+  return as_pointer<CUgraphExec_st>(static_cast<uint64_t>(graph));
+}
+
 constexpr StreamHandle legacy_stream{1};
 constexpr StreamHandle per_thread_stream{2};
 
@@ -29,7 +34,7 @@ public:
   explicit CudaDevice(uint32_t ordinal)
       : Device({GOV_DEVICE_CUDA, ordinal}), context_(ordinal, fault_), api_(context_.api),
         pages_(context_, location_of(ordinal), granule_of(ordinal), describe(ordinal).total_bytes),
-        copies_(context_), probe_(create_event()) {
+        copies_(context_), graphs_(context_), probe_(create_event()) {
     // Making a context can register exit handlers of the driver's.
     process::watch();
   }
@@ -50,6 +55,14 @@ public:
   }
 
   AddressInfo inspect(uint64_t address) override { return copies_.inspect(address); }
+
+  bool is_reachable_from(uint32_t ordinal) override {
+    int can = 0;
+    api_.check("cuDeviceCanAccessPeer",
+               api_.DeviceCanAccessPeer(&can, static_cast<CUdevice>(ordinal),
+                                        static_cast<CUdevice>(context_.ordinal)));
+    return can != 0;
+  }
 
   StreamHandle create_stream() override {
     const Context::Relaxed relaxed(context_);
@@ -159,28 +172,30 @@ public:
     return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? Capture::active : Capture::broken;
   }
 
-  uint64_t capture_id(StreamHandle stream) override { return open_capture(stream).id; }
+  uint64_t capture_id(StreamHandle stream) override { return graphs_.capture_id(native(stream)); }
 
   void after_graph(StreamHandle stream, HostFunction function, void *argument) override {
-    // A user object cannot be dropped without running its destructor, so it is armed last.
-    struct Notice {
-      std::atomic<HostFunction> function;
-      void *argument;
-    };
-    const auto deliver = [](void *pointer) {
-      const std::unique_ptr<Notice> notice(static_cast<Notice *>(pointer));
-      if (const HostFunction armed = notice->function)
-        armed(notice->argument);
-    };
-    CUgraph graph = open_capture(stream).graph;
-    auto owned = std::make_unique<Notice>(nullptr, argument);
-    CUuserObject object = nullptr;
-    call("cuUserObjectCreate", api_.UserObjectCreate, &object, owned.get(), +deliver, 1U,
-         CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-    Notice *notice = owned.release();
-    const AtScopeEnd drop_ours([&] { api_.UserObjectRelease(object, 1); });
-    call("cuGraphRetainUserObject", api_.GraphRetainUserObject, graph, object, 1U, 0U);
-    notice->function = function;
+    graphs_.after_graph(native(stream), function, argument);
+  }
+
+  void begin_capture(StreamHandle stream) override {
+    call("cuStreamBeginCapture", api_.StreamBeginCapture, native(stream),
+         CU_STREAM_CAPTURE_MODE_RELAXED);
+  }
+
+  GraphHandle end_capture(StreamHandle stream) override {
+    return GraphHandle{as_address(graphs_.instantiate(native(stream)))};
+  }
+
+  void launch(StreamHandle stream, GraphHandle graph) override {
+    call("cuGraphLaunch", api_.GraphLaunch, native(graph), native(stream));
+  }
+
+  void destroy_graph(GraphHandle graph) noexcept override {
+    succeeds([&] {
+      const Context::Relaxed relaxed(context_);
+      call("cuGraphExecDestroy", api_.GraphExecDestroy, native(graph));
+    });
   }
 
   void run_in_context(HostFunction function, void *argument) override {
@@ -190,31 +205,16 @@ public:
   }
 
 private:
-  struct OpenCapture {
-    cuuint64_t id = 0;
-    CUgraph graph = nullptr;
-  };
-
   template <class Function, class... Arguments>
   void call(const char *name, Function function, Arguments... arguments) {
-    const Context::Current current(context_);
-    context_.check(name, function(arguments...));
-  }
-
-  OpenCapture open_capture(StreamHandle stream) {
-    OpenCapture capture;
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    call("cuStreamGetCaptureInfo", api_.StreamGetCaptureInfo, native(stream), &status, &capture.id,
-         &capture.graph, nullptr, nullptr);
-    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-      fail(GOV_ERROR_CAPTURING, "the stream's capture ended or broke during the call");
-    return capture;
+    context_.call(name, function, arguments...);
   }
 
   Context context_;
   const Driver &api_;
   Pages pages_;
   Copies copies_;
+  Graphs graphs_;
   std::mutex pinned_mutex_;
   std::unique_ptr<PageSource> pinned_pages_;
   EventHandle probe_; // never recorded; querying it shows whether the context has faulted

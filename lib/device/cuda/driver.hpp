@@ -15,6 +15,7 @@
   X(DeviceGetCount, 2000)                                                                          \
   X(DeviceGetName, 2000)                                                                           \
   X(DeviceGetAttribute, 2000)                                                                      \
+  X(DeviceCanAccessPeer, 4000)                                                                     \
   X(DeviceTotalMem, 3020)                                                                          \
   X(DevicePrimaryCtxRetain, 7000)                                                                  \
   X(CtxGetCurrent, 4000)                                                                           \
@@ -30,6 +31,8 @@
   X(MemMap, 10020)                                                                                 \
   X(MemUnmap, 10020)                                                                               \
   X(MemSetAccess, 10020)                                                                           \
+  X(MemExportToShareableHandle, 10020)                                                             \
+  X(MemImportFromShareableHandle, 10020)                                                           \
   X(MemHostRegister, 6050)                                                                         \
   X(MemHostUnregister, 4000)                                                                       \
   X(PointerGetAttributes, 7000)                                                                    \
@@ -54,6 +57,12 @@
   X(ModuleGetFunction, 2000)                                                                       \
   X(LaunchKernel, 4000)                                                                            \
   X(LaunchHostFunc, 10000)                                                                         \
+  X(StreamBeginCapture, 10010)                                                                     \
+  X(StreamEndCapture, 10000)                                                                       \
+  X(GraphInstantiateWithFlags, 11040)                                                              \
+  X(GraphLaunch, 10000)                                                                            \
+  X(GraphDestroy, 10000)                                                                           \
+  X(GraphExecDestroy, 10000)                                                                       \
   X(UserObjectCreate, 11030)                                                                       \
   X(UserObjectRelease, 11030)                                                                      \
   X(GraphRetainUserObject, 11030)

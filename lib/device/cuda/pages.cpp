@@ -2,6 +2,9 @@
 
 #include "base/host_memory.hpp"
 
+#include <array>
+#include <bit>
+
 namespace gov::cuda {
 namespace {
 
@@ -67,7 +70,34 @@ void Pages::unreserve(Range range) noexcept {
 }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
-  const CUmemAllocationProp properties = page_properties(location_);
+  return create(size, CU_MEM_HANDLE_TYPE_NONE);
+}
+
+std::optional<PageHandle> Pages::create_exportable(uint64_t size) {
+  return create(size, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+}
+
+Descriptor Pages::export_page(PageHandle page) {
+  int descriptor = -1;
+  context_.check("cuMemExportToShareableHandle",
+                 context_.api.MemExportToShareableHandle(
+                     &descriptor, native(page), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+  return Descriptor(descriptor);
+}
+
+PageHandle Pages::import_page(int descriptor, uint64_t /*size*/) {
+  const Context::Current current(context_);
+  CUmemGenericAllocationHandle page = 0;
+  context_.check("cuMemImportFromShareableHandle",
+                 context_.api.MemImportFromShareableHandle(
+                     &page, as_pointer(static_cast<uint64_t>(descriptor)),
+                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+  return PageHandle{page};
+}
+
+std::optional<PageHandle> Pages::create(uint64_t size, CUmemAllocationHandleType sharing) {
+  CUmemAllocationProp properties = page_properties(location_);
+  properties.requestedHandleTypes = sharing;
   CUmemGenericAllocationHandle page = 0;
   const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
@@ -84,13 +114,17 @@ void Pages::map(Range range, PageHandle page) {
   context_.check("cuMemMap", context_.api.MemMap(range.begin, range.size(), 0, native(page), 0));
 }
 
-void Pages::grant_access(Range range) {
-  const CUmemAccessDesc access[] = {
-      {location_of(context_.ordinal), CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-      {location_, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}};
-  const size_t count = location_.type == CU_MEM_LOCATION_TYPE_DEVICE ? 1 : 2;
+void Pages::grant_access(Range range, Access access) {
+  const CUmemAccess_flags flags =
+      access.read_only ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  std::array<CUmemAccessDesc, 66> grants{{{location_of(context_.ordinal), flags}}};
+  size_t count = 1;
+  if (location_.type != CU_MEM_LOCATION_TYPE_DEVICE)
+    grants[count++] = {location_, flags};
+  for (uint64_t peers = access.peers; peers != 0; peers &= peers - 1)
+    grants[count++] = {location_of(static_cast<uint32_t>(std::countr_zero(peers))), flags};
   context_.check("cuMemSetAccess",
-                 context_.api.MemSetAccess(range.begin, range.size(), access, count));
+                 context_.api.MemSetAccess(range.begin, range.size(), grants.data(), count));
 }
 
 void Pages::unmap(Range range) {

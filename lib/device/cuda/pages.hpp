@@ -25,10 +25,14 @@ public:
   void unreserve(Range range) noexcept override;
   void release(PageHandle page, uint64_t size) override;
   void map(Range range, PageHandle page) override;
-  void grant_access(Range range) override;
+  void grant_access(Range range, Access access) override;
+  std::optional<PageHandle> create_exportable(uint64_t size) override;
+  Descriptor export_page(PageHandle page) override;
+  PageHandle import_page(int descriptor, uint64_t size) override;
   void unmap(Range range) override;
 
 private:
+  std::optional<PageHandle> create(uint64_t size, CUmemAllocationHandleType sharing);
   const Context &context_;
   CUmemLocation location_;
   uint64_t granule_;

@@ -26,7 +26,7 @@ public:
   void unreserve(Range range) noexcept override { host_memory::unreserve(range); }
   std::optional<PageHandle> create(uint64_t /*size*/) override { return PageHandle{}; }
   void release(PageHandle /*page*/, uint64_t /*size*/) override {}
-  void grant_access(Range /*range*/) override {}
+  void grant_access(Range /*range*/, Access /*access*/) override {}
 
   // Touching huge pages first leaves the driver, which holds up launches, a tenth of the work.
   void map(Range range, PageHandle /*page*/) override {
@@ -40,8 +40,10 @@ public:
       *as_pointer<volatile char>(at) = 0;
     const Context::Current current(context_);
     const Context::Relaxed relaxed(context_);
-    context_.check("cuMemHostRegister",
-                   context_.api.MemHostRegister(start, range.size(), CU_MEMHOSTREGISTER_DEVICEMAP));
+    context_.check(
+        "cuMemHostRegister",
+        context_.api.MemHostRegister(start, range.size(),
+                                     CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_PORTABLE));
     undo.dismiss();
   }
 

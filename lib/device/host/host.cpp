@@ -3,7 +3,7 @@
 #include "base/host_memory.hpp"
 #include "base/process.hpp"
 #include "device/host/pages.hpp"
-#include "device/host/queue.hpp"
+#include "device/host/stream.hpp"
 
 #include <cstring>
 #include <map>
@@ -11,17 +11,13 @@
 namespace gov::host {
 namespace {
 
-struct Stream {
-  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
-  uint32_t users = 1; // its maker and its importers, under the device's mutex
-};
-
 // As with a GPU's events, one thread at a time records, queries or waits on one.
 Mark &mark_of(EventHandle event) { return *as_pointer<Mark>(static_cast<uint64_t>(event)); }
 
-Queue &queue_of(StreamHandle stream) {
-  return *as_pointer<Stream>(static_cast<uint64_t>(stream))->queue;
+Stream &stream_of(StreamHandle stream) {
+  return *as_pointer<Stream>(static_cast<uint64_t>(stream));
 }
+Graph *graph_of(GraphHandle graph) { return as_pointer<Graph>(static_cast<uint64_t>(graph)); }
 
 class HostDevice final : public Device {
 public:
@@ -31,6 +27,7 @@ public:
   PageSource &pages() override { return pages_; }
   PageSource &pinned_pages() override { return pages_; }
   AddressInfo inspect(uint64_t /*address*/) override { return {MemoryKind::any}; }
+  bool is_reachable_from(uint32_t /*ordinal*/) override { return false; }
 
   StreamHandle create_stream() override {
     auto stream = std::make_unique<Stream>();
@@ -63,7 +60,7 @@ public:
       entry.queue->close();
   }
 
-  void synchronize(StreamHandle stream) override { queue_of(stream).mark().wait(); }
+  void synchronize(StreamHandle stream) override { stream_of(stream).mark().wait(); }
 
   void synchronize_all() override {
     std::vector<Mark> marks;
@@ -81,7 +78,7 @@ public:
   void destroy_event(EventHandle event) noexcept override { delete &mark_of(event); }
 
   void record(EventHandle event, StreamHandle stream) override {
-    mark_of(event) = queue_of(stream).mark();
+    mark_of(event) = stream_of(stream).mark();
   }
 
   EventState query(EventHandle event) override {
@@ -91,21 +88,22 @@ public:
   void synchronize(EventHandle event) override { mark_of(event).wait(); }
 
   void wait(StreamHandle stream, EventHandle event) override {
+    stream_of(stream).mark();
     if (!mark_of(event).reached())
-      queue_of(stream).push(Task::wait(mark_of(event)));
+      stream_of(stream).push(Task::wait(mark_of(event)));
   }
 
   void launch_host(StreamHandle stream, HostFunction function, void *argument) override {
-    queue_of(stream).push(Task::call(function, argument));
+    stream_of(stream).push(Task::call(function, argument));
   }
 
   void copy(StreamHandle stream, CopyKind /*kind*/, uint64_t to, uint64_t from,
             uint64_t bytes) override {
-    queue_of(stream).push(Task::copy(to, from, bytes));
+    stream_of(stream).push(Task::copy(to, from, bytes));
   }
 
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
-    queue_of(stream).push(Task::fill(to, value, bytes));
+    stream_of(stream).push(Task::fill(to, value, bytes));
   }
 
   bool load_gather() override { return false; }
@@ -114,20 +112,32 @@ public:
     return false;
   }
 
-  Capture capture_state(StreamHandle /*stream*/) override { return Capture::none; }
-  uint64_t capture_id(StreamHandle /*stream*/) override { refuse_capture(); }
-  void after_graph(StreamHandle /*stream*/, HostFunction /*function*/,
-                   void * /*argument*/) override {
-    refuse_capture();
+  Capture capture_state(StreamHandle stream) override { return stream_of(stream).capture_state(); }
+  uint64_t capture_id(StreamHandle stream) override { return stream_of(stream).capture_id(); }
+
+  void after_graph(StreamHandle stream, HostFunction function, void *argument) override {
+    stream_of(stream).after_graph(Task::call(function, argument));
   }
+
+  void begin_capture(StreamHandle stream) override { stream_of(stream).begin_capture(); }
+
+  GraphHandle end_capture(StreamHandle stream) override {
+    return GraphHandle{as_address(stream_of(stream).end_capture().release())};
+  }
+
+  void launch(StreamHandle stream, GraphHandle graph) override {
+    const auto replay = [](void *self) {
+      for (const Task &task : static_cast<const Graph *>(self)->tasks)
+        task.run(task);
+    };
+    stream_of(stream).push(Task::call(replay, graph_of(graph)));
+  }
+
+  void destroy_graph(GraphHandle graph) noexcept override { delete graph_of(graph); }
 
   void run_in_context(HostFunction function, void *argument) override { function(argument); }
 
 private:
-  [[noreturn]] static void refuse_capture() {
-    fail(GOV_ERROR_UNSUPPORTED, "the host device does not capture graphs");
-  }
-
   Pages pages_;
   std::mutex mutex_;
   std::map<StreamHandle, std::unique_ptr<Stream>> streams_;

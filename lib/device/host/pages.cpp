@@ -1,7 +1,5 @@
 #include "device/host/pages.hpp"
 
-#include "base/host_memory.hpp"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,7 +10,23 @@
 namespace gov::host {
 namespace {
 
-off_t offset_of(PageHandle page) { return static_cast<off_t>(page); }
+// A page that other processes can map has a file of its own, and its handle is this plus that
+// file's descriptor. Any other's is its offset in the common file.
+constexpr uint64_t own_file = uint64_t{1} << 63;
+
+bool has_own_file(PageHandle page) { return static_cast<uint64_t>(page) >= own_file; }
+int file_of(PageHandle page) { return static_cast<int>(static_cast<uint64_t>(page) - own_file); }
+PageHandle page_in(Descriptor file) {
+  return PageHandle{own_file + static_cast<uint64_t>(file.release())};
+}
+off_t offset_of(PageHandle page) { return has_own_file(page) ? 0 : static_cast<off_t>(page); }
+
+Descriptor duplicate(int descriptor) {
+  Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  if (!copy)
+    fail_system(GOV_ERROR_OUT_OF_HOST_MEMORY, "copying a page's descriptor (see ulimit -n)");
+  return copy;
+}
 
 // Growing a file past this limit raises a signal, which would end the process.
 bool file_size_allowed(uint64_t bytes) {
@@ -50,20 +64,40 @@ std::optional<PageHandle> Pages::create(uint64_t size) {
   return PageHandle{std::exchange(file_bytes_, file_bytes_ + size)};
 }
 
+std::optional<PageHandle> Pages::create_exportable(uint64_t size) {
+  Descriptor file(memfd_create("gov", MFD_CLOEXEC));
+  if (!file)
+    fail_system(GOV_ERROR_OUT_OF_HOST_MEMORY, "memfd_create (see ulimit -n)");
+  if (!file_size_allowed(size) || ftruncate(file.get(), static_cast<off_t>(size)) != 0)
+    return std::nullopt;
+  return page_in(std::move(file));
+}
+
+Descriptor Pages::export_page(PageHandle page) { return duplicate(file_of(page)); }
+
+PageHandle Pages::import_page(int descriptor, uint64_t size) {
+  if (lseek(descriptor, 0, SEEK_END) != static_cast<off_t>(size))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "the descriptor does not hold pages of the host device");
+  return page_in(duplicate(descriptor));
+}
+
 void Pages::release(PageHandle page, uint64_t size) {
-  if (fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
-                static_cast<off_t>(size)) != 0)
+  if (has_own_file(page))
+    close(file_of(page));
+  else if (fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
+                     static_cast<off_t>(size)) != 0)
     fail_system(GOV_ERROR_DRIVER, "releasing a host page");
 }
 
 void Pages::map(Range range, PageHandle page) {
-  if (mmap(as_pointer(range.begin), range.size(), PROT_NONE, MAP_SHARED | MAP_FIXED, file_,
-           offset_of(page)) == MAP_FAILED)
+  if (mmap(as_pointer(range.begin), range.size(), PROT_NONE, MAP_SHARED | MAP_FIXED,
+           has_own_file(page) ? file_of(page) : file_.load(), offset_of(page)) == MAP_FAILED)
     fail_system(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "mapping a host page (see vm.max_map_count)");
 }
 
-void Pages::grant_access(Range range) {
-  if (mprotect(as_pointer(range.begin), range.size(), PROT_READ | PROT_WRITE) != 0)
+void Pages::grant_access(Range range, Access access) {
+  if (mprotect(as_pointer(range.begin), range.size(),
+               PROT_READ | (access.read_only ? 0 : PROT_WRITE)) != 0)
     fail_system(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "opening a host page (see vm.max_map_count)");
 }
 

@@ -2,6 +2,7 @@
 // contents, and takes RAM only where it has been touched. Thread-safe.
 #pragma once
 
+#include "base/host_memory.hpp"
 #include "device/device.hpp"
 
 #include <mutex>
@@ -18,13 +19,16 @@ public:
 
   [[nodiscard]] uint64_t granule() const override { return granule_bytes; }
   [[nodiscard]] uint64_t total_bytes() const override;
-  uint64_t free_bytes() override { return total_bytes(); }
+  uint64_t free_bytes() override { return host_memory::free_bytes(); }
   std::optional<uint64_t> reserve(uint64_t size) override;
   std::optional<PageHandle> create(uint64_t size) override;
   void unreserve(Range range) noexcept override;
   void release(PageHandle page, uint64_t size) override;
   void map(Range range, PageHandle page) override;
-  void grant_access(Range range) override;
+  void grant_access(Range range, Access access) override;
+  std::optional<PageHandle> create_exportable(uint64_t size) override;
+  Descriptor export_page(PageHandle page) override;
+  PageHandle import_page(int descriptor, uint64_t size) override;
   void unmap(Range range) override;
 
 private:

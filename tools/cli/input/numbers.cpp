@@ -151,11 +151,9 @@ Parsed parse_size(std::string_view text) {
   if (!only(digits, concat(number.substr(0, point), fraction)) || unit_name.size() != suffix.size())
     return refuse(not_size);
 
-  const auto unit = unit_bytes(unit_name);
+  const auto unit = unit_bytes(unit_name) ? unit_bytes(unit_name) : unit_bytes(unit_name + "ib");
   if (!unit)
-    return refuse(unit_bytes(unit_name + "ib")
-                      ? "could be in powers of 1000 or of 1024; write the unit as in GB or GiB"
-                      : not_size);
+    return refuse(not_size);
   if (*unit == 1 && point != number.size())
     return refuse("has a fraction but no unit; write whole bytes, or as in 1.5 GB");
 

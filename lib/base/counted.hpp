@@ -1,0 +1,47 @@
+// Reference counts, and a pointer that owns one reference.
+#pragma once
+
+#include "base/scope.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace gov {
+
+// A base that starts at one reference, and calls T::last_release() when none is left.
+template <class T>
+class Counted : Immovable {
+public:
+  void retain() { ++references_; }
+  void release() {
+    if (--references_ == 0)
+      static_cast<T *>(this)->last_release();
+  }
+
+private:
+  Counted() = default;
+  friend T;
+
+  std::atomic<uint64_t> references_{1};
+};
+
+struct Release {
+  template <class T>
+  void operator()(T *object) const {
+    object->release();
+  }
+};
+
+template <class T>
+using Ref = std::unique_ptr<T, Release>;
+
+// A further reference. Null stays null.
+template <class T>
+Ref<T> share(T *object) {
+  if (object)
+    object->retain();
+  return Ref<T>(object);
+}
+
+} // namespace gov

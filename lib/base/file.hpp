@@ -1,0 +1,36 @@
+// Files that gov writes for its host, in a way that cannot harm it.
+#pragma once
+
+#include "base/scope.hpp"
+
+#include <string>
+#include <string_view>
+
+namespace gov {
+
+// Owns a file descriptor, or -1.
+class Descriptor {
+public:
+  explicit Descriptor(int descriptor = -1) : descriptor_(descriptor) {}
+  Descriptor(Descriptor &&other) noexcept : descriptor_(other.release()) {}
+  Descriptor &operator=(Descriptor &&other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return descriptor_ >= 0; }
+  [[nodiscard]] int get() const { return descriptor_; }
+  int release() { return std::exchange(descriptor_, -1); }
+
+private:
+  int descriptor_;
+};
+
+// Gives how many bytes were written. A closed pipe and a limit on file size raise no signal.
+size_t write_quietly(int descriptor, std::string_view bytes) noexcept;
+
+// A reader of a regular file sees the old contents or the new. False if the old ones stay.
+bool replace_file(const std::string &path, std::string_view contents);
+
+} // namespace gov

@@ -1,0 +1,67 @@
+// What one holder, a provider or a lease, has been charged. Thread-safe.
+#pragma once
+
+#include "budget/budget.hpp"
+
+namespace gov {
+
+class Account : Immovable {
+public:
+  explicit Account(Ref<Budget> budget) : budget_(std::move(budget)) {}
+
+  [[nodiscard]] Budget &budget() const { return *budget_; }
+  [[nodiscard]] uint64_t used() const { return used_; }
+  [[nodiscard]] uint64_t peak() const { return peak_; }
+  [[nodiscard]] uint64_t quarantined() const { return quarantined_; }
+
+  [[nodiscard]] bool try_charge(uint64_t bytes) {
+    if (bytes != 0 && !budget_->try_charge(bytes))
+      return false;
+    used_ += bytes;
+    return true;
+  }
+
+  void refund(uint64_t bytes) {
+    used_ -= bytes;
+    budget_->refund(bytes);
+  }
+
+  void note_peak() {
+    raise_to(peak_, used_);
+    budget_->note_peak();
+  }
+
+  // For charged bytes that will never be refunded.
+  void quarantine(uint64_t bytes) { quarantined_ += bytes; }
+
+private:
+  const Ref<Budget> budget_;
+  alignas(cache_line) std::atomic<uint64_t> used_{0};
+  std::atomic<uint64_t> peak_{0};
+  std::atomic<uint64_t> quarantined_{0};
+};
+
+// Bytes that are charged, and not yet memory. What is left of them is refunded at the end.
+class Credit : Immovable {
+public:
+  explicit Credit(Account &account) : account_(account) {}
+  ~Credit() { account_.refund(bytes_); }
+
+  [[nodiscard]] uint64_t bytes() const { return bytes_; }
+
+  [[nodiscard]] bool try_charge(uint64_t bytes) {
+    const bool charged = account_.try_charge(bytes);
+    bytes_ += charged ? bytes : 0;
+    return charged;
+  }
+
+  void spend(uint64_t bytes) { bytes_ -= bytes; }
+  // For memory that has been released.
+  void regain(uint64_t bytes) { bytes_ += bytes; }
+
+private:
+  Account &account_;
+  uint64_t bytes_ = 0;
+};
+
+} // namespace gov

@@ -1,0 +1,87 @@
+// Those in one tree of budgets who could give memory back: providers, and the host's reclaimers.
+// Thread-safe, and no lock is held while one is visited.
+#pragma once
+
+#include "base/scope.hpp"
+#include "base/sync.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <list>
+
+namespace gov {
+
+class Budget;
+
+// A holder of pages, some of which may be idle.
+class Pool {
+public:
+  // Releases idle pages, about `bytes` of them. Gives how many.
+  virtual uint64_t shed(uint64_t bytes) noexcept = 0;
+  virtual uint64_t pending_bytes() noexcept = 0;
+
+protected:
+  ~Pool() = default;
+};
+
+class Reclaimer;
+
+// Has either a pool or a reclaimer.
+struct Donor {
+  Budget &budget;
+  Pool *pool = nullptr;
+  Reclaimer *reclaimer = nullptr;
+  int32_t priority = 0;
+  uint64_t serial = 0;
+  uint32_t visits = 0;
+  bool leaving = false;
+
+  // They are visited in this order.
+  [[nodiscard]] std::pair<int64_t, uint64_t> rank() const { return {-int64_t{priority}, serial}; }
+};
+
+class Donors : Immovable {
+public:
+  using Entry = std::list<Donor>::iterator;
+
+  Entry add(Donor donor) {
+    const std::scoped_lock lock(mutex_);
+    donor.serial = ++serials_;
+    return all_.insert(std::ranges::upper_bound(all_, donor.rank(), {}, &Donor::rank), donor);
+  }
+
+  // Waits out the visits that are under way.
+  void remove(Entry entry) {
+    std::unique_lock lock(mutex_);
+    entry->leaving = true;
+    visit_ended_.wait(lock, [&] { return entry->visits == 0; });
+    all_.erase(entry);
+  }
+
+  // Until `visit` gives false.
+  template <class Visit>
+  void each(Visit visit) {
+    std::unique_lock lock(mutex_);
+    for (Donor &donor : all_) {
+      if (donor.leaving)
+        continue;
+      ++donor.visits;
+      lock.unlock();
+      const AtScopeEnd end([&] {
+        lock.lock();
+        --donor.visits;
+        visit_ended_.notify_all();
+      });
+      if (!visit(std::as_const(donor)))
+        return;
+    }
+  }
+
+private:
+  std::mutex mutex_;
+  std::condition_variable visit_ended_;
+  std::list<Donor> all_;
+  uint64_t serials_ = 0;
+};
+
+} // namespace gov

@@ -1,0 +1,54 @@
+#include "budget/lease.hpp"
+
+#include "base/error.hpp"
+
+namespace gov {
+
+void Lease::last_release() {
+  shrink(bytes_);
+  delete this;
+}
+
+void Lease::add(uint64_t bytes) {
+  budget_->note_leased(static_cast<int64_t>(bytes));
+  bytes_ += bytes;
+}
+
+void Lease::grow(uint64_t bytes, const Terms &terms) {
+  reserve(bytes, terms);
+  budget_->note_peak();
+}
+
+void Lease::reserve(uint64_t bytes, const Terms &terms) {
+  Claim claim(*budget_, terms);
+  if (const auto shortage = claim.charge(bytes, [&] { return budget_->try_charge(bytes); })) {
+    const gov_shortfall figures =
+        claim.describe(bytes, *shortage, claim.pending_in_pools(*shortage));
+    fail(GOV_ERROR_OVER_BUDGET,
+         "%" PRIu64 " bytes %s the limit of `%.100s`, where %" PRIu64 " of %" PRIu64
+         " bytes are used and %" PRIu64 " more are needed; give memory back or raise the limit",
+         bytes, shortage->queued ? "are behind an earlier claim that waits at" : "would pass",
+         figures.budget, figures.committed_bytes, figures.limit_bytes, figures.missing_bytes);
+  }
+  add(bytes);
+}
+
+void Lease::record(uint64_t bytes) {
+  budget_->overdraw(bytes);
+  add(bytes);
+  budget_->note_peak();
+  shed_overdrafts(*budget_);
+}
+
+void Lease::shrink(uint64_t bytes) {
+  uint64_t held = bytes_;
+  do {
+    if (bytes > held)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "the lease has %" PRIu64 " bytes, and cannot return %" PRIu64, held, bytes);
+  } while (!bytes_.compare_exchange_weak(held, held - bytes));
+  budget_->note_leased(-static_cast<int64_t>(bytes));
+  budget_->refund(bytes);
+}
+
+} // namespace gov

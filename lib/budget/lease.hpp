@@ -1,0 +1,32 @@
+// What a gov_lease is. Thread-safe.
+#pragma once
+
+#include "budget/claim.hpp"
+
+struct gov_lease {};
+
+namespace gov {
+
+class Lease : public gov_lease, public Counted<Lease> {
+public:
+  // With no bytes yet.
+  static Ref<Lease> create(Budget &budget) { return Ref<Lease>(new Lease(budget)); }
+  void last_release();
+
+  [[nodiscard]] uint64_t bytes() const { return bytes_; }
+  void grow(uint64_t bytes, const Terms &terms);
+  // As grow(), for bytes that are not memory yet, and leave no peak.
+  void reserve(uint64_t bytes, const Terms &terms);
+  // Past any limit.
+  void record(uint64_t bytes);
+  void shrink(uint64_t bytes);
+
+private:
+  explicit Lease(Budget &budget) : budget_(share(&budget)) {}
+  void add(uint64_t bytes);
+
+  Ref<Budget> budget_;
+  std::atomic<uint64_t> bytes_{0};
+};
+
+} // namespace gov

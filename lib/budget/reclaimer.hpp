@@ -1,0 +1,43 @@
+// What a gov_reclaimer is: a host's function that can give memory back.
+#pragma once
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "budget/budget.hpp"
+
+struct gov_reclaimer {};
+
+namespace gov {
+
+class Reclaimer : public gov_reclaimer, Immovable {
+public:
+  Reclaimer(Budget &budget, std::string name, int32_t priority, gov_reclaim_function function,
+            void *context)
+      : budget_(share(&budget)), name_(std::move(name)), function_(function), context_(context),
+        entry_(budget.donors().add({budget, nullptr, this, priority})) {}
+  // Not from its own function.
+  ~Reclaimer() { budget_->donors().remove(entry_); }
+
+  [[nodiscard]] const std::string &name() const { return name_; }
+  [[nodiscard]] bool is_in_callback() const { return process::CallbackScope::inside(this); }
+  static bool any_in_callback() { return process::CallbackScope::inside(&any); }
+
+  [[nodiscard]] uint64_t ask(uint64_t wanted) const noexcept {
+    const process::CallbackScope of_any(&any);
+    const process::CallbackScope of_this(this);
+    uint64_t given = 0;
+    succeeds([&] { given = function_(context_, wanted); });
+    return given;
+  }
+
+private:
+  static constexpr char any = 0;
+
+  Ref<Budget> budget_;
+  std::string name_;
+  gov_reclaim_function function_;
+  void *context_;
+  Donors::Entry entry_;
+};
+
+} // namespace gov

@@ -1,0 +1,32 @@
+#include "capi/call.hpp"
+
+using namespace gov;
+using namespace gov::capi;
+
+gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *options,
+                              uint64_t *released_bytes, gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    SleepRequest request;
+    if (options) {
+      const gov_sleep_options asked = read_struct(options, "options");
+      check_flags(asked.flags, GOV_SLEEP_KEEP_ALL, "options->flags");
+      request = {(asked.flags & GOV_SLEEP_KEEP_ALL) != 0,
+                 checked_array(asked.keep_tags, asked.keep_tag_count, "options->keep_tags"),
+                 static_cast<Provider *>(asked.pinned), asked.timeout_ns};
+      std::ranges::for_each(request.keep_tags, check_tag);
+    }
+    const uint64_t released = unwrap(provider).sleep(request);
+    if (released_bytes)
+      *released_bytes = released;
+  });
+}
+
+gov_status gov_provider_wake(gov_provider *provider, const gov_claim_options *options,
+                             gov_shortfall *shortfall, gov_error *error) {
+  return guard_claim(__func__, options, shortfall, error,
+                     [&](const Terms &terms) { unwrap(provider).wake(terms); });
+}
+
+int32_t gov_provider_is_asleep(const gov_provider *provider) {
+  return provider && static_cast<const Provider *>(provider)->is_asleep() ? 1 : 0;
+}

@@ -1,0 +1,29 @@
+// The graph that a stream is capturing.
+#pragma once
+
+#include "device/cuda/context.hpp"
+#include "device/device.hpp"
+
+namespace gov::cuda {
+
+class Graphs : Immovable {
+public:
+  explicit Graphs(const Context &context) : context_(context) {}
+
+  [[nodiscard]] uint64_t capture_id(CUstream stream) const { return open_capture(stream).id; }
+  void after_graph(CUstream stream, HostFunction function, void *argument) const;
+  // Ends the capture.
+  [[nodiscard]] CUgraphExec instantiate(CUstream stream) const;
+
+private:
+  struct OpenCapture {
+    cuuint64_t id = 0;
+    CUgraph graph = nullptr;
+  };
+
+  [[nodiscard]] OpenCapture open_capture(CUstream stream) const;
+
+  const Context &context_;
+};
+
+} // namespace gov::cuda

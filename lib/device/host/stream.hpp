@@ -1,0 +1,74 @@
+// A stream of the host device: a queue, or during a capture a recording. Thread-safe.
+#pragma once
+
+#include "device/device.hpp"
+#include "device/host/queue.hpp"
+
+namespace gov::host {
+
+struct Graph : Immovable {
+  ~Graph() {
+    for (const Task &task : at_end)
+      task.run(task);
+  }
+
+  std::vector<Task> tasks;
+  std::vector<Task> at_end;
+};
+
+class Stream : Immovable {
+public:
+  void push(Task task) {
+    if (capture_ == Capture::none)
+      queue->push(std::move(task));
+    else
+      record(&Graph::tasks, std::move(task));
+  }
+
+  // An event or a wait would tie the recording to other streams, so it breaks the capture.
+  Mark mark() {
+    if (capture_ != Capture::none) {
+      capture_ = Capture::broken;
+      fail(GOV_ERROR_CAPTURING, "the host device captures one stream, with no join and no wait");
+    }
+    return queue->mark();
+  }
+
+  [[nodiscard]] Capture capture_state() const { return capture_; }
+  [[nodiscard]] uint64_t capture_id() const { return capture_id_; }
+  void after_graph(Task task) { record(&Graph::at_end, std::move(task)); }
+
+  void begin_capture() {
+    static std::atomic<uint64_t> captures{0};
+    const std::scoped_lock lock(mutex_);
+    recording_ = std::make_unique<Graph>();
+    capture_id_ = ++captures;
+    capture_ = Capture::active;
+  }
+
+  std::unique_ptr<Graph> end_capture() {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<Graph> graph = std::move(recording_);
+    if (capture_.exchange(Capture::none) != Capture::active)
+      fail(GOV_ERROR_CAPTURING, "the capture was broken by a join or a wait");
+    return graph;
+  }
+
+  const std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  uint32_t users = 1; // its maker and its importers, under the device's mutex
+
+private:
+  void record(std::vector<Task> Graph::*list, Task task) {
+    const std::scoped_lock lock(mutex_);
+    if (capture_ != Capture::active)
+      fail(GOV_ERROR_CAPTURING, "the stream's capture has ended or is broken");
+    (*recording_.*list).push_back(std::move(task));
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<Graph> recording_;
+  std::atomic<Capture> capture_{Capture::none};
+  std::atomic<uint64_t> capture_id_{0};
+};
+
+} // namespace gov::host

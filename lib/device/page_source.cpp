@@ -1,0 +1,29 @@
+#include "device/page_source.hpp"
+
+namespace gov {
+namespace {
+
+[[noreturn]] void refuse_sharing() {
+  fail(GOV_ERROR_UNSUPPORTED, "this kind of memory cannot be shared between processes");
+}
+
+} // namespace
+
+std::optional<PageHandle> PageSource::create_exportable(uint64_t /*size*/) { refuse_sharing(); }
+Descriptor PageSource::export_page(PageHandle /*page*/) { refuse_sharing(); }
+PageHandle PageSource::import_page(int /*descriptor*/, uint64_t /*size*/) { refuse_sharing(); }
+
+std::optional<PageHandle> PageSource::commit(Range range, Access access) {
+  const std::optional<PageHandle> page = create(range.size());
+  if (!page)
+    return std::nullopt;
+  AtScopeEnd drop([&] { succeeds([&] { release(*page, range.size()); }); });
+  map(range, *page);
+  AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
+  grant_access(range, access);
+  take_away.dismiss();
+  drop.dismiss();
+  return page;
+}
+
+} // namespace gov

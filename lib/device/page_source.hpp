@@ -1,0 +1,53 @@
+// The part of the seam that is about pages. The rules at the top of device.hpp hold here too.
+#pragma once
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+#include <optional>
+
+namespace gov {
+
+enum class PageHandle : uint64_t {};
+
+// Who may touch a page besides its own device, and how.
+struct Access {
+  uint64_t peers = 0; // a bit for each ordinal
+  bool read_only = false;
+};
+
+// Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.
+// Nothing here waits for the device: the caller proves that a page is idle before unmapping it.
+class PageSource : Immovable {
+public:
+  virtual ~PageSource() = default;
+
+  // 0 if the device has no virtual memory.
+  [[nodiscard]] virtual uint64_t granule() const = 0;
+  [[nodiscard]] virtual uint64_t total_bytes() const = 0;
+  virtual uint64_t free_bytes() = 0;
+  // Whether a copy may run from one page into the next. If not, unmap() also waits for the device.
+  [[nodiscard]] virtual bool joins_pages() const { return true; }
+
+  // These two give nothing, rather than throw, when there is no room.
+  virtual std::optional<uint64_t> reserve(uint64_t size) = 0;
+  virtual std::optional<PageHandle> create(uint64_t size) = 0;
+
+  virtual void unreserve(Range range) noexcept = 0;
+  virtual void release(PageHandle page, uint64_t size) = 0;
+  virtual void map(Range range, PageHandle page) = 0;
+  // Opens mapped pages.
+  virtual void grant_access(Range range, Access access) = 0;
+  virtual void unmap(Range range) = 0;
+
+  // Pages that other processes can map. These are UNSUPPORTED unless overridden.
+  virtual std::optional<PageHandle> create_exportable(uint64_t size);
+  virtual Descriptor export_page(PageHandle page);
+  virtual PageHandle import_page(int descriptor, uint64_t size);
+
+  // Creates, maps and opens one page, or does nothing. Gives nothing when there is no room.
+  std::optional<PageHandle> commit(Range range, Access access = {});
+};
+
+} // namespace gov

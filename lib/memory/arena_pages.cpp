@@ -1,0 +1,89 @@
+// What is done to all of the arena's pages at once: opening them to peers, and sleep.
+#include "memory/arena.hpp"
+
+namespace gov {
+
+void fail_asleep() {
+  fail(GOV_ERROR_ASLEEP, "the provider is asleep; wake it with gov_provider_wake");
+}
+
+template <class Visit>
+void Arena::each_page(Visit visit) {
+  if (is_built())
+    for (const auto &space : spaces_)
+      space->each_page(visit);
+}
+
+void Arena::grant(Access access) {
+  const std::scoped_lock growing(growth_mutex_);
+  access.peers |= access_.peers;
+  each_page([&](Range range, const Page &page) {
+    if (!page.asleep)
+      source_.grant_access(range, access);
+  });
+  access_ = access;
+}
+
+void Arena::freeze(bool frozen) {
+  const std::scoped_lock growing(growth_mutex_);
+  frozen_ = frozen;
+}
+
+// A page that will not unmap simply stays awake.
+void Arena::vacate() noexcept {
+  const std::scoped_lock growing(growth_mutex_);
+  each_page([&](Range range, Page &page) {
+    if (page.asleep || !succeeds([&] { source_.unmap(range); }))
+      return;
+    page.asleep = true;
+    if (succeeds([&] { source_.release(page.handle, page.size); }))
+      account_.refund(page.size);
+    else
+      account_.quarantine(page.size);
+  });
+}
+
+uint64_t Arena::bytes_to_restore() {
+  const std::scoped_lock growing(growth_mutex_);
+  if (is_built())
+    release_idle(UINT64_MAX);
+  uint64_t bytes = 0;
+  each_page([&](Range range, const Page &page) { bytes += page.asleep ? range.size() : 0; });
+  return bytes;
+}
+
+bool Arena::restore(Credit &credit, const std::function<void(Range)> &filled) {
+  const std::scoped_lock growing(growth_mutex_);
+  bool has_room = true;
+  each_page([&](Range range, Page &page) {
+    if (!page.asleep || !has_room)
+      return;
+    const std::optional<PageHandle> handle = source_.commit(range, access_);
+    has_room = handle.has_value();
+    if (!handle)
+      return;
+    credit.spend(page.size);
+    page = {*handle, page.size};
+    filled(range);
+  });
+  return has_room;
+}
+
+uint64_t Arena::releasable_bytes() {
+  const std::scoped_lock growing(growth_mutex_);
+  const std::scoped_lock lock(idle_.lock);
+  uint64_t bytes = 0;
+  for (const FreeIndex &index : idle_.free) {
+    index.each_from_largest([&](Span *span) {
+      const Space &space = *spaces_[as_block(span)->size_class];
+      for (Range page = span->range();
+           (page = space.first_page_in({page.begin, span->end()})).size() != 0;
+           page.begin = page.end)
+        bytes += page.size();
+      return span->size >= source_.granule();
+    });
+  }
+  return bytes;
+}
+
+} // namespace gov

@@ -1,0 +1,45 @@
+// What an allocation tries, step by step, when its stream has no block for it.
+#pragma once
+
+#include "provider/provider.hpp"
+
+namespace gov {
+
+class Provider::Ladder : Immovable {
+public:
+  Ladder(Provider &provider, const Request &request, Lane &lane)
+      : provider_(provider), arena_(provider.arena_), request_(request), lane_(lane),
+        has_stream_(&lane != &provider.lanes_.idle()),
+        claim_(provider.budget_, request.terms,
+               provider.commits_on_demand() ? &provider : nullptr) {}
+
+  ~Ladder() {
+    if (claim_.waited_ns() != 0)
+      provider_.waited_ns_ += claim_.waited_ns();
+  }
+
+  Block &from_arena();
+  Block &from_injected();
+
+private:
+  void require_possible(const Shape &shape);
+  void fence_own_frees();
+  Block *take_mapped(const Shape &shape);
+  Block *take_stashed(const Shape &shape);
+  Block *take_collected(const Shape &shape);
+  Block *take_at_limit(const Shape &shape);
+  bool is_crowded();
+  bool could_come(const Shape &shape, const Grown &grown);
+  [[noreturn]] void refuse(const Shortage &shortage) {
+    provider_.refuse(request_, claim_, shortage);
+  }
+
+  Provider &provider_;
+  Arena &arena_;
+  const Request &request_;
+  Lane &lane_;
+  bool has_stream_;
+  Claim claim_;
+};
+
+} // namespace gov

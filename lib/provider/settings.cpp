@@ -1,0 +1,69 @@
+// Applying settings to a provider, and reading them back.
+#include "provider/provider.hpp"
+#include "provider/settings_text.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace gov {
+namespace {
+
+template <class Action>
+void for_setting(const char *key, Action action) {
+  try {
+    action();
+  } catch (const Error &error) {
+    throw make_error(error.status, error.native_code, "the setting `%s`: %s", key, error.message);
+  }
+}
+
+// So that a bad path shows now, and not as a report that is missing when it is needed.
+void require_writable(const std::string &path) {
+  struct stat status{};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  errno = EISDIR;
+  if ((exists && S_ISDIR(status.st_mode)) ||
+      access((exists ? path : path.substr(0, path.rfind('/') + 1)).c_str(), W_OK) != 0)
+    fail_system(GOV_ERROR_INVALID_ARGUMENT, ("checking " + path).c_str());
+}
+
+} // namespace
+
+void Provider::configure(std::string_view text) {
+  Settings wanted = Settings::parse(text, id_.ordinal);
+  if (wanted.limit && wanted.limit->share != 0)
+    wanted.limit->bytes =
+        std::max<uint64_t>(1, static_cast<uint64_t>(wanted.limit->share *
+                                                    static_cast<long double>(pages_.free_bytes())));
+  {
+    const std::scoped_lock lock(settings_mutex_);
+    const std::string report_path = wanted.oom_report.value_or(refusal_path_);
+    if (!report_path.empty() && report_path == wanted.trace.value_or(trace_.path()))
+      fail(GOV_ERROR_INVALID_ARGUMENT, "the settings `trace` and `oom_report` name the same file");
+    if (wanted.oom_report && !report_path.empty())
+      for_setting("oom_report", [&] { require_writable(report_path); });
+    // The last step that can fail.
+    if (wanted.trace)
+      for_setting("trace", [&] { trace_.switch_to(*wanted.trace); });
+    if (wanted.oom_report)
+      refusal_path_.swap(*wanted.oom_report);
+    if (wanted.limit)
+      budget_.set_limit(wanted.limit->bytes);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    update_warm();
+  }
+  shed_overdrafts(budget_);
+}
+
+std::string Provider::settings() {
+  const std::scoped_lock lock(settings_mutex_);
+  return "limit=" + Settings::format_size(budget_.limit()) +
+         ",trace=" + Settings::format_path(trace_.path()) +
+         ",oom_report=" + Settings::format_path(refusal_path_);
+}
+
+} // namespace gov

@@ -1,0 +1,200 @@
+// Sleep and wake.
+#include "provider/provider.hpp"
+
+namespace gov {
+
+// The contents that a sleep keeps, in buffers of a pinned provider.
+class Provider::Slumber : Immovable {
+public:
+  Slumber(Provider &provider, const SleepRequest &request)
+      : provider_(provider), stream_(provider.copy_->handle()),
+        keeps_(GOV_MAX_TAGS, request.keep_all), pinned_(share(request.pinned)) {
+    for (const gov_tag tag : request.keep_tags)
+      keeps_[tag] = true;
+  }
+
+  // No copy is in flight.
+  ~Slumber() {
+    for (const gov_buffer &buffer : buffers_)
+      succeeds([&] { pinned_->deallocate(buffer, nullptr); });
+  }
+
+  void save() {
+    AtScopeEnd settle([&] { succeeds([&] { wait(); }); });
+    for (const Range range : kept_ranges()) {
+      for (uint64_t at = range.begin; at < range.end; at += largest_piece) {
+        const Range piece{at, std::min(range.end, at + largest_piece)};
+        pieces_.push_back({piece, copy_out(piece)});
+      }
+    }
+    provider_.regions_.save(
+        [&](Range page, gov_tag tag) { return keeps_[tag] ? copy_out(page) : 0; });
+    settle.dismiss();
+    wait();
+  }
+
+  // Each page's copy is queued as it is mapped, so that the bus works while the driver does.
+  // False, and asleep as before, if the device has no room.
+  bool restore(Credit &credit) {
+    AtScopeEnd undo([&] {
+      succeeds([&] { wait(); });
+      provider_.arena_.vacate();
+      provider_.regions_.vacate();
+    });
+    const auto fill_region = [&](Range place, const SharedPage &page) {
+      if (page.saved_at != 0)
+        copy_in(place, page.saved_at);
+    };
+    if (!provider_.arena_.restore(credit, [&](Range page) { fill_page(page); }) ||
+        !provider_.regions_.restore(credit, fill_region))
+      return false;
+    wait();
+    provider_.regions_.protect();
+    undo.dismiss();
+    return true;
+  }
+
+private:
+  struct Piece {
+    Range range;
+    uint64_t saved_at;
+  };
+  // A pool with room in pieces can still serve these.
+  static constexpr uint64_t largest_piece = 256 * MiB;
+  // Copying a gap this small is quicker than a further copy, and it cannot hold a hole.
+  static constexpr uint64_t largest_gap = 64 * KiB;
+
+  std::vector<Range> kept_ranges() {
+    std::vector<Range> ranges;
+    const auto add = [&](const Block &block) {
+      if (block.id == 0 || !keeps_[block.tag])
+        return true;
+      if (!ranges.empty() && block.start - ranges.back().end <= largest_gap)
+        ranges.back().end = block.end();
+      else
+        ranges.push_back(block.range());
+      return true;
+    };
+    bool listed = false;
+    provider_.lanes_.with_all_locked(
+        [&] { listed = succeeds([&] { provider_.arena_.each_block(add); }); });
+    if (!listed)
+      throw std::bad_alloc();
+    std::ranges::sort(ranges, {}, &Range::begin);
+    return ranges;
+  }
+
+  uint64_t copy_out(Range range) {
+    if (!pinned_)
+      pinned_.reset(&Provider::create({.device = provider_.id_, .pinned = true, .name = "sleep"}));
+    if (buffers_.size() == buffers_.capacity())
+      buffers_.reserve(2 * buffers_.size() + 1);
+    buffers_.push_back(
+        pinned_->allocate({.bytes = range.size(), .align = placement_step, .purpose = "sleep"}));
+    provider_.device_.copy(stream_, CopyKind::download, buffers_.back().address, range.begin,
+                           range.size());
+    return buffers_.back().address;
+  }
+
+  void copy_in(Range range, uint64_t saved_at) {
+    provider_.device_.copy(stream_, CopyKind::upload, range.begin, saved_at, range.size());
+  }
+
+  void fill_page(Range page) {
+    auto piece = std::ranges::upper_bound(pieces_, page.begin, {},
+                                          [](const Piece &each) { return each.range.end; });
+    for (; piece != pieces_.end() && piece->range.overlaps(page); ++piece) {
+      const Range part{std::max(page.begin, piece->range.begin),
+                       std::min(page.end, piece->range.end)};
+      copy_in(part, piece->saved_at + (part.begin - piece->range.begin));
+    }
+  }
+
+  void wait() { provider_.device_.synchronize(stream_); }
+
+  Provider &provider_;
+  StreamHandle stream_;
+  std::vector<bool> keeps_;
+  Ref<Provider> pinned_;
+  std::vector<gov_buffer> buffers_;
+  std::vector<Piece> pieces_; // the arena's, in address order
+};
+
+bool Provider::begin_change(Wakefulness from) {
+  const std::scoped_lock lock(mutex_);
+  if (wakefulness_ == Wakefulness::changing)
+    fail(GOV_ERROR_BUSY, "another call is putting the provider to sleep, or waking it");
+  if (wakefulness_ != from)
+    return false;
+  wakefulness_ = Wakefulness::changing;
+  update_warm();
+  return true;
+}
+
+void Provider::end_change(Wakefulness to) noexcept {
+  if (to == Wakefulness::awake) {
+    slumber_.reset();
+    arena_.freeze(false);
+  }
+  regions_.resume();
+  const std::scoped_lock lock(mutex_);
+  wakefulness_ = to;
+  update_warm();
+}
+
+uint64_t Provider::sleep(const SleepRequest &request) {
+  if (pinned_ || injected_.is_installed())
+    fail(GOV_ERROR_UNSUPPORTED, "only the arena's device memory can sleep");
+  if (request.pinned && (!request.pinned->pinned_ || &request.pinned->device_ != &device_))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "`options->pinned` is not a pinned provider of %s",
+         DeviceName(id_).text);
+  if (!begin_change(Wakefulness::awake))
+    return 0;
+  Wakefulness outcome = Wakefulness::awake;
+  const AtScopeEnd end([&] { end_change(outcome); });
+  if (is_capturing())
+    fail(GOV_ERROR_CAPTURING, "one of the provider's streams is capturing; end that first");
+  drain(request.timeout_ns, true);
+  const uint64_t before = account_.used();
+  trim(0);
+  arena_.freeze(true);
+  regions_.pause();
+  slumber_ = std::make_shared<Slumber>(*this, request);
+  slumber_->save();
+  regions_.give_notices();
+  arena_.vacate();
+  regions_.vacate();
+  outcome = Wakefulness::asleep;
+  return excess(before, account_.used());
+}
+
+void Provider::wake(const Terms &terms) {
+  if (!begin_change(Wakefulness::asleep))
+    return;
+  Wakefulness outcome = Wakefulness::asleep;
+  const AtScopeEnd end([&] { end_change(outcome); });
+  device_.require_alive();
+  copy_->require_no_capture("restoring the contents");
+  regions_.pause();
+  advance_all();
+  if (arena_.is_built())
+    arena_.collect_all();
+  Claim claim(budget_, terms, this);
+  for (;;) {
+    const Request request{.bytes = arena_.bytes_to_restore() + regions_.bytes_to_restore(),
+                          .terms = terms,
+                          .purpose = "wake"};
+    Credit credit(account_);
+    if (const auto shortage =
+            claim.charge(request.bytes, [&] { return credit.try_charge(request.bytes); }))
+      refuse(request, claim, *shortage);
+    if (slumber_->restore(credit))
+      break;
+    if (const Shortage full = device_shortage(request.bytes); !claim.relieve(full))
+      refuse(request, claim, full);
+  }
+  account_.note_peak();
+  outcome = Wakefulness::awake;
+}
+
+} // namespace gov
