@@ -8,6 +8,7 @@ install_consumers = [
   'pkg-config',
   'cmake',
   'meson-subproject',
+  'cargo',
 ]
 
 test('install', find_program('run'),

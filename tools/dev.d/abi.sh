@@ -19,6 +19,7 @@ set_up_abi_suite() {
   done
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
   set_up_abi_check
+  set_up_rust
   export MESON=$meson
 }
 

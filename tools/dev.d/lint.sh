@@ -16,10 +16,12 @@ collect_files() {
     files+=("$(realpath --relative-to=. "$file")")
   done
   c_files=() python_files=() shell_files=()
+  rust_files=()
   while IFS= read -r file; do
     case $file in
       *.c | *.h | *.cpp | *.hpp | *.cu) c_files+=("$file") ;;
       *.py) python_files+=("$file") ;;
+      *.rs) rust_files+=("$file") ;;
       *.sh) shell_files+=("$file") ;;
       *) if [[ $(head -c 32 "$file" | tr -d '\0' | head -n 1) == '#!'*sh ]]; then
         shell_files+=("$file")
@@ -64,6 +66,7 @@ command_lint() {
   collect_files "$@"
   ((${#shell_files[@]} == 0)) || lint_shell || failed+=(shell)
   ((${#python_files[@]} == 0)) || lint_python || failed+=(Python)
+  ((${#rust_files[@]} == 0)) || lint_rust || failed+=(Rust)
   ((${#c_files[@]} == 0)) || lint_c || failed+=(C/C++)
   ((${#failed[@]} == 0)) || die "lint failed for: ${failed[*]}. \`tools/dev format\` mends layout."
   say "Lint is clean"
@@ -74,4 +77,5 @@ command_format() {
   collect_files "$@"
   ((${#c_files[@]} == 0)) || "$venv/bin/clang-format" -i "${c_files[@]}"
   ((${#python_files[@]} == 0)) || ruff format "${python_files[@]}"
+  ((${#rust_files[@]} == 0)) || { set_up_rust && format_rust; }
 }

@@ -20,6 +20,7 @@ run_tests() {
 
 command_test() {
   case ${1-} in '' | abi | host) set_up_abi_suite ;; esac
+  case ${1-} in '' | rust) set_up_rust_suite ;; esac
   configure "$build"
   run_tests "$build" "${1-}"
 }

@@ -1,6 +1,6 @@
-"""Prints cmocka's totals for each program in a Meson test log, and then their sum.
+"""Prints cmocka's or Rust's totals for each program in a Meson test log, and then their sum.
 
-A program that does not use cmocka counts as one test. So does one that fails, or is skipped,
+A program that prints neither counts as one test. So does one that fails, or is skipped,
 without its totals showing it: a crash, a time-out, a sanitizer's report at exit.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 
 # From cmocka 1.1.6 on, the group's name may stand before the number.
 TOTAL = re.compile(r"^\[ *(=+|PASSED|FAILED|SKIPPED) *\] (?:.*: )?(\d+) test\(s\).*$", re.MULTILINE)
+RUST_TOTAL = re.compile(r"^test result: .* (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
 OUTCOMES = {"OK": "PASSED", "EXPECTEDFAIL": "PASSED", "SKIP": "SKIPPED"}
 
 
@@ -21,6 +22,9 @@ def count(result: str, output: str) -> Counter[str]:
     for match in TOTAL.finditer(output):
         print(match[0])
         counts[match[1]] += int(match[2])
+    for match in RUST_TOTAL.finditer(output):
+        print(match[0])
+        counts.update(PASSED=int(match[1]), FAILED=int(match[2]), SKIPPED=int(match[3]))
     outcome = OUTCOMES.get(result, "FAILED")
     if counts[outcome] == 0 and (outcome != "PASSED" or not counts):
         counts[outcome] = 1

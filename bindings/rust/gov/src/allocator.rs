@@ -1,0 +1,94 @@
+//! Injection.
+
+use crate::callback::{contain, drop_box, hand_over};
+use crate::status::{call, sized};
+use crate::{sys, Device, Provider, Result};
+use std::ffi::c_void;
+
+/// An eager allocator, to take the arena's place. Its methods run with the device's primary context
+/// current, and a panic in one becomes a `CALLBACK` error.
+///
+/// # Safety
+/// An address from `allocate` must be of `bytes` bytes on `device`, usable at once, and touched by
+/// nothing else until it goes to `deallocate` or the allocator is dropped. In a pinned provider it
+/// must be pinned host memory.
+pub unsafe trait DeviceAllocator: Send + Sync {
+    /// The device that the memory is on.
+    fn device(&self) -> Device;
+
+    /// Called once for each allocation, with its size and alignment unchanged, 0 included.
+    /// An error's status, message and native code reach the caller.
+    fn allocate(&self, bytes: usize, align: usize) -> Result<u64>;
+
+    /// Called once for each free, on the provider's own thread, after the work that could touch the
+    /// memory. After an error the memory is quarantined.
+    ///
+    /// # Safety
+    /// The three arguments must be those of one call of `allocate`, which nothing uses any more.
+    unsafe fn deallocate(&self, address: u64, bytes: usize, align: usize) -> Result<()>;
+}
+
+/// The device is asked for beforehand, since the C slot has no way to fail.
+struct Injected<A> {
+    allocator: A,
+    device: Device,
+}
+
+impl Provider {
+    /// Replaces the arena. It is refused for another device, and once the provider has served
+    /// memory; the allocator is then dropped unused, and nothing changes.
+    pub fn set_allocator<A: DeviceAllocator + 'static>(&self, allocator: A) -> Result<()> {
+        let device = contain(|| Ok(allocator.device()))?;
+        let table = sized!(gov_allocator_vtable {
+            allocate: Some(allocate::<A>),
+            deallocate: Some(deallocate::<A>),
+            device: Some(write_device::<A>),
+            destroy: Some(drop_box::<Injected<A>>),
+        });
+        hand_over(Injected { allocator, device }, |this| {
+            // SAFETY: the slots take `this` for what it is, and gov copies the table.
+            unsafe { call!(gov_provider_set_allocator(self.as_raw(), &table, this)) }
+        })
+    }
+}
+
+unsafe extern "C" fn allocate<A: DeviceAllocator>(
+    this: *mut c_void,
+    bytes: usize,
+    align: usize,
+    out: *mut sys::gov_address,
+    error: *mut sys::gov_error,
+) -> sys::gov_status {
+    // SAFETY: gov passes the injected pointer before `destroy`, and two places to write.
+    unsafe {
+        let allocator = &(*this.cast::<Injected<A>>()).allocator;
+        answer(error, || allocator.allocate(bytes, align).map(|address| out.write(address)))
+    }
+}
+
+unsafe extern "C" fn deallocate<A: DeviceAllocator>(
+    this: *mut c_void,
+    address: sys::gov_address,
+    bytes: usize,
+    align: usize,
+    error: *mut sys::gov_error,
+) -> sys::gov_status {
+    // SAFETY: as above, and gov hands each allocation back once, after its last use.
+    unsafe {
+        let allocator = &(*this.cast::<Injected<A>>()).allocator;
+        answer(error, || allocator.deallocate(address, bytes, align))
+    }
+}
+
+unsafe extern "C" fn write_device<A>(this: *mut c_void, out: *mut sys::gov_device) {
+    // SAFETY: as above.
+    unsafe { out.write((*this.cast::<Injected<A>>()).device.to_raw()) }
+}
+
+unsafe fn answer(out: *mut sys::gov_error, body: impl FnOnce() -> Result<()>) -> sys::gov_status {
+    let Err(error) = contain(body) else { return sys::GOV_OK };
+    let raw = error.to_raw();
+    // SAFETY: a callback's error is never null.
+    unsafe { out.write(raw) };
+    raw.status
+}

@@ -1,0 +1,206 @@
+//! The low-level path: untyped buffers that are freed by hand. Once warm it touches neither the
+//! heap nor a reference count.
+
+use crate::status::{call, flag, nanoseconds, sized};
+use crate::{sys, Device, Provider, Result, Status, Stream, Tag};
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+/// The numbers of a refusal, which `buffer.h` describes.
+pub type Shortfall = sys::gov_shortfall;
+
+/// An allocation from [`Provider::allocate`]. Dropping this frees nothing, and a second free is
+/// `UNKNOWN_BUFFER`.
+// A typed buffer never lends its own: safe code could free the memory underneath it.
+#[derive(Debug, Clone, Copy)]
+#[must_use = "the memory stays allocated until it is passed to `deallocate`"]
+pub struct RawBuffer(pub(crate) sys::gov_buffer);
+
+impl RawBuffer {
+    /// A `CUdeviceptr`, or a host pointer on the host device and in a pinned provider.
+    pub fn address(&self) -> u64 {
+        self.0.address
+    }
+
+    /// The bytes that were asked for.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes as usize
+    }
+
+    /// Its device.
+    pub fn device(&self) -> Device {
+        Device::from_raw(self.0.device)
+    }
+
+    /// The C struct.
+    pub fn as_raw(&self) -> &sys::gov_buffer {
+        &self.0
+    }
+
+    /// Makes a call that writes a buffer when it succeeds.
+    #[inline(always)]
+    pub(crate) unsafe fn written_by(
+        call: impl FnOnce(*mut sys::gov_buffer) -> Result<()>,
+    ) -> Result<Self> {
+        let mut buffer = MaybeUninit::uninit();
+        call(buffer.as_mut_ptr())?;
+        // SAFETY: the caller's promise.
+        Ok(Self(unsafe { buffer.assume_init() }))
+    }
+}
+
+/// Describes a buffer, and gives no right to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BufferInfo {
+    /// Where it starts.
+    pub address: u64,
+    /// The bytes that were asked for.
+    pub bytes: usize,
+    /// Its device.
+    pub device: Device,
+}
+
+impl BufferInfo {
+    /// Finds the live buffer that holds an address, among all providers.
+    pub fn find(address: u64) -> Result<Self> {
+        // SAFETY: it writes the buffer, and the provider is optional.
+        let found = unsafe {
+            RawBuffer::written_by(|out| call!(gov_buffer_find(address, out, null_mut())))
+        }?;
+        Ok(Self { address: found.address(), bytes: found.bytes(), device: found.device() })
+    }
+}
+
+/// Where to allocate. A `&Stream` converts to its own provider and that stream. A `&Provider`
+/// converts to no stream, which gives memory that is usable at once from anywhere.
+#[derive(Debug, Clone, Copy)]
+pub struct Place<'a> {
+    pub(crate) provider: &'a Provider,
+    pub(crate) stream: Option<&'a Stream>,
+    pub(crate) tag: Tag,
+}
+
+impl<'a> Place<'a> {
+    /// In the order of `stream`, which may be another provider's on the same device.
+    #[inline]
+    pub fn on(self, stream: &'a Stream) -> Self {
+        Self { stream: Some(stream), ..self }
+    }
+
+    /// Counted under `tag`.
+    #[inline]
+    pub fn tagged(self, tag: Tag) -> Self {
+        Self { tag, ..self }
+    }
+}
+
+impl<'a> From<&'a Provider> for Place<'a> {
+    #[inline]
+    fn from(provider: &'a Provider) -> Self {
+        Self { provider, stream: None, tag: Tag::NONE }
+    }
+}
+
+impl<'a> From<&'a Stream> for Place<'a> {
+    #[inline]
+    fn from(stream: &'a Stream) -> Self {
+        Self::from(stream.provider()).on(stream)
+    }
+}
+
+/// The arguments of [`Provider::allocate_with`]. Set the fields after [`Request::new`].
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The size.
+    pub bytes: usize,
+    /// The alignment: 256.
+    pub align: usize,
+    /// The stream whose work will use it: none.
+    pub stream: Option<&'a Stream>,
+    /// What it is counted under: nothing.
+    pub tag: Tag,
+    /// How long to wait at a limit for pending frees: five seconds.
+    pub timeout: Duration,
+    /// Whether, at a limit, to wait for or order behind others' frees: yes.
+    pub reclaim: bool,
+}
+
+impl Request<'_> {
+    /// A request with the defaults that the fields name.
+    pub fn new(bytes: usize) -> Self {
+        let timeout = Duration::from_nanos(sys::GOV_DEFAULT_TIMEOUT_NS);
+        Self { bytes, align: 256, stream: None, tag: Tag::NONE, timeout, reclaim: true }
+    }
+}
+
+#[inline]
+pub(crate) fn or_null(stream: Option<&Stream>) -> *mut sys::gov_stream {
+    stream.map_or(null_mut(), Stream::as_raw)
+}
+
+impl Provider {
+    /// Allocates uninitialised memory for work queued on `stream` from now on or, with no stream,
+    /// for use at once from anywhere.
+    #[inline]
+    pub fn allocate(
+        &self,
+        bytes: usize,
+        align: usize,
+        stream: Option<&Stream>,
+        tag: Tag,
+    ) -> Result<RawBuffer> {
+        let (this, stream) = (self.as_raw(), or_null(stream));
+        // SAFETY: the handles are live, and it writes the buffer.
+        unsafe {
+            RawBuffer::written_by(|out| {
+                call!(gov_provider_allocate(this, bytes, align, stream, tag.0, out))
+            })
+        }
+    }
+
+    /// Allocates with a time-out. A refusal has a [`shortfall`](crate::Error::shortfall).
+    pub fn allocate_with(&self, request: &Request<'_>) -> Result<RawBuffer> {
+        let request = sized!(gov_allocation_request {
+            flags: flag(!request.reclaim, sys::GOV_ALLOCATE_NO_RECLAIM),
+            bytes: request.bytes as u64,
+            align: request.align as u64,
+            stream: or_null(request.stream),
+            timeout_ns: nanoseconds(request.timeout),
+            tag: request.tag.0,
+        });
+        let (this, mut shortfall) = (self.as_raw(), sized!(gov_shortfall));
+        // SAFETY: the handles are live, and it writes the buffer.
+        let outcome = unsafe {
+            RawBuffer::written_by(|out| {
+                call!(gov_provider_allocate_with(this, &request, out, &mut shortfall))
+            })
+        };
+        outcome.map_err(|error| match error.status() {
+            Status::OVER_BUDGET | Status::OUT_OF_MEMORY => error.with_shortfall(shortfall),
+            _ => error,
+        })
+    }
+
+    /// Declares that work on `stream`, up to the free, may touch the buffer. It orders nothing.
+    pub fn record_use(&self, buffer: &RawBuffer, stream: &Stream) -> Result<()> {
+        // SAFETY: the handles are live, and gov checks the buffer.
+        unsafe { call!(gov_provider_record_use(self.as_raw(), &buffer.0, stream.as_raw())) }
+    }
+
+    /// Frees behind the allocating stream, every recorded use, and `stream` or else the provider's
+    /// own streams. It never waits.
+    #[inline]
+    pub fn deallocate(&self, buffer: &RawBuffer, stream: Option<&Stream>) -> Result<()> {
+        // SAFETY: the handles are live, and gov checks the buffer.
+        unsafe { call!(gov_provider_deallocate(self.as_raw(), &buffer.0, or_null(stream))) }
+    }
+
+    /// Waits for all work on the device, then frees. It breaks a capture that gov cannot see.
+    pub fn deallocate_sync(&self, buffer: &RawBuffer) -> Result<()> {
+        // SAFETY: the handle is live, and gov checks the buffer.
+        unsafe { call!(gov_provider_deallocate_sync(self.as_raw(), &buffer.0)) }
+    }
+}

@@ -1,0 +1,90 @@
+//! The completions and host functions of `stream.h`.
+
+use crate::callback::{contain, hand_over, lock};
+use crate::status::{call, nanoseconds};
+use crate::{sys, Error, Result, Stream};
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A point in one stream's work. It guards nothing, so dropping or forgetting it is harmless.
+#[derive(Debug, Clone)]
+pub struct Completion {
+    pub(crate) stream: Stream,
+    pub(crate) point: sys::gov_completion,
+}
+
+impl Completion {
+    /// Whether the stream has reached it.
+    pub fn is_done(&self) -> Result<bool> {
+        let mut done = 0;
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_stream_query(self.stream.as_raw(), self.point, &mut done)) }?;
+        Ok(done != 0)
+    }
+
+    /// Waits for it, and not for later work.
+    pub fn wait(&self) -> Result<()> {
+        self.wait_timeout(Duration::MAX)
+    }
+
+    /// Waits for it, or gives `TIMEOUT`.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_stream_wait(self.stream.as_raw(), self.point, nanoseconds(timeout))) }
+    }
+}
+
+/// A queued host function. Dropping this does not wait for it, or cancel it.
+#[derive(Debug)]
+pub struct HostCall {
+    end: Completion,
+    panic: Arc<Mutex<Option<Error>>>,
+}
+
+impl HostCall {
+    /// Waits until the function has run. If it panicked, that is a `CALLBACK` error.
+    pub fn wait(self) -> Result<()> {
+        self.end.wait()?;
+        lock(&self.panic).take().map_or(Ok(()), Err)
+    }
+}
+
+impl Stream {
+    /// The completion of the work queued so far. It is refused in a capture.
+    pub fn mark(&self) -> Result<Completion> {
+        let mut point = 0;
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_stream_mark(self.as_raw(), &mut point)) }?;
+        Ok(Completion { stream: self.clone(), point })
+    }
+
+    /// Queues a function, which holds up the stream until it returns. It can drop buffers and
+    /// streams, which then do not wait; calls that need the device give `WOULD_DEADLOCK`.
+    /// It is refused in a capture, and leaked if the device is lost before it runs.
+    pub fn launch_host<F: FnOnce() + Send + 'static>(&self, function: F) -> Result<HostCall> {
+        // This fails in a capture, whose every replay would call the one closure.
+        self.mark()?;
+        let panic = Arc::default();
+        hand_over(Queued { function, panic: Arc::clone(&panic) }, |queued| {
+            // SAFETY: the handle is live, and outside a capture `run` is called at most once.
+            unsafe { call!(gov_stream_launch_host(self.as_raw(), Some(run::<F>), queued)) }
+        })?;
+        Ok(HostCall { end: self.mark()?, panic })
+    }
+}
+
+struct Queued<F> {
+    function: F,
+    panic: Arc<Mutex<Option<Error>>>,
+}
+
+unsafe extern "C" fn run<F: FnOnce()>(queued: *mut c_void) {
+    // SAFETY: it is the box from `launch_host`.
+    let Queued { function, panic } = *unsafe { Box::from_raw(queued.cast::<Queued<F>>()) };
+    let outcome = contain(|| {
+        function();
+        Ok(())
+    });
+    *lock(&panic) = outcome.err();
+}

@@ -1,0 +1,51 @@
+//! Safe bindings to gov, a GPU memory governor. `docs/rust.md` is the guide.
+//!
+//! A module covers the C header of its name. The others build on those: `device_buffer` and
+//! `pinned_buffer` own memory, `view` lends it to batches, and `callback` stops panics.
+#![warn(missing_docs)]
+
+mod allocator;
+mod batch;
+mod buffer;
+mod callback;
+mod completion;
+mod copy;
+#[cfg(feature = "cudarc")]
+mod cudarc;
+mod device;
+mod device_buffer;
+mod failure;
+mod owned;
+mod pinned_buffer;
+mod provider;
+mod stats;
+mod status;
+mod stream;
+mod tag;
+mod tensor;
+mod version;
+mod view;
+
+pub use allocator::DeviceAllocator;
+pub use batch::{Batch, Direction, Path};
+pub use buffer::{BufferInfo, Place, RawBuffer, Request, Shortfall};
+pub use bytemuck::{Pod, Zeroable};
+pub use completion::{Completion, HostCall};
+pub use device::{Device, DeviceInfo};
+pub use device_buffer::{DeviceBuffer, DevicePtr};
+pub use failure::FailureHook;
+pub use gov_sys as sys;
+pub use gov_sys::{load, LoadError};
+pub use pinned_buffer::PinnedBuffer;
+pub use provider::{Provider, ProviderOptions};
+pub use stats::{Stats, TagStats};
+pub use status::{Error, Result, Status};
+pub use stream::{Stream, StreamOptions};
+pub use tag::Tag;
+pub use tensor::{DType, Shape};
+pub use version::abi_version;
+pub use view::{Destination, Source};
+
+#[cfg(all(doctest, feature = "cudarc"))]
+#[doc = include_str!("../../../../docs/rust.md")]
+struct Guide;

@@ -1,0 +1,87 @@
+//! The allocation behind a typed buffer, and the three ways that it ends.
+
+use crate::buffer::or_null;
+use crate::status::call;
+use crate::{Error, Place, Pod, Provider, RawBuffer, Result, Stream};
+
+#[derive(Debug)]
+pub(crate) struct Owned {
+    pub(crate) raw: RawBuffer,
+    pub(crate) provider: Provider,
+    pub(crate) stream: Option<Stream>,
+    live: bool,
+}
+
+impl Owned {
+    pub(crate) fn uninit<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
+        let size = size_of::<T>();
+        let bytes = len.checked_mul(size).ok_or_else(|| {
+            Error::invalid(format!("the byte count of {len} elements of {size} bytes overflows"))
+        })?;
+        let raw = place.provider.allocate(bytes, align_of::<T>(), place.stream, place.tag)?;
+        Ok(Self::new(place, raw))
+    }
+
+    pub(crate) fn zeroed<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
+        let (provider, stream, tag) = (place.provider.as_raw(), or_null(place.stream), place.tag.0);
+        let (size, align) = (size_of::<T>(), align_of::<T>());
+        // SAFETY: the handles are live, and it writes the buffer.
+        let raw = unsafe {
+            RawBuffer::written_by(|out| {
+                call!(gov_provider_allocate_zeroed(provider, len, size, align, stream, tag, out))
+            })
+        }?;
+        Ok(Self::new(place, raw))
+    }
+
+    pub(crate) fn from_slice<T: Pod>(place: Place<'_>, data: &[T]) -> Result<Self> {
+        let (provider, stream, tag) = (place.provider.as_raw(), or_null(place.stream), place.tag.0);
+        let (from, len, size, align) =
+            (data.as_ptr().cast(), data.len(), size_of::<T>(), align_of::<T>());
+        // SAFETY: as above, and it has read `data` when it returns.
+        let raw = unsafe {
+            RawBuffer::written_by(|out| {
+                call!(gov_provider_allocate_from_host(
+                    provider, from, len, size, align, stream, tag, out
+                ))
+            })
+        }?;
+        Ok(Self::new(place, raw))
+    }
+
+    fn new(place: Place<'_>, raw: RawBuffer) -> Self {
+        Self { raw, provider: place.provider.clone(), stream: place.stream.cloned(), live: true }
+    }
+
+    /// How many `U` it holds, if they fit exactly.
+    pub(crate) fn len_as<U>(&self) -> Option<usize> {
+        let aligned = self.raw.address() % align_of::<U>() as u64 == 0;
+        let len = self.raw.bytes().checked_div(size_of::<U>())?;
+        (aligned && len * size_of::<U>() == self.raw.bytes()).then_some(len)
+    }
+
+    /// Until the allocating stream gets there, the memory is uninitialised or another buffer's.
+    pub(crate) fn order_before(&self, user: &Stream) -> Result<()> {
+        match &self.stream {
+            Some(own) if own != user => user.join(own),
+            _ => Ok(()),
+        }
+    }
+
+    /// Frees without waiting. If that fails, the ordinary drop takes the buffer.
+    pub(crate) fn free(mut self, stream: Option<&Stream>) -> Result<()> {
+        self.provider.deallocate(&self.raw, stream)?;
+        self.live = false;
+        Ok(())
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // The wait is refused in a capture. Every use by safe code is recorded, so a deferred free
+        // is as safe; and if that fails too, the memory leaks.
+        if self.live && self.provider.deallocate_sync(&self.raw).is_err() {
+            let _ = self.provider.deallocate(&self.raw, None);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use crate::support::gate::Gate;
+use crate::support::*;
+use gov::{DeviceBuffer, PinnedBuffer, Provider, Status, Stream};
+
+#[test]
+fn an_ordinary_drop_waits_for_a_stream_that_it_was_never_told_of() -> Outcome {
+    let Scene { provider, stream, .. } = &Scene::new()?;
+    let buffer = DeviceBuffer::<u8>::zeroed(stream, 64)?;
+    let stranger = Stream::new(&Provider::new(device())?)?;
+    Gate::shut(&stranger)?.holds_up(|| drop(buffer));
+    assert_eq!(provider.stats()?.live_buffers, 0);
+    Ok(())
+}
+
+#[test]
+fn a_stream_ordered_drop_returns_and_orders_its_stream_behind_the_allocating_one() -> Outcome {
+    let Scene { provider, stream, .. } = &Scene::new()?;
+    let (buffer, freeing) = (DeviceBuffer::<u8>::zeroed(stream, 64)?, Stream::new(provider)?);
+    let gate = Gate::shut(stream)?;
+    buffer.drop_on(&freeing)?;
+    Ok(gate.holds_up(|| freeing.synchronize())?)
+}
+
+#[test]
+fn a_buffer_with_no_stream_is_dropped_on_a_gated_stream_without_blocking() -> Outcome {
+    let Scene { provider, stream, .. } = &Scene::new()?;
+    let buffer = DeviceBuffer::<u8>::zeroed(provider, 64)?;
+    let _gate = Gate::shut(stream)?;
+    buffer.drop_on(stream)?;
+    assert!(!stream.mark()?.is_done()?);
+    assert_eq!(provider.stats()?.live_buffers, 0);
+    Ok(())
+}
+
+#[test]
+fn buffers_dropped_under_a_queued_copy_keep_their_pages_until_it_has_run() -> Outcome {
+    let Scene { provider, stream, .. } = &Scene::new()?;
+    let source = DeviceBuffer::from_slice(stream, &pattern(4 * MIB, 3))?;
+    for round in 0..64 {
+        // SAFETY: it is never read.
+        let mut target = unsafe { DeviceBuffer::uninit(stream, source.len()) }?;
+        target.copy_from(stream, &source)?;
+        match round % 3 {
+            0 => drop(target),
+            1 => target.drop_on(stream)?,
+            _ => target.drop_deferred()?,
+        }
+        provider.trim(0)?;
+    }
+    assert!(source.to_vec(stream)? == pattern(4 * MIB, 3));
+    Ok(())
+}
+
+#[test]
+fn a_host_function_can_drop_buffers_and_streams() -> Outcome {
+    let Scene { provider, pinned, stream, .. } = &Scene::new()?;
+    let buffers =
+        (DeviceBuffer::<u8>::zeroed(stream, 64)?, PinnedBuffer::<u8>::zeroed(pinned, 64)?);
+    let other = Stream::new(provider)?;
+    let call = stream.launch_host(move || {
+        refused(other.synchronize(), Status::WOULD_DEADLOCK, "host function");
+        drop((buffers, other));
+    })?;
+    call.wait()?;
+    provider.wait_idle(PATIENCE)?;
+    assert_eq!((provider.stats()?.live_buffers, pinned.stats()?.live_buffers), (0, 0));
+    Ok(())
+}

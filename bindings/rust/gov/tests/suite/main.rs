@@ -1,0 +1,24 @@
+//! The crate's behaviour, on the device that `GOV_TEST_DEVICE` names: `host` (the default), `fake`
+//! or `cuda`. It is one program, since each would cost a link.
+//!
+//! A module named `on_*` needs more than the host, so its tests are ignored unless asked for.
+//! `tests/rust/run-suite` asks for those that suit the device.
+
+mod batches;
+mod buffers;
+mod callbacks;
+mod coverage;
+mod drops;
+#[path = "../../examples/eager_allocator/eager.rs"]
+mod eager;
+mod injection;
+mod on_driver;
+mod on_fake;
+#[cfg(feature = "cudarc")]
+mod on_gpu;
+mod providers;
+mod soundness;
+mod streams;
+mod support;
+mod threads;
+mod warm;
