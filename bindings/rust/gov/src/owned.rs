@@ -55,7 +55,7 @@ impl Owned {
 
     /// How many `U` it holds, if they fit exactly.
     pub(crate) fn len_as<U>(&self) -> Option<usize> {
-        let aligned = self.raw.address() % align_of::<U>() as u64 == 0;
+        let aligned = self.raw.address().is_multiple_of(align_of::<U>() as u64);
         let len = self.raw.bytes().checked_div(size_of::<U>())?;
         (aligned && len * size_of::<U>() == self.raw.bytes()).then_some(len)
     }

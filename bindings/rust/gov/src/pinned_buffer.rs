@@ -141,7 +141,7 @@ impl Copies {
     pub(crate) fn add(&self, new: &Completion) {
         let mut copies = lock(&self.0);
         match copies.iter_mut().find(|old| old.stream == new.stream) {
-            // Two threads can get here in either order.
+            // A later completion is a larger number, and two threads can get here in either order.
             Some(old) => old.point = old.point.max(new.point),
             None => copies.push(new.clone()),
         }

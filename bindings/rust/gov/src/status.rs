@@ -54,10 +54,10 @@ impl fmt::Debug for Status {
 }
 
 /// A failure. It is one pointer, so that a `Result` costs little on the warm path.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Details {
     status: Status,
     native_code: i32,
@@ -131,6 +131,13 @@ impl Error {
             *to = from as c_char;
         }
         raw
+    }
+}
+
+/// On one line, as this is what a `main` that fails prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:?}: {}", self.0.status, self.0.message)
     }
 }
 
