@@ -7,6 +7,7 @@ endif
 install_consumers = [
   'pkg-config',
   'cmake',
+  'go',
   'meson-subproject',
   'cargo',
 ]

@@ -6,8 +6,8 @@ set_up_linters() {
   have shellcheck || apt_install shellcheck
 }
 
-# Sorts the files named, or with none all of the project's, into c_files, python_files and
-# shell_files. It does not ask git, so that it works in a tarball.
+# Sorts the files named, or with none all of the project's, into c_files, go_files, python_files
+# and shell_files. It does not ask git, so that it works in a tarball.
 collect_files() {
   local file files=()
   for file in "$@"; do
@@ -15,11 +15,11 @@ collect_files() {
     [[ -e $file ]] || die "there is no $file"
     files+=("$(realpath --relative-to=. "$file")")
   done
-  c_files=() python_files=() shell_files=()
-  rust_files=()
+  c_files=() go_files=() python_files=() rust_files=() shell_files=()
   while IFS= read -r file; do
     case $file in
       *.c | *.h | *.cpp | *.hpp | *.cu) c_files+=("$file") ;;
+      *.go) go_files+=("$file") ;;
       *.py) python_files+=("$file") ;;
       *.rs) rust_files+=("$file") ;;
       *.sh) shell_files+=("$file") ;;
@@ -67,6 +67,7 @@ command_lint() {
   ((${#shell_files[@]} == 0)) || lint_shell || failed+=(shell)
   ((${#python_files[@]} == 0)) || lint_python || failed+=(Python)
   ((${#rust_files[@]} == 0)) || lint_rust || failed+=(Rust)
+  ((${#go_files[@]} == 0)) || lint_go || failed+=(Go)
   ((${#c_files[@]} == 0)) || lint_c || failed+=(C/C++)
   ((${#failed[@]} == 0)) || die "lint failed for: ${failed[*]}. \`tools/dev format\` mends layout."
   say "Lint is clean"
@@ -76,6 +77,7 @@ command_format() {
   set_up_linters
   collect_files "$@"
   ((${#c_files[@]} == 0)) || "$venv/bin/clang-format" -i "${c_files[@]}"
+  ((${#go_files[@]} == 0)) || format_go
   ((${#python_files[@]} == 0)) || ruff format "${python_files[@]}"
   ((${#rust_files[@]} == 0)) || { set_up_rust && format_rust; }
 }

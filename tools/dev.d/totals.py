@@ -1,6 +1,6 @@
-"""Prints cmocka's or Rust's totals for each program in a Meson test log, and then their sum.
+"""Prints the totals of cmocka, Rust or Go for each program in a Meson test log, then their sum.
 
-A program that prints neither counts as one test. So does one that fails, or is skipped,
+A program that prints none counts as one test. So does one that fails, or is skipped,
 without its totals showing it: a crash, a time-out, a sanitizer's report at exit.
 """
 
@@ -14,6 +14,8 @@ from pathlib import Path
 # From cmocka 1.1.6 on, the group's name may stand before the number.
 TOTAL = re.compile(r"^\[ *(=+|PASSED|FAILED|SKIPPED) *\] (?:.*: )?(\d+) test\(s\).*$", re.MULTILINE)
 RUST_TOTAL = re.compile(r"^test result: .* (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
+GO_RESULT = re.compile(r"^--- (PASS|FAIL|SKIP): ", re.MULTILINE)
+GO_OUTCOMES = {"PASS": "PASSED", "FAIL": "FAILED", "SKIP": "SKIPPED"}
 OUTCOMES = {"OK": "PASSED", "EXPECTEDFAIL": "PASSED", "SKIP": "SKIPPED"}
 
 
@@ -25,6 +27,9 @@ def count(result: str, output: str) -> Counter[str]:
     for match in RUST_TOTAL.finditer(output):
         print(match[0])
         counts.update(PASSED=int(match[1]), FAILED=int(match[2]), SKIPPED=int(match[3]))
+    for name, number in Counter(GO_RESULT.findall(output)).items():
+        print(f"--- {name}: {number} test(s)")
+        counts[GO_OUTCOMES[name]] += number
     outcome = OUTCOMES.get(result, "FAILED")
     if counts[outcome] == 0 and (outcome != "PASSED" or not counts):
         counts[outcome] = 1

@@ -1,0 +1,122 @@
+package gov
+
+/*
+#include <gov/allocator.h>
+
+extern gov_status govGoAllocate(uintptr_t, size_t, size_t, gov_address *, gov_error *);
+extern gov_status govGoDeallocate(uintptr_t, gov_address, size_t, size_t, gov_error *);
+extern void govGoDevice(uintptr_t, gov_device *);
+extern void govGoDestroy(uintptr_t);
+
+// `self` is a cgo.Handle, which Go must never see as a pointer.
+static inline gov_status on_allocate(void *self, size_t bytes, size_t align, gov_address *out,
+                                     gov_error *error) {
+  return govGoAllocate((uintptr_t)self, bytes, align, out, error);
+}
+
+static inline gov_status on_deallocate(void *self, gov_address address, size_t bytes, size_t align,
+                                       gov_error *error) {
+  return govGoDeallocate((uintptr_t)self, address, bytes, align, error);
+}
+
+static inline void on_device(void *self, gov_device *out) { govGoDevice((uintptr_t)self, out); }
+
+static inline void on_destroy(void *self) { govGoDestroy((uintptr_t)self); }
+
+static inline gov_status set_allocator(gov_provider *provider, uintptr_t self, gov_error *error) {
+  const gov_allocator_vtable vtable = {sizeof vtable, .allocate = on_allocate,
+                                       .deallocate = on_deallocate, .device = on_device,
+                                       .destroy = on_destroy};
+  return gov_provider_set_allocator(provider, &vtable, (void *)self, error);
+}
+*/
+import "C"
+
+import "runtime/cgo"
+
+// Allocator is an eager allocator, to take the arena's place. Its methods may run at the same time.
+// Allocate and Deallocate stay on one thread, which has the device's primary context current.
+//
+// The caller gets the text of an error, and any [Status] and native code in it. An error with no
+// Status is ErrCallback, and so is a panic.
+type Allocator interface {
+	// Allocate is called once for each allocation, with its size and alignment unchanged, 0 included.
+	// The memory must be usable at once, and must not be Go's.
+	Allocate(bytes, align uint64) (Address, error)
+
+	// Deallocate is called once for each free, after the work that could touch the memory has ended.
+	// Memory that it fails to release is quarantined.
+	Deallocate(address Address, bytes, align uint64) error
+
+	// Device says where the memory is.
+	Device() Device
+}
+
+// Destroyer is an Allocator that wants a last call, once gov is done with it.
+type Destroyer interface {
+	Allocator
+	Destroy()
+}
+
+type injected struct {
+	Allocator
+	device Device
+}
+
+// SetAllocator replaces the arena, before the provider has served any memory. A refusal changes
+// nothing, and the allocator is then neither asked for memory nor destroyed.
+func (p *Provider) SetAllocator(allocator Allocator) error {
+	if allocator == nil {
+		return fail(ErrInvalidArgument, "the allocator is nil")
+	}
+	// Asked here, since C's slot has no way to report a panic.
+	self := &injected{Allocator: allocator}
+	if failure := protect("Device", func() { self.device = allocator.Device() }); failure != nil {
+		return failure
+	}
+	handle := cgo.NewHandle(self)
+	err := call(func(e *C.gov_error) C.gov_status {
+		return C.set_allocator(p.handle, C.uintptr_t(handle), e)
+	}, p.life)
+	if err != nil {
+		handle.Delete()
+	}
+	return err
+}
+
+func injectedOf(self C.uintptr_t) *injected { return cgo.Handle(self).Value().(*injected) }
+
+// answer reports a method's result to C. An error's own methods are the user's code too.
+func answer(what string, details *C.gov_error, method func() error) (status C.gov_status) {
+	if failure := protect(what, func() { status = errorToC(method(), details) }); failure != nil {
+		return errorToC(failure, details)
+	}
+	return status
+}
+
+//export govGoAllocate
+func govGoAllocate(self C.uintptr_t, bytes, align C.size_t, out *C.gov_address, e *C.gov_error) C.gov_status {
+	return answer("Allocate", e, func() error {
+		address, err := injectedOf(self).Allocate(uint64(bytes), uint64(align))
+		*out = C.gov_address(address)
+		return err
+	})
+}
+
+//export govGoDeallocate
+func govGoDeallocate(self C.uintptr_t, address C.gov_address, bytes, align C.size_t, e *C.gov_error) C.gov_status {
+	return answer("Deallocate", e, func() error {
+		return injectedOf(self).Deallocate(Address(address), uint64(bytes), uint64(align))
+	})
+}
+
+//export govGoDevice
+func govGoDevice(self C.uintptr_t, out *C.gov_device) { *out = injectedOf(self).device.toC() }
+
+//export govGoDestroy
+func govGoDestroy(self C.uintptr_t) {
+	defer cgo.Handle(self).Delete()
+	if destroyer, ok := injectedOf(self).Allocator.(Destroyer); ok {
+		protectAndLog("Destroy", destroyer.Destroy)
+	}
+}

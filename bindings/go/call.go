@@ -1,0 +1,96 @@
+package gov
+
+// #include <gov/status.h>
+import "C"
+
+import (
+	"context"
+	"errors"
+	"log"
+	"sync"
+	"time"
+	"unsafe"
+)
+
+var spareErrors = sync.Pool{New: func() any { return new(C.gov_error) }}
+
+// call makes one C call, with the handles that it is given kept open. A nil one is passed over.
+func call(function func(*C.gov_error) C.gov_status, handles ...*lifetime) error {
+	for _, handle := range handles {
+		if handle == nil {
+			continue
+		}
+		if err := handle.enter(); err != nil {
+			return err
+		}
+		defer handle.leave()
+	}
+	details := spareErrors.Get().(*C.gov_error)
+	defer spareErrors.Put(details)
+	if function(details) != C.GOV_OK {
+		return errorFromC(details)
+	}
+	return nil
+}
+
+// structSize is the value for a C struct's struct_size.
+func structSize[T any](value *T) C.uint32_t { return C.uint32_t(unsafe.Sizeof(*value)) }
+
+func flagIf(set bool, flag C.uint32_t) C.uint32_t {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// timeLeft gives the nanoseconds to ctx's deadline, or `otherwise` if it has none.
+func timeLeft(ctx context.Context, otherwise C.uint64_t) C.uint64_t {
+	if deadline, ok := ctx.Deadline(); ok {
+		return C.uint64_t(max(time.Until(deadline), 0))
+	}
+	return otherwise
+}
+
+// How long a C wait may run before its context is looked at again.
+const waitSlice = C.uint64_t(10 * time.Millisecond)
+
+// wait repeats a C wait until it stops timing out or ctx ends, since C cannot be interrupted.
+func wait(ctx context.Context, attempt func(timeout C.uint64_t) error) error {
+	if ctx.Done() == nil {
+		return attempt(C.GOV_FOREVER)
+	}
+	for ctx.Err() == nil {
+		if err := attempt(waitSlice); !errors.Is(err, ErrTimeout) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// waitForFrees is wait for a call that covers the frees made before it. Each repeat takes in newer
+// ones, so the slices grow, to an eighth of the time so far, until one outlasts a busy queue.
+func waitForFrees(ctx context.Context, attempt func(timeout C.uint64_t) error) error {
+	start := time.Now()
+	return wait(ctx, func(timeout C.uint64_t) error {
+		longer := min(C.uint64_t(time.Since(start)/8), timeLeft(ctx, C.GOV_FOREVER))
+		return attempt(max(timeout, longer))
+	})
+}
+
+// protect runs the user's code under a C frame, through which a panic must not unwind.
+func protect(what string, body func()) (failure *Error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			failure = fail(ErrCallback, "%s panicked: %v", what, cause)
+		}
+	}()
+	body()
+	return nil
+}
+
+// protectAndLog is protect for a callback that has no caller to hear of a panic.
+func protectAndLog(what string, body func()) {
+	if failure := protect(what, body); failure != nil {
+		log.Print(failure)
+	}
+}

@@ -1,0 +1,3 @@
+module gov
+
+go 1.24
