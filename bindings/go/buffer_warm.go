@@ -85,7 +85,7 @@ func (p *Provider) Allocate(bytes, align uint64, stream *Stream, tag Tag) (RawBu
 	if out.id == 0 {
 		return RawBuffer{}, takeError(C.gov_status(out.bytes), C.uintptr_t(out.address))
 	}
-	return RawBuffer{out.address, out.bytes, out.id, out.device}, nil
+	return RawBuffer(out), nil
 }
 
 // Deallocate frees a buffer behind its allocating stream, its recorded uses and stream. With no

@@ -42,7 +42,7 @@ func deviceFromC(d C.gov_device) Device { return Device{DeviceKind(d.kind), uint
 
 // RawBuffer is one allocation, as a plain value. Nothing frees it but you.
 type RawBuffer struct {
-	// Not a C.gov_buffer, whose nested struct the compiler would pass through memory.
+	// The fields of `outcome` in buffer_warm.go, which converts to this.
 	address C.gov_address
 	bytes   C.uint64_t
 	id      C.uint64_t

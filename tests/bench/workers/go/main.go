@@ -1,9 +1,6 @@
 // The one-thread churn of churn.hpp through the Go package's low-level path, on a NoCapture stream,
-// in turns with an empty cgo call. Usage: worker-go device=host|cuda[:N] seconds=A_REPEAT
+// in turns with those of in_c.go. Usage: worker-go device=host|cuda[:N] seconds=A_REPEAT
 package main
-
-// static void nothing(void) {}
-import "C"
 
 import (
 	"context"
@@ -79,14 +76,6 @@ func (c *churn) run(pairs int) time.Duration {
 	return time.Since(start)
 }
 
-func emptyCalls(calls int) time.Duration {
-	start := time.Now()
-	for range calls {
-		C.nothing()
-	}
-	return time.Since(start)
-}
-
 func heapAllocations() uint64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
@@ -103,20 +92,27 @@ func (c *churn) measure(repeat time.Duration) {
 	}
 	pairs = max(pairs, int(float64(pairs)*float64(repeat)/float64(took)))
 
-	var pair, call [repeats]float64
+	runInC(pairs)
+
+	var pair, inC, call, shaped [repeats]float64
 	var allocations uint64
 	for i := range repeats {
 		check(c.stream.Synchronize(context.Background()))
 		before := heapAllocations()
 		pair[i] = float64(c.run(pairs)) / float64(pairs)
 		allocations += heapAllocations() - before
+		inC[i] = float64(runInC(pairs)) / float64(pairs)
+		shaped[i] = float64(emptyPairs(pairs)) / float64(2*pairs)
 		call[i] = float64(emptyCalls(2*pairs)) / float64(2*pairs)
 	}
 	slices.Sort(pair[:])
+	slices.Sort(inC[:])
+	slices.Sort(shaped[:])
 	slices.Sort(call[:])
 	fmt.Printf(`{"ns_per_pair":%g,"fastest_ns_per_pair":%g,"slowest_ns_per_pair":%g,`+
-		`"pairs_a_repeat":%d,"cgo_call_ns":%g,"heap_allocations_per_pair":%g}`+"\n",
-		pair[repeats/2], pair[0], pair[repeats-1], pairs, call[repeats/2],
+		`"pairs_a_repeat":%d,"c_ns_per_pair":%g,"cgo_call_ns":%g,`+
+		`"cgo_call_with_values_ns":%g,"heap_allocations_per_pair":%g}`+"\n",
+		pair[repeats/2], pair[0], pair[repeats-1], pairs, inC[repeats/2], call[repeats/2], shaped[repeats/2],
 		float64(allocations)/float64(repeats*pairs))
 }
 
@@ -155,5 +151,6 @@ func main() {
 	if err != nil || !(seconds > 0 && seconds <= 3600) {
 		check(fmt.Errorf("seconds=%s is not above 0 and at most 3600", arguments["seconds"]))
 	}
+	beginInC(device)
 	newChurn(device).measure(time.Duration(seconds * float64(time.Second)))
 }

@@ -1,45 +1,28 @@
 /* Allocating and freeing, in stream order.
  *
  * A null stream means "no stream". It is not CUDA's stream 0, which gov covers only if you import
- * it. A stream must belong to the provider that it is used with.
+ * it. A stream works with any provider of its device, and fastest with its own.
  *
  * A buffer that is allocated, used or freed on a capturing stream belongs to that graph: its memory
  * is not reused outside the capture, moved or trimmed until the graph and its executables are gone.
  * So does one whose free has to wait behind a capturing stream. Do not begin a capture on a stream
- * during a call that is given that stream.
+ * during a call that is given that stream, or a free that waits behind it: the driver can crash.
  */
 #ifndef GOV_BUFFER_H
 #define GOV_BUFFER_H
 
-#include "status.h"
-
-/* How long gov_provider_allocate waits at a limit for pending frees: five seconds. */
-#define GOV_DEFAULT_TIMEOUT_NS 5000000000ULL
-
-/* At a limit, take only what is idle: do not wait for anyone else's memory, or order behind it. */
-#define GOV_ALLOCATE_NO_RECLAIM 0x1U
+#include "budget.h"
 
 typedef struct gov_allocation_request {
   uint32_t struct_size;
-  uint32_t flags; /* GOV_ALLOCATE_* */
+  uint32_t flags; /* GOV_CLAIM_* */
   uint64_t bytes;
   uint64_t align;
   gov_stream *stream;
-  uint64_t timeout_ns; /* how long to wait at a limit for pending frees */
+  uint64_t timeout_ns; /* how long to wait at a limit */
   gov_tag tag;
   uint32_t reserved; /* must be 0 */
 } gov_allocation_request;
-
-/* A refusal, in numbers. */
-typedef struct gov_shortfall {
-  uint32_t struct_size;
-  uint32_t reserved;
-  uint64_t requested_bytes;
-  uint64_t missing_bytes; /* how much more room the request needed */
-  uint64_t committed_bytes;
-  uint64_t limit_bytes;
-  uint64_t pending_bytes;
-} gov_shortfall;
 
 GOV_BEGIN_DECLS
 
@@ -49,20 +32,33 @@ GOV_BEGIN_DECLS
  *
  * With room to grow it does not wait, unless pending frees have piled up past the larger of the
  * peak live bytes and an eighth of the device. At a limit it orders `stream` behind a pending free,
- * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS; in a capture it does neither.
- * Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without virtual memory;
- * WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED; CALLBACK, or whatever an
- * injected allocator returns. Since 1.0. */
+ * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS, and then asks reclaimers; in a capture it
+ * does none of these. Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without
+ * virtual memory; WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED, ASLEEP;
+ * CALLBACK, or whatever an injected allocator returns. Since 1.0. */
 GOV_API gov_status gov_provider_allocate(gov_provider *provider, size_t bytes, size_t align,
                                          gov_stream *stream, gov_tag tag, gov_buffer *out,
                                          gov_error *error);
 
-/* gov_provider_allocate, with a time-out and flags. `shortfall` may be null, and is written when
- * the status is OVER_BUDGET or OUT_OF_MEMORY. Since 1.0. */
+/* gov_provider_allocate, with a time-out and flags. `shortfall` may be null. Since 1.0. */
 GOV_API gov_status gov_provider_allocate_with(gov_provider *provider,
                                               const gov_allocation_request *request,
                                               gov_buffer *out, gov_shortfall *shortfall,
                                               gov_error *error);
+
+/* Allocates `count` elements of `size` bytes, and zeroes them on `stream`. With no stream it waits
+ * for the provider's copy stream to do that. Errors: as gov_provider_allocate. Since 1.0. */
+GOV_API gov_status gov_provider_allocate_zeroed(gov_provider *provider, size_t count, size_t size,
+                                                size_t align, gov_stream *stream, gov_tag tag,
+                                                gov_buffer *out, gov_error *error);
+
+/* Allocates a copy of `count` elements of `size` bytes in any host memory. It waits for `stream`,
+ * or for the provider's copy stream, so `from` can be changed or freed afterwards. Errors: as
+ * gov_provider_allocate. Since 1.0. */
+GOV_API gov_status gov_provider_allocate_from_host(gov_provider *provider, const void *from,
+                                                   size_t count, size_t size, size_t align,
+                                                   gov_stream *stream, gov_tag tag, gov_buffer *out,
+                                                   gov_error *error);
 
 /* Declares that work on `stream`, up to the moment of the free, may touch the buffer. It orders
  * nothing: join `stream` behind the allocating stream before that work. The stream may be released

@@ -6,7 +6,7 @@
 
 /* The arena works here. Without it, a provider needs an injected allocator. */
 #define GOV_CAPABILITY_VIRTUAL_MEMORY 0x1U
-/* Streams can be captured into graphs. */
+/* A caller can capture streams into graphs. Plans work on every device. */
 #define GOV_CAPABILITY_GRAPH_CAPTURE 0x2U
 
 typedef struct gov_device_info {

@@ -21,14 +21,23 @@
 #define GOV_GOV_H
 
 #include "allocator.h"
+#include "batch.h"
+#include "budget.h"
 #include "buffer.h"
 #include "copy.h"
 #include "device.h"
+#include "layout.h"
+#include "plan.h"
 #include "provider.h"
+#include "region.h"
+#include "report.h"
+#include "settings.h"
+#include "sleep.h"
 #include "stats.h"
 #include "status.h"
 #include "stream.h"
 #include "tag.h"
+#include "tensor.h"
 #include "types.h"
 #include "version.h"
 

@@ -4,12 +4,19 @@
 
 #include "status.h"
 
+/* The provider is a pool of pinned host memory for its device. A buffer's address is a host
+ * pointer, which the device can use too. The host can write to it at once, whatever stream it was
+ * allocated on. Making the first for a device waits for the work there, to load the kernel of
+ * batch.h. */
+#define GOV_PROVIDER_PINNED 0x1U
+
 typedef struct gov_provider_options {
   uint32_t struct_size;
-  uint32_t flags; /* none is defined */
+  uint32_t flags; /* GOV_PROVIDER_* */
   gov_device device;
   uint64_t limit_bytes; /* on committed bytes; 0 is no limit */
-  gov_budget *budget;   /* a parent to charge as well; must be null, as no call makes one */
+  gov_budget *budget;   /* a parent to charge as well, of the right tier; or null */
+  const char *name;     /* for messages and reports; copied, and null is "provider" */
 } gov_provider_options;
 
 /* For gov_provider_close: close even with buffers live or frees pending. */
@@ -28,8 +35,8 @@ GOV_API gov_status gov_provider_create(const gov_provider_options *options, gov_
                                        gov_error *error);
 
 /* Gives a new reference to a device's process-wide provider, which the first call creates and
- * which lives as long as the process. A null device is CUDA device 0.
- * Errors: NO_DRIVER. Since 1.0. */
+ * which lives as long as the process, with the settings of GOV_CONFIG. A null device is CUDA device
+ * 0. Errors: NO_DRIVER. Since 1.0. */
 GOV_API gov_status gov_provider_global(const gov_device *device, gov_provider **out,
                                        gov_error *error);
 
@@ -61,6 +68,9 @@ GOV_API gov_status gov_provider_close(gov_provider *provider, uint32_t flags, ui
 GOV_API gov_status gov_provider_device(const gov_provider *provider, gov_device *out,
                                        gov_error *error);
 
+/* 1 if it was made with GOV_PROVIDER_PINNED; 0 if not, and for null. Since 1.0. */
+GOV_API int32_t gov_provider_is_pinned(const gov_provider *provider);
+
 /* 1 if memory comes from the arena; 0 after an injection, and for null. Since 1.0. */
 GOV_API int32_t gov_provider_commits_on_demand(const gov_provider *provider);
 
@@ -71,8 +81,9 @@ GOV_API gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit
                                           gov_error *error);
 
 /* Waits until every free made before the call has completed. It does not wait for memory that a
- * graph holds. A free that was made on a stream before a capture completes only after that capture,
- * unless gov_stream_synchronize came between. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
+ * graph holds. It may record an event on any stream with such frees: do not begin a capture on one
+ * meanwhile. Small frees from before a capture can take until its end, unless
+ * gov_stream_synchronize came between. Errors: TIMEOUT, WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns,
                                           gov_error *error);
 
@@ -81,6 +92,12 @@ GOV_API gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeo
  * `released_bytes` may be null. Since 1.0. */
 GOV_API gov_status gov_provider_trim(gov_provider *provider, uint64_t keep_bytes,
                                      uint64_t *released_bytes, gov_error *error);
+
+/* Lets another device read and write the arena's and the regions' memory, now and as they grow.
+ * Errors: UNSUPPORTED if that device cannot reach this one, or an allocator is injected. Since 1.0.
+ */
+GOV_API gov_status gov_provider_grant_access(gov_provider *provider, const gov_device *peer,
+                                             gov_error *error);
 
 /* Sets the function that hears of failures on the provider's own thread, such as a release that an
  * injected allocator refused. Null removes it. Waits for a running call of the one before.

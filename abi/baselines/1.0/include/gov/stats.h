@@ -30,6 +30,7 @@ typedef struct gov_stats {
   uint64_t releases_queued;
   uint64_t releases_completed;
   uint64_t releases_failed;
+  uint64_t trace_rows_dropped; /* see settings.h */
 } gov_stats;
 
 typedef struct gov_tag_stats {

@@ -27,6 +27,7 @@ typedef int32_t gov_status;
 #define GOV_ERROR_BUSY 18           /* something is still in use */
 #define GOV_ERROR_WOULD_DEADLOCK 19 /* not allowed from the callback that this thread is in */
 #define GOV_ERROR_CAPTURING 20      /* not possible while a graph is being captured */
+#define GOV_ERROR_ASLEEP 21         /* the provider has given its memory back until it is woken */
 
 /* The details of a failure. The caller owns it. */
 typedef struct gov_error {

@@ -5,13 +5,17 @@
 #include "status.h"
 
 /* A promise that the stream is never captured into a graph. It saves a driver call in each
- * allocation and free. */
+ * allocation and free, and lets one event cover many frees. */
 #define GOV_STREAM_NO_CAPTURE 0x1U
 /* Frees with no stream wait behind this one too, as they do behind the provider's own. */
 #define GOV_STREAM_GUARDS_FREES 0x2U
 
 /* A CUstream or cudaStream_t as a number. On the host device, an opaque number. */
 typedef uint64_t gov_native_stream;
+
+/* A point in one stream's work. It is a plain number, with nothing to release. 0 is complete,
+ * and a later point has a larger number. */
+typedef uint64_t gov_completion;
 
 GOV_BEGIN_DECLS
 
@@ -55,6 +59,18 @@ GOV_API gov_status gov_stream_launch_host(gov_stream *stream, void (*function)(v
 
 /* Waits for the work queued so far. Errors: CAPTURING, WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_stream_synchronize(gov_stream *stream, gov_error *error);
+
+/* Gives the completion of the work queued so far. With more than 64 outstanding on a stream, the
+ * newest may also cover later work. Errors: CAPTURING. Since 1.0. */
+GOV_API gov_status gov_stream_mark(gov_stream *stream, gov_completion *out, gov_error *error);
+
+/* Sets `done` to 1 if the stream has reached one of its completions, or to 0. Since 1.0. */
+GOV_API gov_status gov_stream_query(gov_stream *stream, gov_completion completion, int32_t *done,
+                                    gov_error *error);
+
+/* Waits for one of the stream's completions, and not for later work. Errors: TIMEOUT. Since 1.0. */
+GOV_API gov_status gov_stream_wait(gov_stream *stream, gov_completion completion,
+                                   uint64_t timeout_ns, gov_error *error);
 
 /* Adds a reference. Null is ignored. Since 1.0. */
 GOV_API void gov_stream_retain(gov_stream *stream);

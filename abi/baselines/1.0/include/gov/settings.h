@@ -1,0 +1,31 @@
+/* Settings as one string, such as "limit=8GiB, trace=run.csv, oom_report=oom.json". The
+ * process-wide providers that gov makes read theirs from the environment variable GOV_CONFIG.
+ *
+ *   limit       Bytes; a size such as 8GiB or 1.5 GB; a share of the memory that is free now, such
+ *               as 80%; or none.
+ *   trace       A file to log each allocation and free to, or none. Rows that cannot be written are
+ *               dropped and counted. They are flushed by a wait, a refusal, and the process's exit.
+ *   oom_report  A file to write the report of each refusal to, or none.
+ *
+ * Keys and units take any letter case. Put a value with a comma in quotes. In a path, %p is the
+ * process's id, %d the device's ordinal, and %% a percent sign.
+ */
+#ifndef GOV_SETTINGS_H
+#define GOV_SETTINGS_H
+
+#include "report.h"
+
+GOV_BEGIN_DECLS
+
+/* Applies all of the settings or none, and leaves the others as they are. An error names the key.
+ * Errors: BUSY if another provider is writing that trace. Since 1.0. */
+GOV_API gov_status gov_provider_configure(gov_provider *provider, const char *settings,
+                                          gov_error *error);
+
+/* Gives every setting, in a form that gov_provider_configure takes, for gov_text_free. Since 1.0.
+ */
+GOV_API gov_status gov_provider_settings(gov_provider *provider, char **out, gov_error *error);
+
+GOV_END_DECLS
+
+#endif
