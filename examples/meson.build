@@ -1,5 +1,6 @@
 first_example = executable('first', 'first.c', dependencies: gov_dep)
 eager_example = executable('eager_allocator', 'eager_allocator.c', dependencies: [gov_dep, dl_dep])
 batch_example = executable('batch_upload', 'batch_upload.c', dependencies: gov_dep)
+serve_example = executable('serve', 'serve.c', dependencies: gov_dep)
 dlopen_example = executable('dlopen', 'dlopen.c',
   include_directories: public_include, dependencies: dl_dep)

@@ -14,6 +14,9 @@ Figures = dict[str, float]
 
 WORKER_TIMEOUT_SECONDS = 120
 
+# Their workers are built only where their toolchains are.
+OTHER_LANGUAGES = ("rust", "go")
+
 # Settings that would change a peer behind the benchmark's back.
 PEER_SETTINGS = ("PYTORCH_", "RMM_")
 
@@ -27,7 +30,7 @@ class Contender:
 
     @property
     def is_peer(self) -> bool:
-        return self.worker != "gov"
+        return self.worker not in ("gov", *OTHER_LANGUAGES)
 
 
 # None where a contender was skipped or its worker failed.
@@ -52,11 +55,16 @@ class Harness:
         """For a worker that times gov and its baselines in turns, in one process."""
         return self._measure(Contender(worker, f"the {worker} worker", worker), workload, arguments)
 
+    def _program(self, contender: Contender) -> Path:
+        return self.build / "tests" / "bench" / f"worker-{contender.worker}"
+
     def _why_skipped(self, contender: Contender) -> str | None:
         if self.only and contender.key not in self.only:
             return "left out by --only"
         if contender.is_peer and self.device == "host":
             return "it needs a GPU"
+        if contender.worker in OTHER_LANGUAGES and not self._program(contender).exists():
+            return "its toolchain is not installed"
         if contender.worker in FINDERS and contender.worker not in self.versions:
             try:
                 self.versions[contender.worker] = FINDERS[contender.worker]().version
@@ -85,9 +93,8 @@ class Harness:
 
     def _run_worker(self, contender: Contender, arguments: dict[str, object]) -> Figures:
         arguments = {"device": self.device, "variant": contender.variant, **arguments}
-        program = self.build / "tests" / "bench" / f"worker-{contender.worker}"
         done = subprocess.run(
-            [program, *(f"{key}={value}" for key, value in arguments.items())],
+            [self._program(contender), *(f"{key}={value}" for key, value in arguments.items())],
             env={k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)},
             capture_output=True,
             text=True,

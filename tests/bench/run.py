@@ -16,6 +16,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 import allocation
+import governor
+import languages
 import transfer
 from harness import Harness
 from report import Section, Target, table
@@ -25,6 +27,8 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "traces": allocation.traces,
     "capped": allocation.capped,
     "transfers": transfer.transfers,
+    "governor": governor.governor,
+    "languages": languages.languages,
 }
 CONTENDERS = [each.key for each in allocation.ON_CHURN]
 

@@ -52,11 +52,13 @@ class OnTheHost(unittest.TestCase):
             options = ["--device=host", "--quick", f"--build={self.build}", f"--json={output}"]
             printed = subprocess.check_output([sys.executable, "-B", script, *options], text=True)
             runs = json.loads(output.read_text())["runs"]
-        self.assertEqual([run["workload"] for run in runs], ["churn"] * 4 + ["trace", "capped"])
+        self.assertEqual(
+            [run["workload"] for run in runs], ["churn"] * 4 + ["trace", "capped", "churn"]
+        )
         for run in runs[:4]:
             self.assertIn(f"| {run['ns_per_pair']:,.1f} |", printed)
             self.assertGreater(run["ns_per_pair"], 0)
-        for run in runs[4:]:
+        for run in runs[4:6]:
             self.assertGreaterEqual(run["peak_held_bytes"], run["peak_live_bytes"])
         self.assertIn("Skipped PyTorch: it needs a GPU", printed)
 

@@ -31,6 +31,11 @@ TEST(ANYWHERE, the_batch_example_reads_back_what_it_uploaded) {
   expect_output("batch_upload", "the last tensor holds 99\n");
 }
 
+TEST(ANYWHERE, the_server_evicts_to_stay_within_its_limit) {
+  expect_output("serve",
+                "300 of 300 turns had their cache intact, with eviction, within the limit\n");
+}
+
 static const char *read_file(const char *path, char *text, size_t size) {
   FILE *file = fopen(path, "r");
   CHECK(file != NULL);

@@ -70,6 +70,20 @@ void deallocate(gov_provider *provider, gov_buffer buffer, gov_stream *stream) {
   OK(gov_provider_deallocate(provider, &buffer, stream, &error));
 }
 
+static void free_if_live(void *copy) {
+  const gov_buffer *buffer = copy;
+  gov_buffer live;
+  gov_provider *owner = NULL;
+  if (gov_buffer_find(buffer->address, &live, &owner, NULL) == GOV_OK && live.id == buffer->id)
+    deallocate(owner, live, NULL);
+  free(copy);
+}
+
+gov_buffer free_after_test(gov_buffer buffer) {
+  after_test(free_if_live, memcpy(malloc(sizeof buffer), &buffer, sizeof buffer));
+  return buffer;
+}
+
 void synchronize(gov_stream *stream) { OK(gov_stream_synchronize(stream, &error)); }
 
 void wait_idle(gov_provider *provider) { OK(gov_provider_wait_idle(provider, 20000 * MS, &error)); }

@@ -21,6 +21,8 @@ gov_buffer allocate_filled(gov_provider *provider, uint64_t bytes, gov_stream *s
 gov_status try_allocate(gov_provider *provider, uint64_t bytes, gov_stream *stream,
                         gov_buffer *out);
 void deallocate(gov_provider *provider, gov_buffer buffer, gov_stream *stream);
+/* If it is still live then. */
+gov_buffer free_after_test(gov_buffer buffer);
 
 void synchronize(gov_stream *stream);
 void wait_idle(gov_provider *provider);

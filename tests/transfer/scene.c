@@ -10,28 +10,14 @@ void set_scene(void) {
   stream = make_stream(provider, 0);
 }
 
-static void free_if_live(void *copy) {
-  const gov_buffer *buffer = copy;
-  gov_buffer live;
-  gov_provider *owner = NULL;
-  if (gov_buffer_find(buffer->address, &live, &owner, NULL) == GOV_OK && live.id == buffer->id)
-    deallocate(owner, live, NULL);
-  free(copy);
-}
-
-static gov_buffer kept(gov_buffer buffer) {
-  after_test(free_if_live, memcpy(malloc(sizeof buffer), &buffer, sizeof buffer));
-  return buffer;
-}
-
 gov_buffer on_device(uint64_t bytes) {
   gov_buffer buffer;
   OK(gov_provider_allocate_zeroed(provider, bytes, 1, 256, NULL, 0, &buffer, &error));
-  return kept(buffer);
+  return free_after_test(buffer);
 }
 
 gov_buffer on_host(uint64_t bytes, uint32_t seed) {
-  const gov_buffer buffer = kept(allocate(pinned, bytes, NULL));
+  const gov_buffer buffer = free_after_test(allocate(pinned, bytes, NULL));
   write_pattern(bytes_of(buffer), bytes, seed);
   return buffer;
 }

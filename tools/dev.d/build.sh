@@ -70,6 +70,8 @@ command_gpu_bench() {
   # A peer that does not compile must not cost the others' figures, nor leave an old worker.
   rm -f "$folder"/tests/bench/worker-{torch,rmm}
   compile "$folder" -k 0 bench || status=1
+  ! have cargo || build_rust_worker "$folder" || status=1
+  ! have go || build_go_worker "$folder" || status=1
   folder=$(realpath "$folder")
   (cd "$caller_dir" && python3 "$root/tests/bench/run.py" --build "$folder" "$@") || status=$?
   return "$status"

@@ -25,6 +25,18 @@ void check(CUresult result) {
   throw std::runtime_error(std::string("the driver gave ") + (name != nullptr ? name : "an error"));
 }
 
+gov_address driver_memory(std::uint64_t bytes) {
+  CUdeviceptr address = 0;
+  check(GOV_BENCH_DRIVER_V2(cuMemAlloc, 3020)(&address, bytes));
+  return address;
+}
+
+gov_address driver_pinned(std::uint64_t bytes) {
+  void *pointer = nullptr;
+  check(GOV_BENCH_DRIVER(cuMemHostAlloc, 2020)(&pointer, bytes, 0));
+  return reinterpret_cast<gov_address>(pointer);
+}
+
 DriverStreams::DriverStreams(gov_device device, std::size_t count)
     : ordinal_(static_cast<int>(device.ordinal)), streams_(count) {
   if (device.kind != GOV_DEVICE_CUDA)

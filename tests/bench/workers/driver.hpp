@@ -7,17 +7,26 @@
 #include <gov/gov.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 // A driver function by its exported name and the version of its type in cudaTypedefs.h.
 #define GOV_BENCH_DRIVER(name, version)                                                            \
   reinterpret_cast<PFN_##name##_v##version>(gov::bench::driver_symbol(#name))
 
+// The same, for one whose current version is exported as NAME_v2.
+#define GOV_BENCH_DRIVER_V2(name, version)                                                         \
+  reinterpret_cast<PFN_##name##_v##version>(gov::bench::driver_symbol(#name "_v2"))
+
 namespace gov::bench {
 
 // Both throw std::runtime_error.
 void *driver_symbol(const char *name);
 void check(CUresult result);
+
+// These need a current context.
+gov_address driver_memory(std::uint64_t bytes);
+gov_address driver_pinned(std::uint64_t bytes);
 
 // Non-blocking streams in the device's primary context, which becomes current. Like the peers'
 // memory, they last until the process ends.

@@ -13,7 +13,7 @@ namespace gov::bench {
 using Ways = std::map<std::string, std::function<void()>>;
 
 template <class Action>
-double seconds_of(Action action) {
+double seconds_of(const Action &action) {
   const auto start = std::chrono::steady_clock::now();
   action();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

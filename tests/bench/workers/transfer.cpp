@@ -92,18 +92,6 @@ private:
     return buffer.address;
   }
 
-  static gov_address driver_memory(std::uint64_t bytes) {
-    CUdeviceptr address = 0;
-    check(reinterpret_cast<PFN_cuMemAlloc_v3020>(driver_symbol("cuMemAlloc_v2"))(&address, bytes));
-    return address;
-  }
-
-  static gov_address driver_pinned(std::uint64_t bytes) {
-    void *pointer = nullptr;
-    check(GOV_BENCH_DRIVER(cuMemHostAlloc, 2020)(&pointer, bytes, 0));
-    return reinterpret_cast<gov_address>(pointer);
-  }
-
   void transfer(std::uint32_t direction, const Copies &copies, std::uint32_t flags = 0) {
     const gov_batch batch{sizeof batch,  flags,         direction, 0,
                           copies.data(), copies.size(), nullptr,   0};
@@ -127,8 +115,7 @@ private:
       from.push_back(each.from);
       sizes.push_back(each.bytes);
     }
-    const auto batch =
-        reinterpret_cast<PFN_cuMemcpyBatchAsync_v13000>(driver_symbol("cuMemcpyBatchAsync_v2"));
+    const auto batch = GOV_BENCH_DRIVER_V2(cuMemcpyBatchAsync, 13000);
     ways["batch"] = [=, this]() mutable {
       CUmemcpyAttributes attributes{};
       attributes.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
@@ -144,10 +131,8 @@ private:
   gov_provider *pinned_ = nullptr;
   // The baselines share it, since changing streams costs the next copy some time.
   CUstream stream_ = reinterpret_cast<CUstream>(gov_stream_native(gov_.stream(0)));
-  PFN_cuMemcpyHtoDAsync_v3020 up_ =
-      reinterpret_cast<PFN_cuMemcpyHtoDAsync_v3020>(driver_symbol("cuMemcpyHtoDAsync_v2"));
-  PFN_cuMemcpyDtoHAsync_v3020 down_ =
-      reinterpret_cast<PFN_cuMemcpyDtoHAsync_v3020>(driver_symbol("cuMemcpyDtoHAsync_v2"));
+  PFN_cuMemcpyHtoDAsync_v3020 up_ = GOV_BENCH_DRIVER_V2(cuMemcpyHtoDAsync, 3020);
+  PFN_cuMemcpyDtoHAsync_v3020 down_ = GOV_BENCH_DRIVER_V2(cuMemcpyDtoHAsync, 3020);
   PFN_cuStreamSynchronize_v2000 wait_ = GOV_BENCH_DRIVER(cuStreamSynchronize, 2000);
 };
 
