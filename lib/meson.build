@@ -37,6 +37,7 @@ lib_sources = host_part_sources + files(
   'budget/claim.cpp',
   'budget/lease.cpp',
   'memory/arena.cpp',
+  'memory/arena_aliases.cpp',
   'memory/arena_growth.cpp',
   'memory/arena_pages.cpp',
   'memory/block_pool.cpp',

@@ -7,6 +7,7 @@
 #include "base/deadline.hpp"
 #include "budget/account.hpp"
 #include "memory/lane.hpp"
+#include "memory/move_policy.hpp"
 #include "memory/window.hpp"
 
 #include <functional>
@@ -105,6 +106,9 @@ public:
   void collect_all();
 
   Grown grow(Lane &lane, const Shape &shape, Growth growth);
+  // Where moving is preferred to growing, maps the pages of a stream's own pending frees under the
+  // place for a request. The stream need not wait, since its work is in order at both addresses.
+  void move_pending(Lane &lane, const Shape &shape);
 
   // Releases idle pages while more than `keep` is committed. Returns how many bytes.
   uint64_t trim(uint64_t keep);
@@ -148,7 +152,11 @@ private:
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
-  // These two hold the growth mutex.
+  // These hold the growth mutex.
+  bool prefers_moving(const Shape &shape, uint64_t unmapped);
+  std::optional<std::pair<Block *, Block *>> claim_move(Lane &lane, const Shape &shape);
+  void alias(Lane &lane, Block *from, Block *to);
+  void unmap_aliases() noexcept;
   uint64_t release_idle(uint64_t wanted);
   template <class Visit>
   void each_page(Visit visit);
@@ -181,6 +189,9 @@ private:
   alignas(cache_line) std::mutex growth_mutex_; // held over driver calls; never by the warm path
   std::vector<Page> pages_in_hand_;
   Access access_;
+  MovePolicy move_policy_;
+  // Held blocks that are the old addresses of moved pages, mapped until `owner` reaches `stamp`.
+  Fifo<Block> aliases_;
   bool frozen_ = false;
   Peekable<uint64_t> progress_; // under the idle lane's lock
   std::atomic<uint64_t> pages_moved_{0};

@@ -12,17 +12,14 @@ namespace {
 constexpr uint64_t largest_page = 32 * MiB;
 
 // Large pages are quicker to map, but a live block strands the rest of the pages that it touches.
-// So they stay a small share of the footprint, and a far smaller one of a limit.
-uint64_t page_size_for(uint64_t footprint, uint64_t limit, uint64_t granule) {
-  uint64_t size = std::min(largest_page, footprint / 64);
+// So they stay a small share of the footprint, smaller where they are going to be moved, and a far
+// smaller one of a limit.
+uint64_t page_size_for(uint64_t footprint, bool movable, uint64_t limit, uint64_t granule) {
+  uint64_t size = std::min(largest_page, footprint / (movable ? 512 : 64));
   if (limit != 0)
     size = std::min(size, limit / 2048);
   return std::max(granule, std::bit_floor(size));
 }
-
-// Moving a page costs as much as a thousand allocations, so away from a limit it is kept for
-// fragmentation that best fit alone does not reach on a steady workload.
-uint64_t tolerated_footprint(uint64_t peak_live) { return peak_live + peak_live / 3 + 64 * MiB; }
 
 } // namespace
 
@@ -57,6 +54,7 @@ void Arena::build() {
 }
 
 Arena::~Arena() {
+  unmap_aliases();
   Pager pager(source_, account_, access_, pages_in_hand_);
   for (const auto &space : spaces_) {
     if (!space)
@@ -82,10 +80,17 @@ Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
                                       : take_locked(lane, search.shape);
 }
 
+bool Arena::prefers_moving(const Shape &shape, uint64_t unmapped) {
+  return shape.size_class == large_blocks &&
+         move_policy_.prefers_moving(account_.used() + unmapped,
+                                     lanes_.peak_live_bytes_with(shape.size));
+}
+
 Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
   const std::scoped_lock growing(growth_mutex_);
   if (frozen_)
     fail_asleep();
+  unmap_aliases();
   const uint64_t granule = source_.granule();
   uint64_t room = account_.budget().room();
   gov_status refuser = GOV_ERROR_OVER_BUDGET;
@@ -102,6 +107,7 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
   Remap remap(*this);
   std::optional<Window> window;
   uint64_t page_size = 0;
+  bool bloated = false;
   {
     const LaneAndIdle locks(lane, idle_);
     if (Block *block = take_locked(lane, shape))
@@ -112,10 +118,9 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
 
     const uint64_t need = window->unmapped;
     const uint64_t mapped = space.range().size() - space.holes.bytes();
-    page_size = page_size_for(mapped + need, account_.budget().ceiling(), granule);
-    const bool bloated =
-        shape.size_class == large_blocks &&
-        account_.used() + need > tolerated_footprint(lanes_.peak_live_bytes_with(shape.size));
+    bloated = prefers_moving(shape, need);
+    page_size =
+        page_size_for(mapped + need, move_policy_.has_time(), account_.budget().ceiling(), granule);
     const uint64_t to_move = bloated || growth == Growth::device_full ? need : excess(need, usable);
     if (to_move != 0 && growth == Growth::fresh)
       return {};
@@ -142,6 +147,11 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
       return {};
   }
 
+  const uint64_t began_ns = now_ns();
+  const AtScopeEnd account_time([&, moves = bloated && remap.has_pages()] {
+    if (moves)
+      move_policy_.note_moves(began_ns);
+  });
   remap.lift_pages();
   if (!remap.fill_gaps(page_size))
     return {nullptr, GOV_ERROR_OUT_OF_MEMORY, window->unmapped, 0};
@@ -157,6 +167,7 @@ uint64_t Arena::trim(uint64_t keep) {
 }
 
 uint64_t Arena::release_idle(uint64_t wanted) {
+  unmap_aliases();
   Remap remap(*this);
   uint64_t claimed = 0;
   {

@@ -32,6 +32,7 @@ void Arena::freeze(bool frozen) {
 // A page that will not unmap simply stays awake.
 void Arena::vacate() noexcept {
   const std::scoped_lock growing(growth_mutex_);
+  unmap_aliases();
   each_page([&](Range range, Page &page) {
     if (page.asleep || !succeeds([&] { source_.unmap(range); }))
       return;

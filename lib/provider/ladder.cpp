@@ -99,6 +99,7 @@ Block &Provider::Ladder::from_arena() {
       return *block;
 
   Growth growth = Growth::moving;
+  bool moved_pending = false;
   for (unsigned hasty_tries = 0;;) {
     if (Block *block = take_mapped(shape))
       return *block;
@@ -115,6 +116,8 @@ Block &Provider::Ladder::from_arena() {
     arena_.collect_all();
     if (is_crowded() && claim_.pause())
       continue;
+    if (has_stream_ && !std::exchange(moved_pending, true))
+      arena_.move_pending(lane_, shape);
     const auto progress = [&] { return std::pair(arena_.progress(), provider_.budget_.room()); };
     const auto before = progress();
     const Grown grown = arena_.grow(lane_, shape, growth);

@@ -94,6 +94,7 @@ public:
   void grant_access(gov_device peer);
 
   [[nodiscard]] bool is_asleep() const { return wakefulness_ != Wakefulness::awake; }
+  void require_open() const;
   void require_awake() const {
     if (is_asleep()) [[unlikely]]
       fail_asleep();
@@ -167,7 +168,7 @@ private:
 
   void require_same_device(const Stream &stream) const;
   gov_buffer allocate_in(Lane &lane, const Request &request);
-  void require_open() const;
+
   // Throws UNKNOWN_BUFFER unless the buffer is live here.
   LockedBlock lock_live(const gov_buffer &buffer);
   Lane *lane_for_free(Stream &stream, Lane &lane);

@@ -182,3 +182,53 @@ TEST(FAKE | ALONE, idle_pages_move_when_the_device_fills_before_the_limit) {
   allocate(provider, 96 * MiB, NULL);
   EQUAL(stats(provider).committed_bytes, 192 * MiB);
 }
+
+/* Leaves 32 gaps of 16 MiB that only this stream may use yet, and asks for all of that in one
+ * piece. */
+static gov_buffer ask_for_scattered_pending_frees(gov_provider *provider, gov_stream *stream,
+                                                  uint8_t *old_byte) {
+  gov_buffer going[32];
+  for (size_t i = 0; i < COUNT(going); ++i) {
+    going[i] = allocate(provider, 16 * MiB, stream);
+    free_after_test(allocate(provider, 2 * MiB, stream));
+  }
+  OK(gov_stream_fill(stream, &going[9], 8 * MiB, 1, 1, &error));
+  close_gate(stream);
+  OK(gov_stream_download(stream, old_byte, &going[9], 8 * MiB, 1, &error));
+  for (size_t i = 0; i < COUNT(going); ++i)
+    deallocate(provider, going[i], stream);
+  return allocate(provider, 512 * MiB, stream);
+}
+
+TEST(ANYWHERE, the_pages_of_a_streams_pending_frees_move_with_no_wait_and_stay_in_order) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  uint8_t *old_byte = pinned_scratch();
+  const gov_buffer whole = ask_for_scattered_pending_frees(provider, stream, old_byte);
+  CHECK(gate_is_shut() && stats(provider).pages_moved != 0);
+  CHECK(stats(provider).committed_bytes < (576 + 512 - 128) * MiB);
+  for (uint64_t at = 0; at < whole.bytes; at += 2 * MiB)
+    OK(gov_stream_fill(stream, &whole, at, 2, 1, &error));
+  deallocate(provider, whole, stream);
+  EQUAL(trim(provider) < 16 * MiB, true);
+  open_gate();
+  wait_idle(provider);
+  EQUAL(*old_byte, 1);
+}
+
+TEST(FAKE | ALONE, a_moved_pages_old_address_is_unmapped_and_a_failed_move_leaks_nothing) {
+  uint8_t *old_byte = pinned_scratch();
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  deallocate(provider, ask_for_scattered_pending_frees(provider, stream, old_byte), stream);
+  gov_buffer refused;
+  for (int call = 0; call < 2; ++call) {
+    fake()->fail_call(call ? "cuMemMap" : "cuMemSetAccess", 1, CUDA_ERROR_UNKNOWN);
+    REFUSED(DRIVER, "cuMem", try_allocate(provider, 2 * GiB, stream, &refused));
+  }
+  open_gate();
+  wait_idle(provider);
+  trim(provider);
+  EQUAL(fake()->usage().page_bytes, stats(provider).committed_bytes);
+  CHECK(stats(provider).committed_bytes < 256 * MiB);
+}

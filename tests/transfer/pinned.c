@@ -119,9 +119,11 @@ TEST(ANYWHERE, a_stream_and_a_provider_that_it_visited_end_in_either_order) {
   wait_idle(brief);
   drop_provider(brief);
 
-  const gov_buffer buffer = allocate(pinned, 2 * MiB, stream);
+  /* Imported, because under compute-sanitizer destroying a stream waits for it. */
+  gov_stream *visitor = import_stream(provider, raw(stream));
+  const gov_buffer buffer = allocate(pinned, 2 * MiB, visitor);
   close_gate(stream);
-  drop_stream(stream);
+  drop_stream(visitor);
   deallocate(pinned, buffer, NULL);
   EQUAL(trim(pinned), 0);
   open_gate();
