@@ -52,10 +52,13 @@ type Allocator interface {
 	Device() Device
 }
 
-// Destroyer is an Allocator that wants a last call, once gov is done with it.
-type Destroyer interface {
-	Allocator
-	Destroy()
+// Destroyer is an [Allocator] or a [Model] that wants a last call, once gov is done with it.
+type Destroyer interface{ Destroy() }
+
+func destroy(value any) {
+	if destroyer, ok := value.(Destroyer); ok {
+		protectAndLog("Destroy", destroyer.Destroy)
+	}
 }
 
 type injected struct {
@@ -116,7 +119,5 @@ func govGoDevice(self C.uintptr_t, out *C.gov_device) { *out = injectedOf(self).
 //export govGoDestroy
 func govGoDestroy(self C.uintptr_t) {
 	defer cgo.Handle(self).Delete()
-	if destroyer, ok := injectedOf(self).Allocator.(Destroyer); ok {
-		protectAndLog("Destroy", destroyer.Destroy)
-	}
+	destroy(injectedOf(self).Allocator)
 }

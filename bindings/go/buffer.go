@@ -6,65 +6,38 @@ import "C"
 
 import (
 	"context"
-	"errors"
-	"time"
 	"unsafe"
 )
 
-// DefaultTimeout is how long an allocation waits at a limit for pending frees.
-const DefaultTimeout time.Duration = C.GOV_DEFAULT_TIMEOUT_NS
-
 // Request is for AllocateWith.
 type Request struct {
-	Bytes     uint64
-	Align     uint64
-	Stream    *Stream
-	Tag       Tag
-	NoReclaim bool // at a limit, take only what is idle
+	Bytes  uint64
+	Align  uint64
+	Stream *Stream
+	Tag    Tag
+	Flags  ClaimFlags
 }
 
-// Shortfall is a refusal, in numbers.
-type Shortfall struct {
-	RequestedBytes uint64
-	MissingBytes   uint64 // how much more room the request needed
-	CommittedBytes uint64
-	LimitBytes     uint64
-	PendingBytes   uint64
-}
-
-// AllocateWith is Allocate with ctx's deadline, if it has one, in place of DefaultTimeout. A wait
-// that has begun is not cut short by cancellation. A refusal is an [*Error] with a Shortfall.
+// AllocateWith is Allocate with a context and flags: see [ClaimFlags].
 func (p *Provider) AllocateWith(ctx context.Context, request Request) (RawBuffer, error) {
-	if err := ctx.Err(); err != nil {
-		return RawBuffer{}, err
-	}
 	on, life := request.Stream.parts()
 	asked := C.gov_allocation_request{
-		flags:      flagIf(request.NoReclaim, C.GOV_ALLOCATE_NO_RECLAIM),
-		bytes:      C.uint64_t(request.Bytes),
-		align:      C.uint64_t(request.Align),
-		stream:     on,
-		timeout_ns: timeLeft(ctx, C.GOV_DEFAULT_TIMEOUT_NS),
-		tag:        C.gov_tag(request.Tag),
+		bytes:  C.uint64_t(request.Bytes),
+		align:  C.uint64_t(request.Align),
+		stream: on,
+		tag:    C.gov_tag(request.Tag),
 	}
+	asked.struct_size = structSize(&asked)
 	var out C.gov_buffer
-	var short C.gov_shortfall
-	asked.struct_size, short.struct_size = structSize(&asked), structSize(&short)
-	err := call(func(e *C.gov_error) C.gov_status {
-		return C.gov_provider_allocate_with(p.handle, &asked, &out, &short, e)
+	err := claim(ctx, request.Flags, func(options *C.gov_claim_options, short *C.gov_shortfall, e *C.gov_error) C.gov_status {
+		asked.flags, asked.timeout_ns = options.flags, options.timeout_ns
+		return C.gov_provider_allocate_with(p.handle, &asked, &out, short, e)
 	}, p.life, life)
-	if errors.Is(err, ErrOverBudget) || errors.Is(err, ErrOutOfMemory) {
-		err.(*Error).Shortfall = &Shortfall{uint64(short.requested_bytes), uint64(short.missing_bytes),
-			uint64(short.committed_bytes), uint64(short.limit_bytes), uint64(short.pending_bytes)}
-		if timeLeft(ctx, C.GOV_FOREVER) == 0 {
-			err = errors.Join(err, context.DeadlineExceeded)
-		}
-	}
 	return bufferFromC(&out), err
 }
 
 // AllocateZeroed allocates count elements of size bytes, and zeroes them on stream. With no stream
-// it waits for the provider's copy stream to do that.
+// it waits for the provider's copy stream to do that. At a limit it waits as Allocate does.
 func (p *Provider) AllocateZeroed(ctx context.Context, count, size, align uint64, stream *Stream, tag Tag) (RawBuffer, error) {
 	if stream == nil && count != 0 && size != 0 && !p.IsPinned() {
 		if err := p.copy.catchUp(ctx); err != nil {
@@ -81,6 +54,7 @@ func (p *Provider) AllocateZeroed(ctx context.Context, count, size, align uint64
 }
 
 // AllocateFromHost allocates a copy of data. It waits for stream, or for the provider's copy stream.
+// At a limit it waits as Allocate does.
 func (p *Provider) AllocateFromHost(ctx context.Context, data []byte, align uint64, stream *Stream, tag Tag) (RawBuffer, error) {
 	if len(data) != 0 && !p.IsPinned() {
 		if err := p.streamOrCopy(stream).catchUp(ctx); err != nil {

@@ -1,12 +1,14 @@
 package gov
 
 // #include <gov/status.h>
+// #include <stdlib.h>
 import "C"
 
 import (
 	"context"
 	"errors"
 	"log"
+	"strings"
 	"sync"
 	"time"
 	"unsafe"
@@ -31,6 +33,26 @@ func call(function func(*C.gov_error) C.gov_status, handles ...*lifetime) error 
 		return errorFromC(details)
 	}
 	return nil
+}
+
+type textFunction = func(*C.char, *C.gov_error) C.gov_status
+
+// callWithText is call with a C string, which a null byte would silently cut short.
+func callWithText(what, text string, function textFunction, handles ...*lifetime) error {
+	if strings.ContainsRune(text, 0) {
+		return fail(ErrInvalidArgument, "%s %q has a null byte", what, text)
+	}
+	converted := C.CString(text)
+	defer C.free(unsafe.Pointer(converted))
+	return call(func(e *C.gov_error) C.gov_status { return function(converted, e) }, handles...)
+}
+
+// callWithName passes "" as null, for which C has a default.
+func callWithName(name string, function textFunction, handles ...*lifetime) error {
+	if name == "" {
+		return call(func(e *C.gov_error) C.gov_status { return function(nil, e) }, handles...)
+	}
+	return callWithText("the name", name, function, handles...)
 }
 
 // structSize is the value for a C struct's struct_size.

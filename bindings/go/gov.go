@@ -10,7 +10,8 @@
 //     behind only the streams that gov knows of.
 //   - Any goroutine can make any call, with no runtime.LockOSThread.
 //   - A failure is an [*Error]. Compare it with a [Status] through errors.Is.
-//   - A wait that its context ends gives the context's error.
+//   - A wait that its context ends gives the context's error. A wait at a limit heeds only the
+//     deadline: see [ClaimFlags].
 //   - C keeps no Go memory: a call that takes a slice is done with it when it returns.
 //   - A nil *Stream means "no stream", where a call takes one as an argument.
 package gov

@@ -57,11 +57,18 @@ func (l *lifetime) close() {
 	}
 }
 
-// read is for C functions that cannot fail. It gives the zero value once the handle is closed.
-func read[T any](l *lifetime, get func() T) (value T) {
-	if l.enter() != nil {
-		return value
+// with keeps the handle open around C functions that cannot fail.
+func (l *lifetime) with(body func()) error {
+	if err := l.enter(); err != nil {
+		return err
 	}
 	defer l.leave()
-	return get()
+	body()
+	return nil
+}
+
+// read gives the zero value once the handle is closed.
+func read[T any](l *lifetime, get func() T) (value T) {
+	_ = l.with(func() { value = get() })
+	return value
 }

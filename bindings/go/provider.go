@@ -1,18 +1,11 @@
 package gov
 
-/*
-#include <gov/provider.h>
-#include <gov/stream.h>
-
-extern void govGoFailure(void *provider, gov_error *failure);
-*/
+// #include <gov/budget.h>
+// #include <gov/provider.h>
+// #include <gov/stream.h>
 import "C"
 
-import (
-	"context"
-	"sync"
-	"unsafe"
-)
+import "context"
 
 // Provider serves one device's memory, from the built-in arena or from an injected [Allocator].
 type Provider struct {
@@ -21,26 +14,34 @@ type Provider struct {
 	device  Device
 	compute *Stream
 	copy    *Stream
+	budget  *Budget
 	owner   *byte // tells this value's listener from that of another value for the same handle
 }
 
 // Options are for NewProvider. The zero value is CUDA device 0, with no limit.
 type Options struct {
 	Device     Device
-	LimitBytes uint64 // on committed bytes; 0 is no limit
-	Pinned     bool   // a pool of pinned host memory for the device
+	LimitBytes uint64  // on committed bytes; 0 is no limit
+	Pinned     bool    // a pool of pinned host memory for the device
+	Budget     *Budget // a parent to charge as well, of the right tier
+	Name       string  // for messages and reports
 }
 
 // NewProvider makes a private provider. It commits no memory yet.
 func NewProvider(options Options) (*Provider, error) {
+	parent, parentLife := options.Budget.parts()
 	chosen := C.gov_provider_options{
 		flags:       flagIf(options.Pinned, C.GOV_PROVIDER_PINNED),
 		device:      options.Device.toC(),
 		limit_bytes: C.uint64_t(options.LimitBytes),
+		budget:      parent,
 	}
 	chosen.struct_size = structSize(&chosen)
 	var handle *C.gov_provider
-	err := call(func(e *C.gov_error) C.gov_status { return C.gov_provider_create(&chosen, &handle, e) })
+	err := callWithName(options.Name, func(name *C.char, e *C.gov_error) C.gov_status {
+		chosen.name = name
+		return C.gov_provider_create(&chosen, &handle, e)
+	}, parentLife)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +79,17 @@ func adoptProvider(handle *C.gov_provider) (*Provider, error) {
 		device:  deviceFromC(device),
 		compute: &Stream{handle: C.gov_provider_compute_stream(handle), life: life, builtin: true},
 		copy:    &Stream{handle: C.gov_provider_copy_stream(handle), life: life, builtin: true},
+		budget:  &Budget{handle: C.gov_provider_budget(handle), life: life, builtin: true},
 		owner:   owner,
 	}, nil
+}
+
+// parts gives nil for both where there is no provider.
+func (p *Provider) parts() (*C.gov_provider, *lifetime) {
+	if p == nil {
+		return nil, nil
+	}
+	return p.handle, p.life
 }
 
 // InstallGlobal makes this the process-wide provider of its device, unless that has one.
@@ -154,46 +164,8 @@ func (p *Provider) Trim(keepBytes uint64) (releasedBytes uint64, err error) {
 	return uint64(released), err
 }
 
-// C never says when it is done with a failure callback, so there is no moment to delete a
-// cgo.Handle. Its context is the provider's address instead, which is looked up here.
-var listeners sync.Map // uintptr to *listener
-
-type listener struct {
-	owner    *byte
-	callback func(error)
-}
-
-func listenerKey(handle *C.gov_provider) uintptr { return uintptr(unsafe.Pointer(handle)) }
-
-func forgetListener(handle *C.gov_provider, owner *byte) {
-	if found, ok := listeners.Load(listenerKey(handle)); ok && found.(*listener).owner == owner {
-		listeners.CompareAndDelete(listenerKey(handle), found)
-	}
-}
-
-// SetFailureCallback sets the function that hears of failures on the provider's own thread, such as
-// a release that an injected allocator refused, until p is closed. Nil removes it.
-func (p *Provider) SetFailureCallback(callback func(error)) error {
-	var function C.gov_failure_callback
-	if callback != nil {
-		function = C.gov_failure_callback(C.govGoFailure)
-	}
-	return call(func(e *C.gov_error) C.gov_status {
-		key, next := listenerKey(p.handle), &listener{p.owner, callback}
-		before, hadOne := listeners.Swap(key, next)
-		status := C.gov_provider_set_failure_callback(p.handle, function, unsafe.Pointer(p.handle), e)
-		if status != C.GOV_OK && hadOne {
-			listeners.CompareAndSwap(key, next, before)
-		} else if status != C.GOV_OK {
-			listeners.CompareAndDelete(key, next)
-		}
-		return status
-	}, p.life)
-}
-
-//export govGoFailure
-func govGoFailure(provider unsafe.Pointer, failure *C.gov_error) {
-	if found, ok := listeners.Load(uintptr(provider)); ok && found.(*listener).callback != nil {
-		protectAndLog("a failure callback", func() { found.(*listener).callback(errorFromC(failure)) })
-	}
+// GrantAccess lets another device read and write the provider's memory, now and as it grows.
+func (p *Provider) GrantAccess(peer Device) error {
+	device := peer.toC()
+	return call(func(e *C.gov_error) C.gov_status { return C.gov_provider_grant_access(p.handle, &device, e) }, p.life)
 }

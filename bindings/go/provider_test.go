@@ -37,14 +37,14 @@ func TestTheLibraryAndItsDevicesDescribeThemselves(t *testing.T) {
 func TestARefusalAtTheLimitComesInNumbers(t *testing.T) {
 	provider := newProvider(t, gov.Options{LimitBytes: 4 * mib})
 	held := must(provider.Allocate(2*mib, 256, nil, 0))
-	request := gov.Request{Bytes: 4 * mib, Align: 256, NoReclaim: true}
+	request := gov.Request{Bytes: 4 * mib, Align: 256, Flags: gov.NoReclaim}
 	var failure *gov.Error
 	if err := second(provider.AllocateWith(background, request)); !errors.As(err, &failure) {
 		t.Fatal(err)
 	}
 	equal(t, failure.Status, gov.ErrOverBudget)
 	equal(t, *failure.Shortfall, gov.Shortfall{
-		RequestedBytes: 4 * mib, MissingBytes: 2 * mib, CommittedBytes: 2 * mib, LimitBytes: 4 * mib})
+		RequestedBytes: 4 * mib, MissingBytes: 2 * mib, CommittedBytes: 2 * mib, LimitBytes: 4 * mib, Budget: "provider"})
 
 	ok(t, provider.SetLimit(0))
 	ok(t, provider.DeallocateSync(must(provider.AllocateWith(background, request))))
@@ -129,4 +129,16 @@ func TestTheLowLevelPathMakesNoHeapAllocation(t *testing.T) {
 		}), 0)
 	}
 	equal(t, testing.AllocsPerRun(10, func() { sink = make([]byte, 64) }), 1)
+}
+
+func TestRawBuffersComeZeroedOrFilled(t *testing.T) {
+	at := newPlacement(t)
+	for _, stream := range []*gov.Stream{at.Stream, nil} {
+		filled := must(at.Provider.AllocateFromHost(t.Context(), pattern(64, 1), 256, stream, 0))
+		equal(t, read(at.Stream, filled.Address(), 64), pattern(64, 1))
+		ok(t, at.Provider.DeallocateSync(filled))
+		zeroed := must(at.Provider.AllocateZeroed(t.Context(), 16, 4, 256, stream, 0))
+		equal(t, read(at.Stream, zeroed.Address(), 64), make([]byte, 64))
+		ok(t, at.Provider.DeallocateSync(zeroed))
+	}
 }

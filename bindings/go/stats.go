@@ -28,6 +28,7 @@ type Stats struct {
 	ReleasesQueued     uint64
 	ReleasesCompleted  uint64
 	ReleasesFailed     uint64
+	TraceRowsDropped   uint64
 }
 
 // TagStats is what a provider has live under one tag.
@@ -62,6 +63,7 @@ func (p *Provider) Stats() (Stats, error) {
 		ReleasesQueued:     uint64(s.releases_queued),
 		ReleasesCompleted:  uint64(s.releases_completed),
 		ReleasesFailed:     uint64(s.releases_failed),
+		TraceRowsDropped:   uint64(s.trace_rows_dropped),
 	}, err
 }
 

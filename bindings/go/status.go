@@ -4,6 +4,7 @@ package gov
 import "C"
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,7 +14,7 @@ import (
 // Status is a kind of failure. Each is an error, for errors.Is. Later versions may add more.
 type Status int32
 
-// The kinds of failure. ErrClosed is also what a closed Provider, Stream or Buffer gives.
+// The kinds of failure. ErrClosed is also what any closed value gives.
 const (
 	ErrInvalidArgument   Status = C.GOV_ERROR_INVALID_ARGUMENT
 	ErrOverBudget        Status = C.GOV_ERROR_OVER_BUDGET          // a limit refused the memory
@@ -35,6 +36,7 @@ const (
 	ErrBusy              Status = C.GOV_ERROR_BUSY           // something is still in use
 	ErrWouldDeadlock     Status = C.GOV_ERROR_WOULD_DEADLOCK // not allowed from the callback that this thread is in
 	ErrCapturing         Status = C.GOV_ERROR_CAPTURING      // not possible while a graph is being captured
+	ErrAsleep            Status = C.GOV_ERROR_ASLEEP         // the provider has given its memory back until it is woken
 )
 
 // Error gives the name of the C constant, such as "GOV_ERROR_TIMEOUT".
@@ -45,7 +47,8 @@ type Error struct {
 	Status     Status
 	NativeCode int32      // the CUresult or errno behind it, or 0
 	Message    string     // the wording may change between versions
-	Shortfall  *Shortfall // set by AllocateWith, for ErrOverBudget and ErrOutOfMemory
+	Shortfall  *Shortfall // for ErrOverBudget and ErrOutOfMemory, from a call that takes ClaimFlags
+	expired    bool
 }
 
 func (e *Error) Error() string {
@@ -54,6 +57,9 @@ func (e *Error) Error() string {
 	}
 	return e.Message
 }
+
+// Is matches context.DeadlineExceeded, if a claim failed at its deadline.
+func (e *Error) Is(target error) bool { return e.expired && target == context.DeadlineExceeded }
 
 // Unwrap gives the Status.
 func (e *Error) Unwrap() error { return e.Status }

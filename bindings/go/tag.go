@@ -1,13 +1,7 @@
 package gov
 
 // #include <gov/tag.h>
-// #include <stdlib.h>
 import "C"
-
-import (
-	"strings"
-	"unsafe"
-)
 
 // Tag is a process-wide name that buffers are counted under. 0 is untagged.
 type Tag uint32
@@ -20,13 +14,10 @@ const (
 
 // InternTag gives the tag of a name, the same one for the life of the process.
 func InternTag(name string) (Tag, error) {
-	if strings.ContainsRune(name, 0) {
-		return 0, fail(ErrInvalidArgument, "the tag name %q has a null byte", name)
-	}
-	text := C.CString(name)
-	defer C.free(unsafe.Pointer(text))
 	var tag C.gov_tag
-	err := call(func(e *C.gov_error) C.gov_status { return C.gov_tag_intern(text, &tag, e) })
+	err := callWithText("the tag name", name, func(text *C.char, e *C.gov_error) C.gov_status {
+		return C.gov_tag_intern(text, &tag, e)
+	})
 	return Tag(tag), err
 }
 

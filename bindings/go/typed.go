@@ -19,6 +19,12 @@ func AsBytes[T Element](data []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), uint64(len(data))*sizeOf[T]())
 }
 
+// UnsafeSlice gives count elements at an address that the host can use: pinned memory, or the host
+// device's. Nothing checks the range, or keeps the memory alive.
+func UnsafeSlice[T Element](address Address, count int) []T {
+	return unsafe.Slice((*T)(hostPointer(address)), count)
+}
+
 // As cuMemAlloc gives, and enough for any recast.
 const typedAlign = 256
 
@@ -30,14 +36,19 @@ func arrayBytes[T Element](count int) (uint64, error) {
 	return bytes, nil
 }
 
-// Placement says where a typed buffer comes from. Stream and Tag are optional.
+// Placement says where a typed buffer comes from. All but Provider are optional.
 type Placement struct {
 	Provider *Provider
 	Stream   *Stream // the buffer's work is queued here
 	Tag      Tag
+	Flags    ClaimFlags
 }
 
-func (at Placement) allocate(pinned bool, allocate func() (RawBuffer, error)) (*memory, error) {
+func place[T Element](ctx context.Context, at Placement, count int, pinned bool) (*memory, error) {
+	bytes, err := arrayBytes[T](count)
+	if err != nil {
+		return nil, err
+	}
 	if at.Provider == nil {
 		return nil, fail(ErrInvalidArgument, "the placement has no provider")
 	}
@@ -45,7 +56,7 @@ func (at Placement) allocate(pinned bool, allocate func() (RawBuffer, error)) (*
 		if at.Provider.IsPinned() != pinned {
 			return RawBuffer{}, fail(ErrInvalidArgument, "a pinned provider serves each PinnedBuffer, and no Buffer")
 		}
-		return allocate()
+		return at.Provider.AllocateWith(ctx, Request{Bytes: bytes, Align: typedAlign, Stream: at.Stream, Tag: at.Tag, Flags: at.Flags})
 	})
 }
 
@@ -56,40 +67,36 @@ type Buffer[T Element] struct {
 	at Placement
 }
 
-func newBuffer[T Element](at Placement, allocate func() (RawBuffer, error)) (*Buffer[T], error) {
-	m, err := at.allocate(false, allocate)
+// NewBuffer allocates count elements with undefined contents. See [ClaimFlags] for ctx.
+func NewBuffer[T Element](ctx context.Context, at Placement, count int) (*Buffer[T], error) {
+	m, err := place[T](ctx, at, count, false)
 	if err != nil {
 		return nil, err
 	}
 	return &Buffer[T]{m, at}, nil
 }
 
-// NewBuffer allocates count elements with undefined contents. ctx is as for [Provider.AllocateWith].
-func NewBuffer[T Element](ctx context.Context, at Placement, count int) (*Buffer[T], error) {
-	bytes, err := arrayBytes[T](count)
-	if err != nil {
+// C's calls that allocate and fill take no deadline or flags, so this does it in two steps.
+func newFilled[T Element](ctx context.Context, at Placement, count int, fill func(*Buffer[T]) error) (*Buffer[T], error) {
+	b, err := NewBuffer[T](ctx, at, count)
+	if err != nil || count == 0 {
+		return b, err
+	}
+	if err := fill(b); err != nil {
+		_ = b.CloseOn(nil) // the fill's failure is the cause
 		return nil, err
 	}
-	return newBuffer[T](at, func() (RawBuffer, error) {
-		return at.Provider.AllocateWith(ctx, Request{Bytes: bytes, Align: typedAlign, Stream: at.Stream, Tag: at.Tag})
-	})
+	return b, nil
 }
 
-// NewZeroedBuffer allocates count elements, and zeroes them.
+// NewZeroedBuffer is NewBuffer and then [Buffer.Zero].
 func NewZeroedBuffer[T Element](ctx context.Context, at Placement, count int) (*Buffer[T], error) {
-	if _, err := arrayBytes[T](count); err != nil {
-		return nil, err
-	}
-	return newBuffer[T](at, func() (RawBuffer, error) {
-		return at.Provider.AllocateZeroed(ctx, uint64(count), sizeOf[T](), typedAlign, at.Stream, at.Tag)
-	})
+	return newFilled(ctx, at, count, func(b *Buffer[T]) error { return b.Zero(ctx) })
 }
 
-// NewBufferFrom allocates a copy of data, and waits for it.
+// NewBufferFrom is NewBuffer and then [Buffer.CopyFromHost].
 func NewBufferFrom[T Element](ctx context.Context, at Placement, data []T) (*Buffer[T], error) {
-	return newBuffer[T](at, func() (RawBuffer, error) {
-		return at.Provider.AllocateFromHost(ctx, AsBytes(data), typedAlign, at.Stream, at.Tag)
-	})
+	return newFilled(ctx, at, len(data), func(b *Buffer[T]) error { return b.CopyFromHost(ctx, data) })
 }
 
 // Recast moves a buffer's memory and stream to one of another element type. The old one is closed.
@@ -103,7 +110,7 @@ func Recast[To, From Element](b *Buffer[From]) (*Buffer[To], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer[To]{own(b.claim), b.at}, nil
+	return &Buffer[To]{own(b.holding), b.at}, nil
 }
 
 // Len gives the number of elements.

@@ -11,7 +11,7 @@ import (
 
 // memory owns one allocation, for Buffer and PinnedBuffer.
 type memory struct {
-	claim
+	holding
 	state   atomic.Int64 // the calls under way, or one of the two below
 	cleanup runtime.Cleanup
 }
@@ -21,13 +21,13 @@ const (
 	memoryGone    = -2
 )
 
-// claim is an allocation with a reference to its provider, so that it outlives the Provider's Close.
-type claim struct {
+// holding is an allocation with a reference to its provider, so that it outlives the Provider's Close.
+type holding struct {
 	provider *C.gov_provider
 	raw      RawBuffer
 }
 
-func (c claim) freeOn(stream *Stream) error {
+func (c holding) freeOn(stream *Stream) error {
 	on, life := stream.parts()
 	return call(func(e *C.gov_error) C.gov_status {
 		return C.gov_provider_deallocate(c.provider, c.raw.toC(), on, e)
@@ -36,14 +36,14 @@ func (c claim) freeOn(stream *Stream) error {
 
 // collect is the backstop. It must not be the waiting free, which would stall the process's other
 // clean-ups and could break a graph capture at any moment.
-func (c claim) collect() {
+func (c holding) collect() {
 	_ = c.freeOn(nil) // it fails only if the RawBuffer was freed by hand
 	C.gov_provider_release(c.provider)
 }
 
-func own(c claim) *memory {
-	m := &memory{claim: c}
-	m.cleanup = runtime.AddCleanup(m, claim.collect, c)
+func own(c holding) *memory {
+	m := &memory{holding: c}
+	m.cleanup = runtime.AddCleanup(m, holding.collect, c)
 	return m
 }
 
@@ -58,7 +58,7 @@ func newMemory(p *Provider, allocate func() (RawBuffer, error)) (*memory, error)
 		return nil, err
 	}
 	C.gov_provider_retain(p.handle)
-	return own(claim{p.handle, raw}), nil
+	return own(holding{p.handle, raw}), nil
 }
 
 // use runs body while the memory cannot be freed.
@@ -94,12 +94,11 @@ func (m *memory) giveUp(take func() error) error {
 }
 
 func (m *memory) close(free func() error) error {
-	if m.state.Load() == memoryGone {
-		return nil
-	}
 	err := m.giveUp(free)
 	if err == nil {
 		C.gov_provider_release(m.provider)
+	} else if m.state.Load() == memoryGone {
+		return nil
 	}
 	return err
 }
