@@ -28,6 +28,9 @@ func newLifetime(name string, release func()) *lifetime {
 
 func (l *lifetime) isClosed() bool { return l.state.Load()&closedBit != 0 }
 
+// Out of line, to keep its frame out of the warm pair.
+//
+//go:noinline
 func (l *lifetime) closedError() error { return fail(ErrClosed, "the %s is closed", l.name) }
 
 func (l *lifetime) enter() error {

@@ -16,6 +16,8 @@ type Provider struct {
 	copy    *Stream
 	budget  *Budget
 	owner   *byte // tells this value's listener from that of another value for the same handle
+
+	packedDevice C.uint64_t // as a RawBuffer has it
 }
 
 // Options are for NewProvider. The zero value is CUDA device 0, with no limit.
@@ -81,6 +83,8 @@ func adoptProvider(handle *C.gov_provider) (*Provider, error) {
 		copy:    &Stream{handle: C.gov_provider_copy_stream(handle), life: life, builtin: true},
 		budget:  &Budget{handle: C.gov_provider_budget(handle), life: life, builtin: true},
 		owner:   owner,
+
+		packedDevice: packDevice(device),
 	}, nil
 }
 

@@ -42,7 +42,7 @@ func deviceFromC(d C.gov_device) Device { return Device{DeviceKind(d.kind), uint
 
 // RawBuffer is one allocation, as a plain value. Nothing frees it but you.
 type RawBuffer struct {
-	// The fields of `outcome` in buffer_warm.go, which converts to this.
+	// Four words, which is the most that Go keeps in registers.
 	address C.gov_address
 	bytes   C.uint64_t
 	id      C.uint64_t
@@ -65,7 +65,8 @@ func (b RawBuffer) toC() *C.gov_buffer {
 	return &C.gov_buffer{address: b.address, bytes: b.bytes, id: b.id, device: b.Device().toC()}
 }
 
+func packDevice(d C.gov_device) C.uint64_t { return C.uint64_t(d.kind) | C.uint64_t(d.ordinal)<<32 }
+
 func bufferFromC(b *C.gov_buffer) RawBuffer {
-	device := C.uint64_t(b.device.kind) | C.uint64_t(b.device.ordinal)<<32
-	return RawBuffer{b.address, b.bytes, b.id, device}
+	return RawBuffer{b.address, b.bytes, b.id, packDevice(b.device)}
 }
