@@ -7,7 +7,7 @@
 // These rules hold throughout:
 //
 //   - Close what you make, in any order. The garbage collector frees what you forget, late, and
-//     behind only the streams that gov knows of.
+//     behind only the streams that gov knows of. It leaves a [Reclaimer] in place.
 //   - Any goroutine can make any call, with no runtime.LockOSThread.
 //   - A failure is an [*Error]. Compare it with a [Status] through errors.Is.
 //   - A wait that its context ends gives the context's error. A wait at a limit heeds only the

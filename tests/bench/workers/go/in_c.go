@@ -45,10 +45,9 @@ static void nothing(void) {}
 
 // As empty, but with the arguments and results of the package's two calls.
 typedef uint64_t word;
-typedef struct { word a, b, c, d; } four;
 typedef struct { word a, b; } two;
-static four like_allocate(word a, word b, word c, word d, uint32_t e) { return (four){0}; }
-static two like_deallocate(word a, word b, word c, word d, word e, word f) { return (two){0}; }
+static two like_allocate(word a, word b, word c, word d, uint32_t e) { return (two){0}; }
+static word like_deallocate(word a, word b, word c, word d, word e, word f) { return 0; }
 */
 import "C"
 
