@@ -12,7 +12,7 @@ impl ParseCallbacks for ConstantTypes {
     fn int_macro(&self, name: &str, _value: i64) -> Option<IntKind> {
         if name == "GOV_OK" || name.starts_with("GOV_ERROR_") {
             Some(IntKind::I32)
-        } else if name == "GOV_FOREVER" || name.ends_with("_NS") {
+        } else if matches!(name, "GOV_FOREVER" | "GOV_LAYOUT_UNLIMITED") || name.ends_with("_NS") {
             Some(IntKind::U64)
         } else {
             None

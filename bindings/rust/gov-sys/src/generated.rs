@@ -24,6 +24,7 @@ pub const GOV_ERROR_CLOSED: i32 = 17;
 pub const GOV_ERROR_BUSY: i32 = 18;
 pub const GOV_ERROR_WOULD_DEADLOCK: i32 = 19;
 pub const GOV_ERROR_CAPTURING: i32 = 20;
+pub const GOV_ERROR_ASLEEP: i32 = 21;
 pub const GOV_STREAM_NO_CAPTURE: u32 = 1;
 pub const GOV_STREAM_GUARDS_FREES: u32 = 2;
 pub const GOV_DTYPE_INT: u32 = 0;
@@ -40,12 +41,29 @@ pub const GOV_PATH_KERNEL: u32 = 1;
 pub const GOV_PATH_DRIVER_BATCH: u32 = 2;
 pub const GOV_PATH_PLAIN: u32 = 3;
 pub const GOV_BATCH_PAGEABLE: u32 = 1;
+pub const GOV_TIER_DEVICE: u32 = 0;
+pub const GOV_TIER_PINNED: u32 = 1;
+pub const GOV_TIER_HOST: u32 = 2;
+pub const GOV_MAX_NAME: u32 = 255;
 pub const GOV_DEFAULT_TIMEOUT_NS: u64 = 5000000000;
-pub const GOV_ALLOCATE_NO_RECLAIM: u32 = 1;
+pub const GOV_CLAIM_NO_RECLAIM: u32 = 1;
+pub const GOV_CLAIM_WAIT: u32 = 2;
 pub const GOV_CAPABILITY_VIRTUAL_MEMORY: u32 = 1;
 pub const GOV_CAPABILITY_GRAPH_CAPTURE: u32 = 2;
+pub const GOV_LAYOUT_MAX_BYTES: u64 = 1152921504606846976;
+pub const GOV_LAYOUT_UNLIMITED: u64 = 18446744073709551615;
+pub const GOV_PLAN_SCRATCH: u32 = 0;
+pub const GOV_PLAN_INPUT: u32 = 1;
+pub const GOV_PLAN_OUTPUT: u32 = 2;
+pub const GOV_EXECUTOR_NO_EVICTION: u32 = 1;
 pub const GOV_PROVIDER_PINNED: u32 = 1;
 pub const GOV_CLOSE_ABANDON: u32 = 1;
+pub const GOV_REGION_EXPORTABLE: u32 = 1;
+pub const GOV_REGION_READ_ONLY: u32 = 2;
+pub const GOV_REPORT_FORMAT_VERSION: u32 = 1;
+pub const GOV_REPORT_NOW: u32 = 0;
+pub const GOV_REPORT_LAST_REFUSAL: u32 = 1;
+pub const GOV_SLEEP_KEEP_ALL: u32 = 1;
 pub const GOV_MAX_TAGS: u32 = 4096;
 pub const GOV_MAX_TAG_NAME: u32 = 255;
 pub const GOV_ABI_MAJOR: u32 = 1;
@@ -291,6 +309,157 @@ impl Default for gov_batch {
     }
 }
 #[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_claim_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub timeout_ns: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_claim_options"][::core::mem::size_of::<gov_claim_options>() - 16usize];
+    ["Alignment of gov_claim_options"][::core::mem::align_of::<gov_claim_options>() - 8usize];
+    ["Offset of field: gov_claim_options::struct_size"]
+        [::core::mem::offset_of!(gov_claim_options, struct_size) - 0usize];
+    ["Offset of field: gov_claim_options::flags"]
+        [::core::mem::offset_of!(gov_claim_options, flags) - 4usize];
+    ["Offset of field: gov_claim_options::timeout_ns"]
+        [::core::mem::offset_of!(gov_claim_options, timeout_ns) - 8usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_shortfall {
+    pub struct_size: u32,
+    pub reserved: u32,
+    pub requested_bytes: u64,
+    pub missing_bytes: u64,
+    pub committed_bytes: u64,
+    pub limit_bytes: u64,
+    pub pending_bytes: u64,
+    pub budget: [::core::ffi::c_char; 256usize],
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_shortfall"][::core::mem::size_of::<gov_shortfall>() - 304usize];
+    ["Alignment of gov_shortfall"][::core::mem::align_of::<gov_shortfall>() - 8usize];
+    ["Offset of field: gov_shortfall::struct_size"]
+        [::core::mem::offset_of!(gov_shortfall, struct_size) - 0usize];
+    ["Offset of field: gov_shortfall::reserved"]
+        [::core::mem::offset_of!(gov_shortfall, reserved) - 4usize];
+    ["Offset of field: gov_shortfall::requested_bytes"]
+        [::core::mem::offset_of!(gov_shortfall, requested_bytes) - 8usize];
+    ["Offset of field: gov_shortfall::missing_bytes"]
+        [::core::mem::offset_of!(gov_shortfall, missing_bytes) - 16usize];
+    ["Offset of field: gov_shortfall::committed_bytes"]
+        [::core::mem::offset_of!(gov_shortfall, committed_bytes) - 24usize];
+    ["Offset of field: gov_shortfall::limit_bytes"]
+        [::core::mem::offset_of!(gov_shortfall, limit_bytes) - 32usize];
+    ["Offset of field: gov_shortfall::pending_bytes"]
+        [::core::mem::offset_of!(gov_shortfall, pending_bytes) - 40usize];
+    ["Offset of field: gov_shortfall::budget"]
+        [::core::mem::offset_of!(gov_shortfall, budget) - 48usize];
+};
+impl Default for gov_shortfall {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_budget_options {
+    pub struct_size: u32,
+    pub tier: u32,
+    pub name: *const ::core::ffi::c_char,
+    pub parent: *mut gov_budget,
+    pub limit_bytes: u64,
+    pub limit_share: f64,
+    pub device: gov_device,
+    pub floor_bytes: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_budget_options"][::core::mem::size_of::<gov_budget_options>() - 56usize];
+    ["Alignment of gov_budget_options"][::core::mem::align_of::<gov_budget_options>() - 8usize];
+    ["Offset of field: gov_budget_options::struct_size"]
+        [::core::mem::offset_of!(gov_budget_options, struct_size) - 0usize];
+    ["Offset of field: gov_budget_options::tier"]
+        [::core::mem::offset_of!(gov_budget_options, tier) - 4usize];
+    ["Offset of field: gov_budget_options::name"]
+        [::core::mem::offset_of!(gov_budget_options, name) - 8usize];
+    ["Offset of field: gov_budget_options::parent"]
+        [::core::mem::offset_of!(gov_budget_options, parent) - 16usize];
+    ["Offset of field: gov_budget_options::limit_bytes"]
+        [::core::mem::offset_of!(gov_budget_options, limit_bytes) - 24usize];
+    ["Offset of field: gov_budget_options::limit_share"]
+        [::core::mem::offset_of!(gov_budget_options, limit_share) - 32usize];
+    ["Offset of field: gov_budget_options::device"]
+        [::core::mem::offset_of!(gov_budget_options, device) - 40usize];
+    ["Offset of field: gov_budget_options::floor_bytes"]
+        [::core::mem::offset_of!(gov_budget_options, floor_bytes) - 48usize];
+};
+impl Default for gov_budget_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_budget_stats {
+    pub struct_size: u32,
+    pub tier: u32,
+    pub limit_bytes: u64,
+    pub floor_bytes: u64,
+    pub used_bytes: u64,
+    pub peak_used_bytes: u64,
+    pub leased_bytes: u64,
+    pub available_bytes: u64,
+    pub waiters: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_budget_stats"][::core::mem::size_of::<gov_budget_stats>() - 64usize];
+    ["Alignment of gov_budget_stats"][::core::mem::align_of::<gov_budget_stats>() - 8usize];
+    ["Offset of field: gov_budget_stats::struct_size"]
+        [::core::mem::offset_of!(gov_budget_stats, struct_size) - 0usize];
+    ["Offset of field: gov_budget_stats::tier"]
+        [::core::mem::offset_of!(gov_budget_stats, tier) - 4usize];
+    ["Offset of field: gov_budget_stats::limit_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, limit_bytes) - 8usize];
+    ["Offset of field: gov_budget_stats::floor_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, floor_bytes) - 16usize];
+    ["Offset of field: gov_budget_stats::used_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, used_bytes) - 24usize];
+    ["Offset of field: gov_budget_stats::peak_used_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, peak_used_bytes) - 32usize];
+    ["Offset of field: gov_budget_stats::leased_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, leased_bytes) - 40usize];
+    ["Offset of field: gov_budget_stats::available_bytes"]
+        [::core::mem::offset_of!(gov_budget_stats, available_bytes) - 48usize];
+    ["Offset of field: gov_budget_stats::waiters"]
+        [::core::mem::offset_of!(gov_budget_stats, waiters) - 56usize];
+};
+#[repr(C)]
+#[derive(Debug)]
+pub struct gov_lease {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct gov_reclaimer {
+    _unused: [u8; 0],
+}
+pub type gov_reclaim_function = ::core::option::Option<
+    unsafe extern "C" fn(context: *mut ::core::ffi::c_void, wanted_bytes: u64) -> u64,
+>;
+#[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct gov_allocation_request {
     pub struct_size: u32,
@@ -334,36 +503,6 @@ impl Default for gov_allocation_request {
     }
 }
 #[repr(C)]
-#[derive(Debug, Default, Copy, Clone)]
-pub struct gov_shortfall {
-    pub struct_size: u32,
-    pub reserved: u32,
-    pub requested_bytes: u64,
-    pub missing_bytes: u64,
-    pub committed_bytes: u64,
-    pub limit_bytes: u64,
-    pub pending_bytes: u64,
-}
-#[allow(clippy::unnecessary_operation, clippy::identity_op)]
-const _: () = {
-    ["Size of gov_shortfall"][::core::mem::size_of::<gov_shortfall>() - 48usize];
-    ["Alignment of gov_shortfall"][::core::mem::align_of::<gov_shortfall>() - 8usize];
-    ["Offset of field: gov_shortfall::struct_size"]
-        [::core::mem::offset_of!(gov_shortfall, struct_size) - 0usize];
-    ["Offset of field: gov_shortfall::reserved"]
-        [::core::mem::offset_of!(gov_shortfall, reserved) - 4usize];
-    ["Offset of field: gov_shortfall::requested_bytes"]
-        [::core::mem::offset_of!(gov_shortfall, requested_bytes) - 8usize];
-    ["Offset of field: gov_shortfall::missing_bytes"]
-        [::core::mem::offset_of!(gov_shortfall, missing_bytes) - 16usize];
-    ["Offset of field: gov_shortfall::committed_bytes"]
-        [::core::mem::offset_of!(gov_shortfall, committed_bytes) - 24usize];
-    ["Offset of field: gov_shortfall::limit_bytes"]
-        [::core::mem::offset_of!(gov_shortfall, limit_bytes) - 32usize];
-    ["Offset of field: gov_shortfall::pending_bytes"]
-        [::core::mem::offset_of!(gov_shortfall, pending_bytes) - 40usize];
-};
-#[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct gov_device_info {
     pub struct_size: u32,
@@ -403,6 +542,293 @@ impl Default for gov_device_info {
     }
 }
 #[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_layout_item {
+    pub bytes: u64,
+    pub align: u64,
+    pub begin: u64,
+    pub end: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_layout_item"][::core::mem::size_of::<gov_layout_item>() - 32usize];
+    ["Alignment of gov_layout_item"][::core::mem::align_of::<gov_layout_item>() - 8usize];
+    ["Offset of field: gov_layout_item::bytes"]
+        [::core::mem::offset_of!(gov_layout_item, bytes) - 0usize];
+    ["Offset of field: gov_layout_item::align"]
+        [::core::mem::offset_of!(gov_layout_item, align) - 8usize];
+    ["Offset of field: gov_layout_item::begin"]
+        [::core::mem::offset_of!(gov_layout_item, begin) - 16usize];
+    ["Offset of field: gov_layout_item::end"]
+        [::core::mem::offset_of!(gov_layout_item, end) - 24usize];
+};
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_layout_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub effort: u64,
+    pub timeout_ns: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_layout_options"][::core::mem::size_of::<gov_layout_options>() - 24usize];
+    ["Alignment of gov_layout_options"][::core::mem::align_of::<gov_layout_options>() - 8usize];
+    ["Offset of field: gov_layout_options::struct_size"]
+        [::core::mem::offset_of!(gov_layout_options, struct_size) - 0usize];
+    ["Offset of field: gov_layout_options::flags"]
+        [::core::mem::offset_of!(gov_layout_options, flags) - 4usize];
+    ["Offset of field: gov_layout_options::effort"]
+        [::core::mem::offset_of!(gov_layout_options, effort) - 8usize];
+    ["Offset of field: gov_layout_options::timeout_ns"]
+        [::core::mem::offset_of!(gov_layout_options, timeout_ns) - 16usize];
+};
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_layout_result {
+    pub struct_size: u32,
+    pub reserved: u32,
+    pub arena_bytes: u64,
+    pub lower_bound_bytes: u64,
+    pub effort_spent: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_layout_result"][::core::mem::size_of::<gov_layout_result>() - 32usize];
+    ["Alignment of gov_layout_result"][::core::mem::align_of::<gov_layout_result>() - 8usize];
+    ["Offset of field: gov_layout_result::struct_size"]
+        [::core::mem::offset_of!(gov_layout_result, struct_size) - 0usize];
+    ["Offset of field: gov_layout_result::reserved"]
+        [::core::mem::offset_of!(gov_layout_result, reserved) - 4usize];
+    ["Offset of field: gov_layout_result::arena_bytes"]
+        [::core::mem::offset_of!(gov_layout_result, arena_bytes) - 8usize];
+    ["Offset of field: gov_layout_result::lower_bound_bytes"]
+        [::core::mem::offset_of!(gov_layout_result, lower_bound_bytes) - 16usize];
+    ["Offset of field: gov_layout_result::effort_spent"]
+        [::core::mem::offset_of!(gov_layout_result, effort_spent) - 24usize];
+};
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_plan_tensor {
+    pub bytes: u64,
+    pub align: u64,
+    pub begin: u64,
+    pub end: u64,
+    pub role: u32,
+    pub reserved: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_plan_tensor"][::core::mem::size_of::<gov_plan_tensor>() - 40usize];
+    ["Alignment of gov_plan_tensor"][::core::mem::align_of::<gov_plan_tensor>() - 8usize];
+    ["Offset of field: gov_plan_tensor::bytes"]
+        [::core::mem::offset_of!(gov_plan_tensor, bytes) - 0usize];
+    ["Offset of field: gov_plan_tensor::align"]
+        [::core::mem::offset_of!(gov_plan_tensor, align) - 8usize];
+    ["Offset of field: gov_plan_tensor::begin"]
+        [::core::mem::offset_of!(gov_plan_tensor, begin) - 16usize];
+    ["Offset of field: gov_plan_tensor::end"]
+        [::core::mem::offset_of!(gov_plan_tensor, end) - 24usize];
+    ["Offset of field: gov_plan_tensor::role"]
+        [::core::mem::offset_of!(gov_plan_tensor, role) - 32usize];
+    ["Offset of field: gov_plan_tensor::reserved"]
+        [::core::mem::offset_of!(gov_plan_tensor, reserved) - 36usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_plan_capture {
+    pub struct_size: u32,
+    pub bucket: u32,
+    pub shape: *const i64,
+    pub stream: *mut gov_stream,
+    pub tensors: *const gov_address,
+    pub sizes: gov_address,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_plan_capture"][::core::mem::size_of::<gov_plan_capture>() - 40usize];
+    ["Alignment of gov_plan_capture"][::core::mem::align_of::<gov_plan_capture>() - 8usize];
+    ["Offset of field: gov_plan_capture::struct_size"]
+        [::core::mem::offset_of!(gov_plan_capture, struct_size) - 0usize];
+    ["Offset of field: gov_plan_capture::bucket"]
+        [::core::mem::offset_of!(gov_plan_capture, bucket) - 4usize];
+    ["Offset of field: gov_plan_capture::shape"]
+        [::core::mem::offset_of!(gov_plan_capture, shape) - 8usize];
+    ["Offset of field: gov_plan_capture::stream"]
+        [::core::mem::offset_of!(gov_plan_capture, stream) - 16usize];
+    ["Offset of field: gov_plan_capture::tensors"]
+        [::core::mem::offset_of!(gov_plan_capture, tensors) - 24usize];
+    ["Offset of field: gov_plan_capture::sizes"]
+        [::core::mem::offset_of!(gov_plan_capture, sizes) - 32usize];
+};
+impl Default for gov_plan_capture {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_model_vtable {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub describe: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            shape: *const i64,
+            tensors: *mut gov_plan_tensor,
+            tensor_count: u64,
+            error: *mut gov_error,
+        ) -> gov_status,
+    >,
+    pub enqueue: ::core::option::Option<
+        unsafe extern "C" fn(
+            self_: *mut ::core::ffi::c_void,
+            capture: *const gov_plan_capture,
+            error: *mut gov_error,
+        ) -> gov_status,
+    >,
+    pub destroy: ::core::option::Option<unsafe extern "C" fn(self_: *mut ::core::ffi::c_void)>,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_model_vtable"][::core::mem::size_of::<gov_model_vtable>() - 32usize];
+    ["Alignment of gov_model_vtable"][::core::mem::align_of::<gov_model_vtable>() - 8usize];
+    ["Offset of field: gov_model_vtable::struct_size"]
+        [::core::mem::offset_of!(gov_model_vtable, struct_size) - 0usize];
+    ["Offset of field: gov_model_vtable::flags"]
+        [::core::mem::offset_of!(gov_model_vtable, flags) - 4usize];
+    ["Offset of field: gov_model_vtable::describe"]
+        [::core::mem::offset_of!(gov_model_vtable, describe) - 8usize];
+    ["Offset of field: gov_model_vtable::enqueue"]
+        [::core::mem::offset_of!(gov_model_vtable, enqueue) - 16usize];
+    ["Offset of field: gov_model_vtable::destroy"]
+        [::core::mem::offset_of!(gov_model_vtable, destroy) - 24usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_executor_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub buckets: *const i64,
+    pub bucket_count: u32,
+    pub rank: u32,
+    pub tensor_count: u64,
+    pub pinned: *mut gov_provider,
+    pub layout_effort: u64,
+    pub tag: gov_tag,
+    pub eviction_priority: i32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_executor_options"][::core::mem::size_of::<gov_executor_options>() - 56usize];
+    ["Alignment of gov_executor_options"][::core::mem::align_of::<gov_executor_options>() - 8usize];
+    ["Offset of field: gov_executor_options::struct_size"]
+        [::core::mem::offset_of!(gov_executor_options, struct_size) - 0usize];
+    ["Offset of field: gov_executor_options::flags"]
+        [::core::mem::offset_of!(gov_executor_options, flags) - 4usize];
+    ["Offset of field: gov_executor_options::buckets"]
+        [::core::mem::offset_of!(gov_executor_options, buckets) - 8usize];
+    ["Offset of field: gov_executor_options::bucket_count"]
+        [::core::mem::offset_of!(gov_executor_options, bucket_count) - 16usize];
+    ["Offset of field: gov_executor_options::rank"]
+        [::core::mem::offset_of!(gov_executor_options, rank) - 20usize];
+    ["Offset of field: gov_executor_options::tensor_count"]
+        [::core::mem::offset_of!(gov_executor_options, tensor_count) - 24usize];
+    ["Offset of field: gov_executor_options::pinned"]
+        [::core::mem::offset_of!(gov_executor_options, pinned) - 32usize];
+    ["Offset of field: gov_executor_options::layout_effort"]
+        [::core::mem::offset_of!(gov_executor_options, layout_effort) - 40usize];
+    ["Offset of field: gov_executor_options::tag"]
+        [::core::mem::offset_of!(gov_executor_options, tag) - 48usize];
+    ["Offset of field: gov_executor_options::eviction_priority"]
+        [::core::mem::offset_of!(gov_executor_options, eviction_priority) - 52usize];
+};
+impl Default for gov_executor_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_run {
+    pub struct_size: u32,
+    pub bucket: u32,
+    pub shape: *const i64,
+    pub host: *const gov_address,
+    pub tensors: *const gov_plan_tensor,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_run"][::core::mem::size_of::<gov_run>() - 32usize];
+    ["Alignment of gov_run"][::core::mem::align_of::<gov_run>() - 8usize];
+    ["Offset of field: gov_run::struct_size"]
+        [::core::mem::offset_of!(gov_run, struct_size) - 0usize];
+    ["Offset of field: gov_run::bucket"][::core::mem::offset_of!(gov_run, bucket) - 4usize];
+    ["Offset of field: gov_run::shape"][::core::mem::offset_of!(gov_run, shape) - 8usize];
+    ["Offset of field: gov_run::host"][::core::mem::offset_of!(gov_run, host) - 16usize];
+    ["Offset of field: gov_run::tensors"][::core::mem::offset_of!(gov_run, tensors) - 24usize];
+};
+impl Default for gov_run {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_plan_info {
+    pub struct_size: u32,
+    pub warm: u32,
+    pub shape: *const i64,
+    pub device_bytes: u64,
+    pub staging_bytes: u64,
+    pub builds: u64,
+    pub runs: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_plan_info"][::core::mem::size_of::<gov_plan_info>() - 48usize];
+    ["Alignment of gov_plan_info"][::core::mem::align_of::<gov_plan_info>() - 8usize];
+    ["Offset of field: gov_plan_info::struct_size"]
+        [::core::mem::offset_of!(gov_plan_info, struct_size) - 0usize];
+    ["Offset of field: gov_plan_info::warm"][::core::mem::offset_of!(gov_plan_info, warm) - 4usize];
+    ["Offset of field: gov_plan_info::shape"]
+        [::core::mem::offset_of!(gov_plan_info, shape) - 8usize];
+    ["Offset of field: gov_plan_info::device_bytes"]
+        [::core::mem::offset_of!(gov_plan_info, device_bytes) - 16usize];
+    ["Offset of field: gov_plan_info::staging_bytes"]
+        [::core::mem::offset_of!(gov_plan_info, staging_bytes) - 24usize];
+    ["Offset of field: gov_plan_info::builds"]
+        [::core::mem::offset_of!(gov_plan_info, builds) - 32usize];
+    ["Offset of field: gov_plan_info::runs"]
+        [::core::mem::offset_of!(gov_plan_info, runs) - 40usize];
+};
+impl Default for gov_plan_info {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct gov_executor {
+    _unused: [u8; 0],
+}
+#[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct gov_provider_options {
     pub struct_size: u32,
@@ -410,10 +836,11 @@ pub struct gov_provider_options {
     pub device: gov_device,
     pub limit_bytes: u64,
     pub budget: *mut gov_budget,
+    pub name: *const ::core::ffi::c_char,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of gov_provider_options"][::core::mem::size_of::<gov_provider_options>() - 32usize];
+    ["Size of gov_provider_options"][::core::mem::size_of::<gov_provider_options>() - 40usize];
     ["Alignment of gov_provider_options"][::core::mem::align_of::<gov_provider_options>() - 8usize];
     ["Offset of field: gov_provider_options::struct_size"]
         [::core::mem::offset_of!(gov_provider_options, struct_size) - 0usize];
@@ -425,6 +852,8 @@ const _: () = {
         [::core::mem::offset_of!(gov_provider_options, limit_bytes) - 16usize];
     ["Offset of field: gov_provider_options::budget"]
         [::core::mem::offset_of!(gov_provider_options, budget) - 24usize];
+    ["Offset of field: gov_provider_options::name"]
+        [::core::mem::offset_of!(gov_provider_options, name) - 32usize];
 };
 impl Default for gov_provider_options {
     fn default() -> Self {
@@ -438,6 +867,132 @@ impl Default for gov_provider_options {
 pub type gov_failure_callback = ::core::option::Option<
     unsafe extern "C" fn(context: *mut ::core::ffi::c_void, failure: *const gov_error),
 >;
+#[repr(C)]
+#[derive(Debug)]
+pub struct gov_region {
+    _unused: [u8; 0],
+}
+pub type gov_unmap_notice = ::core::option::Option<
+    unsafe extern "C" fn(context: *mut ::core::ffi::c_void, address: gov_address, bytes: u64),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_region_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub capacity_bytes: u64,
+    pub page_bytes: u64,
+    pub prefix: *mut gov_region,
+    pub prefix_bytes: u64,
+    pub notice: gov_unmap_notice,
+    pub release_context:
+        ::core::option::Option<unsafe extern "C" fn(context: *mut ::core::ffi::c_void)>,
+    pub context: *mut ::core::ffi::c_void,
+    pub tag: gov_tag,
+    pub reserved: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_region_options"][::core::mem::size_of::<gov_region_options>() - 72usize];
+    ["Alignment of gov_region_options"][::core::mem::align_of::<gov_region_options>() - 8usize];
+    ["Offset of field: gov_region_options::struct_size"]
+        [::core::mem::offset_of!(gov_region_options, struct_size) - 0usize];
+    ["Offset of field: gov_region_options::flags"]
+        [::core::mem::offset_of!(gov_region_options, flags) - 4usize];
+    ["Offset of field: gov_region_options::capacity_bytes"]
+        [::core::mem::offset_of!(gov_region_options, capacity_bytes) - 8usize];
+    ["Offset of field: gov_region_options::page_bytes"]
+        [::core::mem::offset_of!(gov_region_options, page_bytes) - 16usize];
+    ["Offset of field: gov_region_options::prefix"]
+        [::core::mem::offset_of!(gov_region_options, prefix) - 24usize];
+    ["Offset of field: gov_region_options::prefix_bytes"]
+        [::core::mem::offset_of!(gov_region_options, prefix_bytes) - 32usize];
+    ["Offset of field: gov_region_options::notice"]
+        [::core::mem::offset_of!(gov_region_options, notice) - 40usize];
+    ["Offset of field: gov_region_options::release_context"]
+        [::core::mem::offset_of!(gov_region_options, release_context) - 48usize];
+    ["Offset of field: gov_region_options::context"]
+        [::core::mem::offset_of!(gov_region_options, context) - 56usize];
+    ["Offset of field: gov_region_options::tag"]
+        [::core::mem::offset_of!(gov_region_options, tag) - 64usize];
+    ["Offset of field: gov_region_options::reserved"]
+        [::core::mem::offset_of!(gov_region_options, reserved) - 68usize];
+};
+impl Default for gov_region_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct gov_region_info {
+    pub struct_size: u32,
+    pub reserved: u32,
+    pub buffer: gov_buffer,
+    pub capacity_bytes: u64,
+    pub page_bytes: u64,
+    pub read_only_bytes: u64,
+    pub mapped_bytes: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_region_info"][::core::mem::size_of::<gov_region_info>() - 72usize];
+    ["Alignment of gov_region_info"][::core::mem::align_of::<gov_region_info>() - 8usize];
+    ["Offset of field: gov_region_info::struct_size"]
+        [::core::mem::offset_of!(gov_region_info, struct_size) - 0usize];
+    ["Offset of field: gov_region_info::reserved"]
+        [::core::mem::offset_of!(gov_region_info, reserved) - 4usize];
+    ["Offset of field: gov_region_info::buffer"]
+        [::core::mem::offset_of!(gov_region_info, buffer) - 8usize];
+    ["Offset of field: gov_region_info::capacity_bytes"]
+        [::core::mem::offset_of!(gov_region_info, capacity_bytes) - 40usize];
+    ["Offset of field: gov_region_info::page_bytes"]
+        [::core::mem::offset_of!(gov_region_info, page_bytes) - 48usize];
+    ["Offset of field: gov_region_info::read_only_bytes"]
+        [::core::mem::offset_of!(gov_region_info, read_only_bytes) - 56usize];
+    ["Offset of field: gov_region_info::mapped_bytes"]
+        [::core::mem::offset_of!(gov_region_info, mapped_bytes) - 64usize];
+};
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct gov_sleep_options {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub keep_tags: *const gov_tag,
+    pub keep_tag_count: u64,
+    pub pinned: *mut gov_provider,
+    pub timeout_ns: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_sleep_options"][::core::mem::size_of::<gov_sleep_options>() - 40usize];
+    ["Alignment of gov_sleep_options"][::core::mem::align_of::<gov_sleep_options>() - 8usize];
+    ["Offset of field: gov_sleep_options::struct_size"]
+        [::core::mem::offset_of!(gov_sleep_options, struct_size) - 0usize];
+    ["Offset of field: gov_sleep_options::flags"]
+        [::core::mem::offset_of!(gov_sleep_options, flags) - 4usize];
+    ["Offset of field: gov_sleep_options::keep_tags"]
+        [::core::mem::offset_of!(gov_sleep_options, keep_tags) - 8usize];
+    ["Offset of field: gov_sleep_options::keep_tag_count"]
+        [::core::mem::offset_of!(gov_sleep_options, keep_tag_count) - 16usize];
+    ["Offset of field: gov_sleep_options::pinned"]
+        [::core::mem::offset_of!(gov_sleep_options, pinned) - 24usize];
+    ["Offset of field: gov_sleep_options::timeout_ns"]
+        [::core::mem::offset_of!(gov_sleep_options, timeout_ns) - 32usize];
+};
+impl Default for gov_sleep_options {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct gov_stats {
@@ -463,10 +1018,11 @@ pub struct gov_stats {
     pub releases_queued: u64,
     pub releases_completed: u64,
     pub releases_failed: u64,
+    pub trace_rows_dropped: u64,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of gov_stats"][::core::mem::size_of::<gov_stats>() - 168usize];
+    ["Size of gov_stats"][::core::mem::size_of::<gov_stats>() - 176usize];
     ["Alignment of gov_stats"][::core::mem::align_of::<gov_stats>() - 8usize];
     ["Offset of field: gov_stats::struct_size"]
         [::core::mem::offset_of!(gov_stats, struct_size) - 0usize];
@@ -510,6 +1066,8 @@ const _: () = {
         [::core::mem::offset_of!(gov_stats, releases_completed) - 152usize];
     ["Offset of field: gov_stats::releases_failed"]
         [::core::mem::offset_of!(gov_stats, releases_failed) - 160usize];
+    ["Offset of field: gov_stats::trace_rows_dropped"]
+        [::core::mem::offset_of!(gov_stats, trace_rows_dropped) - 168usize];
 };
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -609,6 +1167,62 @@ functions! {
         completion: *mut gov_completion,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_budget_create(
+        options: *const gov_budget_options,
+        out: *mut *mut gov_budget,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_budget_retain(budget: *mut gov_budget);
+    pub fn gov_budget_release(budget: *mut gov_budget);
+    pub fn gov_provider_budget(provider: *mut gov_provider) -> *mut gov_budget;
+    pub fn gov_budget_name(budget: *const gov_budget) -> *const ::core::ffi::c_char;
+    pub fn gov_budget_set_limit(
+        budget: *mut gov_budget,
+        limit_bytes: u64,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_budget_read_stats(
+        budget: *const gov_budget,
+        out: *mut gov_budget_stats,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_lease_take(
+        budget: *mut gov_budget,
+        bytes: u64,
+        options: *const gov_claim_options,
+        out: *mut *mut gov_lease,
+        shortfall: *mut gov_shortfall,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_lease_record(
+        budget: *mut gov_budget,
+        bytes: u64,
+        out: *mut *mut gov_lease,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_lease_grow(
+        lease: *mut gov_lease,
+        bytes: u64,
+        options: *const gov_claim_options,
+        shortfall: *mut gov_shortfall,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_lease_shrink(lease: *mut gov_lease, bytes: u64, error: *mut gov_error)
+        -> gov_status;
+    pub fn gov_lease_bytes(lease: *const gov_lease) -> u64;
+    pub fn gov_lease_retain(lease: *mut gov_lease);
+    pub fn gov_lease_release(lease: *mut gov_lease);
+    pub fn gov_reclaimer_add(
+        budget: *mut gov_budget,
+        name: *const ::core::ffi::c_char,
+        priority: i32,
+        function: gov_reclaim_function,
+        context: *mut ::core::ffi::c_void,
+        out: *mut *mut gov_reclaimer,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_reclaimer_remove(reclaimer: *mut gov_reclaimer, error: *mut gov_error)
+        -> gov_status;
     pub fn gov_provider_allocate(
         provider: *mut gov_provider,
         bytes: usize,
@@ -708,6 +1322,55 @@ functions! {
         out: *mut gov_device_info,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_layout_compute(
+        items: *const gov_layout_item,
+        count: usize,
+        options: *const gov_layout_options,
+        offsets: *mut u64,
+        result: *mut gov_layout_result,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_create(
+        provider: *mut gov_provider,
+        options: *const gov_executor_options,
+        vtable: *const gov_model_vtable,
+        self_: *mut ::core::ffi::c_void,
+        out: *mut *mut gov_executor,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_choose(
+        executor: *const gov_executor,
+        sizes: *const i64,
+        bucket: *mut u32,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_prepare(
+        executor: *mut gov_executor,
+        bucket: u32,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_begin(
+        executor: *mut gov_executor,
+        sizes: *const i64,
+        run: *mut gov_run,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_launch(executor: *mut gov_executor, error: *mut gov_error) -> gov_status;
+    pub fn gov_executor_end(executor: *mut gov_executor);
+    pub fn gov_executor_stream(executor: *mut gov_executor) -> *mut gov_stream;
+    pub fn gov_executor_describe(
+        executor: *mut gov_executor,
+        bucket: u32,
+        out: *mut gov_plan_info,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_evict(
+        executor: *mut gov_executor,
+        bucket: u32,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_executor_retain(executor: *mut gov_executor);
+    pub fn gov_executor_release(executor: *mut gov_executor);
     pub fn gov_provider_create(
         options: *const gov_provider_options,
         out: *mut *mut gov_provider,
@@ -753,12 +1416,80 @@ functions! {
         released_bytes: *mut u64,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_provider_grant_access(
+        provider: *mut gov_provider,
+        peer: *const gov_device,
+        error: *mut gov_error,
+    ) -> gov_status;
     pub fn gov_provider_set_failure_callback(
         provider: *mut gov_provider,
         callback: gov_failure_callback,
         context: *mut ::core::ffi::c_void,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_region_create(
+        provider: *mut gov_provider,
+        options: *const gov_region_options,
+        out: *mut *mut gov_region,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_region_resize(
+        region: *mut gov_region,
+        bytes: u64,
+        stream: *mut gov_stream,
+        options: *const gov_claim_options,
+        shortfall: *mut gov_shortfall,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_region_describe(
+        region: *mut gov_region,
+        out: *mut gov_region_info,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_region_export(
+        region: *mut gov_region,
+        descriptor: *mut i32,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_region_import(
+        provider: *mut gov_provider,
+        descriptor: i32,
+        options: *const gov_region_options,
+        out: *mut *mut gov_region,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_region_retain(region: *mut gov_region);
+    pub fn gov_region_release(region: *mut gov_region);
+    pub fn gov_provider_report(
+        provider: *mut gov_provider,
+        which: u32,
+        out: *mut *mut ::core::ffi::c_char,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_text_free(text: *mut ::core::ffi::c_char);
+    pub fn gov_provider_configure(
+        provider: *mut gov_provider,
+        settings: *const ::core::ffi::c_char,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_settings(
+        provider: *mut gov_provider,
+        out: *mut *mut ::core::ffi::c_char,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_sleep(
+        provider: *mut gov_provider,
+        options: *const gov_sleep_options,
+        released_bytes: *mut u64,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_wake(
+        provider: *mut gov_provider,
+        options: *const gov_claim_options,
+        shortfall: *mut gov_shortfall,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_is_asleep(provider: *const gov_provider) -> i32;
     pub fn gov_provider_stats(
         provider: *mut gov_provider,
         out: *mut gov_stats,

@@ -1,20 +1,26 @@
 //! Injection.
 
-use crate::callback::{contain, drop_box, hand_over};
+use crate::callback::{answer, contain, drop_box, hand_over};
 use crate::status::{call, sized};
-use crate::{sys, Device, Provider, Result};
+use crate::{sys, Device, Error, Provider, Result};
 use std::ffi::c_void;
 
 /// An eager allocator, to take the arena's place. Its methods run with the device's primary context
 /// current, and a panic in one becomes a `CALLBACK` error.
 ///
 /// # Safety
-/// An address from `allocate` must be of `bytes` bytes on `device`, usable at once, and touched by
-/// nothing else until it goes to `deallocate` or the allocator is dropped. In a pinned provider it
-/// must be pinned host memory.
+/// An address from `allocate` must be of `bytes` bytes on `device`, aligned as asked, usable at
+/// once, and touched by nothing else until it goes to `deallocate` or the allocator is dropped. It
+/// must be pinned host memory if [`is_pinned`](Self::is_pinned) says so.
 pub unsafe trait DeviceAllocator: Send + Sync {
     /// The device that the memory is on.
     fn device(&self) -> Device;
+
+    /// Whether it serves pinned host memory. A pinned provider takes no other, since its buffers are
+    /// lent as slices.
+    fn is_pinned(&self) -> bool {
+        false
+    }
 
     /// Called once for each allocation, with its size and alignment unchanged, 0 included.
     /// An error's status, message and native code reach the caller.
@@ -38,7 +44,10 @@ impl Provider {
     /// Replaces the arena. It is refused for another device, and once the provider has served
     /// memory; the allocator is then dropped unused, and nothing changes.
     pub fn set_allocator<A: DeviceAllocator + 'static>(&self, allocator: A) -> Result<()> {
-        let device = contain(|| Ok(allocator.device()))?;
+        let (device, pinned) = contain(|| Ok((allocator.device(), allocator.is_pinned())))?;
+        if self.is_pinned() && !pinned {
+            return Err(Error::invalid("a pinned provider needs an allocator that `is_pinned`"));
+        }
         let table = sized!(gov_allocator_vtable {
             allocate: Some(allocate::<A>),
             deallocate: Some(deallocate::<A>),
@@ -83,12 +92,4 @@ unsafe extern "C" fn deallocate<A: DeviceAllocator>(
 unsafe extern "C" fn write_device<A>(this: *mut c_void, out: *mut sys::gov_device) {
     // SAFETY: as above.
     unsafe { out.write((*this.cast::<Injected<A>>()).device.to_raw()) }
-}
-
-unsafe fn answer(out: *mut sys::gov_error, body: impl FnOnce() -> Result<()>) -> sys::gov_status {
-    let Err(error) = contain(body) else { return sys::GOV_OK };
-    let raw = error.to_raw();
-    // SAFETY: a callback's error is never null.
-    unsafe { out.write(raw) };
-    raw.status
 }

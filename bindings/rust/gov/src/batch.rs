@@ -1,6 +1,5 @@
 //! Batches.
 
-use crate::owned::Owned;
 use crate::pinned_buffer::Copies;
 use crate::status::{call, flag, sized};
 use crate::view::{Duty, Span};
@@ -44,8 +43,7 @@ pub struct Batch<'a> {
     has_slice: bool,
     ranges: Vec<sys::gov_range_copy>,
     tensors: Vec<sys::gov_tensor_copy>,
-    /// One for each allocating stream.
-    allocations: Vec<&'a Owned>,
+    allocating: Vec<&'a Stream>,
     pinned: Vec<&'a Copies>,
 }
 
@@ -64,7 +62,7 @@ impl<'a> Batch<'a> {
             has_slice: false,
             ranges: Vec::new(),
             tensors: Vec::new(),
-            allocations: Vec::new(),
+            allocating: Vec::new(),
             pinned: Vec::new(),
         }
     }
@@ -131,10 +129,8 @@ impl<'a> Batch<'a> {
     fn take_on(&mut self, bytes: u64, sides: [Span<'a>; 2]) -> &mut Self {
         for side in sides.iter().filter(|_| bytes != 0) {
             match side.duty {
-                Duty::Device(new)
-                    if self.allocations.iter().all(|old| old.stream != new.stream) =>
-                {
-                    self.allocations.push(new);
+                Duty::Device(Some(new)) if !self.allocating.contains(&new) => {
+                    self.allocating.push(new);
                 }
                 Duty::Pinned(copies) => self.pinned.push(copies),
                 Duty::Slice => self.has_slice = true,
@@ -146,7 +142,7 @@ impl<'a> Batch<'a> {
 
     /// Orders `stream` behind the allocations, and gives the C struct, which points into `self`.
     fn prepare(&self, stream: &Stream) -> Result<sys::gov_batch> {
-        self.allocations.iter().try_for_each(|owned| owned.order_before(stream))?;
+        self.allocating.iter().try_for_each(|&own| stream.follow(Some(own)))?;
         Ok(sized!(gov_batch {
             flags: flag(self.pageable || self.has_slice, sys::GOV_BATCH_PAGEABLE),
             direction: self.direction as u32,

@@ -1,14 +1,11 @@
 //! The low-level path: untyped buffers that are freed by hand. Once warm it touches neither the
 //! heap nor a reference count.
 
-use crate::status::{call, flag, nanoseconds, sized};
-use crate::{sys, Device, Provider, Result, Status, Stream, Tag};
+use crate::claim::with_shortfall;
+use crate::status::{call, sized};
+use crate::{sys, Claim, Device, Provider, Result, Stream, Tag};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
-use std::time::Duration;
-
-/// The numbers of a refusal, which `buffer.h` describes.
-pub type Shortfall = sys::gov_shortfall;
 
 /// An allocation from [`Provider::allocate`]. Dropping this frees nothing, and a second free is
 /// `UNKNOWN_BUFFER`.
@@ -122,17 +119,14 @@ pub struct Request<'a> {
     pub stream: Option<&'a Stream>,
     /// What it is counted under: nothing.
     pub tag: Tag,
-    /// How long to wait at a limit for pending frees: five seconds.
-    pub timeout: Duration,
-    /// Whether, at a limit, to wait for or order behind others' frees: yes.
-    pub reclaim: bool,
+    /// What to do at a limit: the default.
+    pub claim: Claim,
 }
 
 impl Request<'_> {
     /// A request with the defaults that the fields name.
     pub fn new(bytes: usize) -> Self {
-        let timeout = Duration::from_nanos(sys::GOV_DEFAULT_TIMEOUT_NS);
-        Self { bytes, align: 256, stream: None, tag: Tag::NONE, timeout, reclaim: true }
+        Self { bytes, align: 256, stream: None, tag: Tag::NONE, claim: Claim::default() }
     }
 }
 
@@ -161,26 +155,22 @@ impl Provider {
         }
     }
 
-    /// Allocates with a time-out. A refusal has a [`shortfall`](crate::Error::shortfall).
+    /// Allocates on the terms of a [`Claim`]. A refusal has a [`shortfall`](crate::Error::shortfall).
     pub fn allocate_with(&self, request: &Request<'_>) -> Result<RawBuffer> {
+        let claim = request.claim.to_raw();
         let request = sized!(gov_allocation_request {
-            flags: flag(!request.reclaim, sys::GOV_ALLOCATE_NO_RECLAIM),
+            flags: claim.flags,
             bytes: request.bytes as u64,
             align: request.align as u64,
             stream: or_null(request.stream),
-            timeout_ns: nanoseconds(request.timeout),
+            timeout_ns: claim.timeout_ns,
             tag: request.tag.0,
         });
-        let (this, mut shortfall) = (self.as_raw(), sized!(gov_shortfall));
         // SAFETY: the handles are live, and it writes the buffer.
-        let outcome = unsafe {
+        with_shortfall(|shortfall| unsafe {
             RawBuffer::written_by(|out| {
-                call!(gov_provider_allocate_with(this, &request, out, &mut shortfall))
+                call!(gov_provider_allocate_with(self.as_raw(), &request, out, shortfall))
             })
-        };
-        outcome.map_err(|error| match error.status() {
-            Status::OVER_BUDGET | Status::OUT_OF_MEMORY => error.with_shortfall(shortfall),
-            _ => error,
         })
     }
 

@@ -1,6 +1,6 @@
 //! What every function that gov calls back shares.
 
-use crate::{Error, Result, Status};
+use crate::{sys, Error, Result, Status};
 use std::ffi::c_void;
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -17,6 +17,39 @@ pub(crate) fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         }
         Err(Error::new(Status::CALLBACK, message))
     })
+}
+
+/// Runs a callback that gives a status.
+///
+/// # Safety
+/// `out` must be the error that gov passed.
+pub(crate) unsafe fn answer(
+    out: *mut sys::gov_error,
+    body: impl FnOnce() -> Result<()>,
+) -> sys::gov_status {
+    let Err(error) = contain(body) else { return sys::GOV_OK };
+    let raw = error.to_raw();
+    // SAFETY: a callback's error is never null.
+    unsafe { out.write(raw) };
+    raw.status
+}
+
+/// Keeps the first panic of a callback that has no way to fail, until someone asks.
+#[derive(Debug, Default)]
+pub(crate) struct FirstPanic(Mutex<Option<Error>>);
+
+impl FirstPanic {
+    pub(crate) fn catch<T>(&self, body: impl FnOnce() -> T) -> Option<T> {
+        contain(|| Ok(body())).map_err(|panic| _ = lock(&self.0).get_or_insert(panic)).ok()
+    }
+
+    pub(crate) fn has_come(&self) -> bool {
+        lock(&self.0).is_some()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        lock(&self.0).take().map_or(Ok(()), Err)
+    }
 }
 
 /// Makes a call that owns a boxed value if it succeeds, and drops the value if it does not.

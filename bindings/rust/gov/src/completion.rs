@@ -1,10 +1,10 @@
 //! The completions and host functions of `stream.h`.
 
-use crate::callback::{contain, hand_over, lock};
+use crate::callback::{hand_over, FirstPanic};
 use crate::status::{call, nanoseconds};
-use crate::{sys, Error, Result, Stream};
+use crate::{sys, Result, Stream};
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A point in one stream's work. It guards nothing, so dropping or forgetting it is harmless.
@@ -39,14 +39,14 @@ impl Completion {
 #[derive(Debug)]
 pub struct HostCall {
     end: Completion,
-    panic: Arc<Mutex<Option<Error>>>,
+    panic: Arc<FirstPanic>,
 }
 
 impl HostCall {
     /// Waits until the function has run. If it panicked, that is a `CALLBACK` error.
     pub fn wait(self) -> Result<()> {
         self.end.wait()?;
-        lock(&self.panic).take().map_or(Ok(()), Err)
+        self.panic.check()
     }
 }
 
@@ -76,15 +76,11 @@ impl Stream {
 
 struct Queued<F> {
     function: F,
-    panic: Arc<Mutex<Option<Error>>>,
+    panic: Arc<FirstPanic>,
 }
 
 unsafe extern "C" fn run<F: FnOnce()>(queued: *mut c_void) {
     // SAFETY: it is the box from `launch_host`.
     let Queued { function, panic } = *unsafe { Box::from_raw(queued.cast::<Queued<F>>()) };
-    let outcome = contain(|| {
-        function();
-        Ok(())
-    });
-    *lock(&panic) = outcome.err();
+    panic.catch(function);
 }

@@ -1,6 +1,6 @@
 //! Which devices there are.
 
-use crate::status::{call, sized};
+use crate::status::{call, sized, text_of};
 use crate::{sys, Error, Result};
 use std::{fmt, str::FromStr};
 
@@ -48,9 +48,8 @@ impl Device {
         let mut info = sized!(gov_device_info);
         // SAFETY: the pointers are to locals.
         unsafe { call!(gov_device_describe(&self.to_raw(), &mut info)) }?;
-        let name: Vec<u8> = info.name.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
         Ok(DeviceInfo {
-            name: String::from_utf8_lossy(&name).into_owned(),
+            name: text_of(&info.name),
             total_bytes: info.total_bytes,
             granule_bytes: info.granule_bytes,
             driver_version: info.driver_version,

@@ -22,7 +22,7 @@ pub struct DeviceBuffer<T: Pod> {
 /// A buffer's address as a kernel argument; see [`DeviceBuffer::use_on`].
 #[derive(Debug, Clone, Copy)]
 #[repr(transparent)]
-pub struct DevicePtr<'a, T>(u64, PhantomData<&'a T>);
+pub struct DevicePtr<'a, T>(pub(crate) u64, pub(crate) PhantomData<&'a T>);
 
 impl<T> DevicePtr<'_, T> {
     /// The `CUdeviceptr`.

@@ -2,7 +2,7 @@
 //!
 //! gov never says when it is done with a callback's context, so the context is only a key here.
 
-use crate::callback::{contain, lock};
+use crate::callback::{contain, lock, FirstPanic};
 use crate::status::call;
 use crate::{sys, Error, Provider, Result};
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 struct Listener {
     function: Box<dyn Fn(Error) + Send + Sync>,
-    panic: Mutex<Option<Error>>,
+    panic: FirstPanic,
 }
 
 static LISTENERS: Mutex<BTreeMap<usize, Arc<Listener>>> = Mutex::new(BTreeMap::new());
@@ -26,8 +26,7 @@ pub struct FailureHook(usize);
 impl FailureHook {
     /// Gives the function's first panic since the last check, as a `CALLBACK` error.
     pub fn check(&self) -> Result<()> {
-        let panic = listener(self.0).and_then(|listener| lock(&listener.panic).take());
-        panic.map_or(Ok(()), Err)
+        listener(self.0).map_or(Ok(()), |listener| listener.panic.check())
     }
 }
 
@@ -48,13 +47,7 @@ unsafe extern "C" fn report(key: *mut c_void, failure: *const sys::gov_error) {
         let Some(listener) = listener(key.addr()) else { return Ok(()) };
         // SAFETY: the failure is good during the call.
         let failure = unsafe { Error::read(failure) };
-        let outcome = contain(|| {
-            (listener.function)(failure);
-            Ok(())
-        });
-        if let Err(panic) = outcome {
-            lock(&listener.panic).get_or_insert(panic);
-        }
+        listener.panic.catch(|| (listener.function)(failure));
         Ok(())
     });
 }
@@ -67,7 +60,7 @@ impl Provider {
         function: impl Fn(Error) + Send + Sync + 'static,
     ) -> Result<FailureHook> {
         let hook = FailureHook(NEXT_KEY.fetch_add(1, Ordering::Relaxed));
-        let listener = Listener { function: Box::new(function), panic: Mutex::new(None) };
+        let listener = Listener { function: Box::new(function), panic: FirstPanic::default() };
         lock(&LISTENERS).insert(hook.0, Arc::new(listener));
         let key = std::ptr::without_provenance_mut(hook.0);
         // SAFETY: the handle is live, and the context is never followed.

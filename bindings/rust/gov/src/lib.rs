@@ -1,13 +1,16 @@
 //! Safe bindings to gov, a GPU memory governor. `docs/rust.md` is the guide.
 //!
-//! A module covers the C header of its name. The others build on those: `device_buffer` and
-//! `pinned_buffer` own memory, `view` lends it to batches, and `callback` stops panics.
+//! A module covers the C header of its name, or one type of it. The others build on those:
+//! `device_buffer` and `pinned_buffer` own memory, `view` lends it to batches, and `callback` stops
+//! panics.
 #![warn(missing_docs)]
 
 mod allocator;
 mod batch;
+mod budget;
 mod buffer;
 mod callback;
+mod claim;
 mod completion;
 mod copy;
 #[cfg(feature = "cudarc")]
@@ -15,9 +18,20 @@ mod cudarc;
 mod device;
 mod device_buffer;
 mod failure;
+mod layout;
+mod lease;
+mod model;
 mod owned;
 mod pinned_buffer;
+mod plan;
 mod provider;
+mod reclaimer;
+mod region;
+mod region_options;
+mod report;
+mod run;
+mod settings;
+mod sleep;
 mod stats;
 mod status;
 mod stream;
@@ -28,16 +42,27 @@ mod view;
 
 pub use allocator::DeviceAllocator;
 pub use batch::{Batch, Direction, Path};
-pub use buffer::{BufferInfo, Place, RawBuffer, Request, Shortfall};
+pub use budget::{Budget, BudgetOptions, BudgetStats, Tier};
+pub use buffer::{BufferInfo, Place, RawBuffer, Request};
 pub use bytemuck::{Pod, Zeroable};
+pub use claim::{Claim, Shortfall};
 pub use completion::{Completion, HostCall};
 pub use device::{Device, DeviceInfo};
 pub use device_buffer::{DeviceBuffer, DevicePtr};
 pub use failure::FailureHook;
 pub use gov_sys as sys;
 pub use gov_sys::{load, LoadError};
+pub use layout::{Layout, LayoutItem, LayoutOptions};
+pub use lease::Lease;
+pub use model::{Capture, Model, PlanTensor, Role};
 pub use pinned_buffer::PinnedBuffer;
+pub use plan::{Executor, ExecutorOptions, PlanInfo};
 pub use provider::{Provider, ProviderOptions};
+pub use reclaimer::Reclaimer;
+pub use region::{Region, RegionInfo};
+pub use region_options::RegionOptions;
+pub use run::Run;
+pub use sleep::{Keep, SleepOptions};
 pub use stats::{Stats, TagStats};
 pub use status::{Error, Result, Status};
 pub use stream::{Stream, StreamOptions};

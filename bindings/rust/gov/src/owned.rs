@@ -4,6 +4,13 @@ use crate::buffer::or_null;
 use crate::status::call;
 use crate::{Error, Place, Pod, Provider, RawBuffer, Result, Stream};
 
+pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
+    let size = size_of::<T>();
+    len.checked_mul(size).ok_or_else(|| {
+        Error::invalid(format!("the byte count of {len} elements of {size} bytes overflows"))
+    })
+}
+
 #[derive(Debug)]
 pub(crate) struct Owned {
     pub(crate) raw: RawBuffer,
@@ -14,10 +21,7 @@ pub(crate) struct Owned {
 
 impl Owned {
     pub(crate) fn uninit<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
-        let size = size_of::<T>();
-        let bytes = len.checked_mul(size).ok_or_else(|| {
-            Error::invalid(format!("the byte count of {len} elements of {size} bytes overflows"))
-        })?;
+        let bytes = bytes_of::<T>(len)?;
         let raw = place.provider.allocate(bytes, align_of::<T>(), place.stream, place.tag)?;
         Ok(Self::new(place, raw))
     }
@@ -62,10 +66,7 @@ impl Owned {
 
     /// Until the allocating stream gets there, the memory is uninitialised or another buffer's.
     pub(crate) fn order_before(&self, user: &Stream) -> Result<()> {
-        match &self.stream {
-            Some(own) if own != user => user.join(own),
-            _ => Ok(()),
-        }
+        user.follow(self.stream.as_ref())
     }
 
     /// Frees without waiting. If that fails, the ordinary drop takes the buffer.

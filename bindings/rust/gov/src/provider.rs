@@ -1,8 +1,9 @@
 //! Providers.
 
-use crate::status::{call, flag, nanoseconds, sized};
-use crate::{sys, Device, Result};
-use std::ptr::null_mut;
+use crate::status::{c_string, call, flag, nanoseconds, sized};
+use crate::{sys, Budget, Device, Result};
+use std::ffi::CStr;
+use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 /// Serves one device's memory. A clone is another handle to the same provider, which lives until
@@ -22,6 +23,8 @@ pub struct ProviderOptions {
     device: Device,
     limit_bytes: u64,
     pinned: bool,
+    budget: Option<Budget>,
+    name: Option<String>,
 }
 
 impl ProviderOptions {
@@ -35,12 +38,26 @@ impl ProviderOptions {
         Self { pinned: true, ..self }
     }
 
+    /// Charges a budget of the right tier as well as its own.
+    pub fn under(self, budget: &Budget) -> Self {
+        Self { budget: Some(budget.clone()), ..self }
+    }
+
+    /// Names it in messages and reports.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
     /// Makes the provider. No memory is committed yet.
     pub fn create(&self) -> Result<Provider> {
+        let name =
+            self.name.as_ref().map(|name| c_string(name, "a provider's name")).transpose()?;
         let options = sized!(gov_provider_options {
             flags: flag(self.pinned, sys::GOV_PROVIDER_PINNED),
             device: self.device.to_raw(),
             limit_bytes: self.limit_bytes,
+            budget: self.budget.as_ref().map_or(null_mut(), Budget::as_raw),
+            name: name.as_deref().map_or(null(), CStr::as_ptr),
         });
         let mut raw = null_mut();
         // SAFETY: the pointers are to locals.
@@ -55,9 +72,9 @@ impl Provider {
         Self::options(device).create()
     }
 
-    /// Starts on one with a limit, or of pinned memory.
+    /// Starts on one with a limit, a budget or a name, or of pinned memory.
     pub fn options(device: Device) -> ProviderOptions {
-        ProviderOptions { device, limit_bytes: 0, pinned: false }
+        ProviderOptions { device, limit_bytes: 0, pinned: false, budget: None, name: None }
     }
 
     /// The device's process-wide provider, which the first call creates.
@@ -128,6 +145,12 @@ impl Provider {
         // SAFETY: the handle is live.
         unsafe { call!(gov_provider_trim(self.0, keep_bytes, &mut released)) }?;
         Ok(released)
+    }
+
+    /// Lets another device read and write the arena's and the regions' memory, now and as they grow.
+    pub fn grant_access(&self, peer: Device) -> Result<()> {
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_provider_grant_access(self.0, &peer.to_raw())) }
     }
 
     /// Waits for pending frees, drops an injected allocator, and serves no more. It gives `BUSY`

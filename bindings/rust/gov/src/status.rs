@@ -1,7 +1,7 @@
 //! Errors, and the way that every fallible C function is called.
 
 use crate::{sys, LoadError, Shortfall};
-use std::ffi::{c_char, CStr};
+use std::ffi::{c_char, CStr, CString};
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::time::Duration;
@@ -35,6 +35,7 @@ impl Status {
     pub const BUSY: Self = Self(sys::GOV_ERROR_BUSY);
     pub const WOULD_DEADLOCK: Self = Self(sys::GOV_ERROR_WOULD_DEADLOCK);
     pub const CAPTURING: Self = Self(sys::GOV_ERROR_CAPTURING);
+    pub const ASLEEP: Self = Self(sys::GOV_ERROR_ASLEEP);
 
     /// Its number in the C ABI.
     pub const fn code(self) -> i32 {
@@ -95,7 +96,7 @@ impl Error {
         self.0.native_code
     }
 
-    /// The numbers of a refusal by [`Provider::allocate_with`](crate::Provider::allocate_with).
+    /// The numbers of a refusal by a call that takes a [`Claim`](crate::Claim).
     pub fn shortfall(&self) -> Option<&Shortfall> {
         self.0.shortfall.as_ref()
     }
@@ -211,4 +212,15 @@ pub(crate) fn flag(wanted: bool, bit: u32) -> u32 {
     } else {
         0
     }
+}
+
+/// `what` names the text in the error.
+pub(crate) fn c_string(text: &str, what: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::invalid(format!("{what} has a null byte")))
+}
+
+/// The text in a C struct's array.
+pub(crate) fn text_of(array: &[c_char]) -> String {
+    let bytes: Vec<u8> = array.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -55,7 +55,8 @@ impl StreamOptions<'_> {
     ///
     /// # Safety
     /// `native` must stay a live stream until `owner` is dropped. No capture may begin on it during
-    /// a call of gov's that concerns it, or at all with [`no_capture`](Self::no_capture).
+    /// a call of gov's that concerns it, or at all with [`no_capture`](Self::no_capture). What is
+    /// allocated or grown in a capture is uninitialised until the graph has run.
     pub unsafe fn import<O: Send + 'static>(&self, native: u64, owner: O) -> Result<Stream> {
         let (provider, flags, mut raw) = (self.provider.as_raw(), self.flags(), null_mut());
         hand_over(owner, |owner| {
@@ -115,6 +116,11 @@ impl Stream {
         unsafe { call!(gov_stream_join(self.raw, behind.raw)) }
     }
 
+    /// Joins behind the stream that some memory was allocated on, if that is another.
+    pub(crate) fn follow(&self, allocating: Option<&Stream>) -> Result<()> {
+        allocating.filter(|&own| own != self).map_or(Ok(()), |own| self.join(own))
+    }
+
     /// Waits for the work queued so far.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is live.
@@ -128,7 +134,7 @@ impl Stream {
 
     /// # Safety
     /// `raw` must be a live stream of `provider`.
-    unsafe fn retain(raw: *mut sys::gov_stream, provider: &Provider) -> Self {
+    pub(crate) unsafe fn retain(raw: *mut sys::gov_stream, provider: &Provider) -> Self {
         // SAFETY: the caller's promise.
         unsafe { sys::gov_stream_retain(raw) };
         Self { raw, provider: provider.clone(), waits: false }

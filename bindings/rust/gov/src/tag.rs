@@ -1,9 +1,9 @@
 //! Tags.
 
-use crate::status::call;
-use crate::{sys, Error, Result};
+use crate::status::{c_string, call};
+use crate::{sys, Result};
 use std::borrow::Cow;
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 
 /// A process-wide name that buffers are counted under.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -15,8 +15,7 @@ impl Tag {
 
     /// The tag of a name, the same one for the life of the process.
     pub fn intern(name: &str) -> Result<Self> {
-        let name =
-            CString::new(name).map_err(|_| Error::invalid("a tag's name has a null byte"))?;
+        let name = c_string(name, "a tag's name")?;
         let mut tag = 0;
         // SAFETY: the name is terminated, and gov copies it.
         unsafe { call!(gov_tag_intern(name.as_ptr(), &mut tag)) }?;

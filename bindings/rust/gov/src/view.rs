@@ -1,16 +1,15 @@
 //! The two sides of a batch's entry: borrowed memory of any kind.
 
-use crate::owned::Owned;
 use crate::pinned_buffer::Copies;
-use crate::{DeviceBuffer, Error, PinnedBuffer, Pod, Result};
+use crate::{DeviceBuffer, Error, PinnedBuffer, Pod, Region, Result, Stream};
 use std::marker::PhantomData;
 use std::ops::Range;
 
 /// What a copy must do for the memory's sake.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Duty<'a> {
-    /// Come after the allocation.
-    Device(&'a Owned),
+    /// Come after this stream, which allocated it.
+    Device(Option<&'a Stream>),
     /// Leave its completion here.
     Pinned(&'a Copies),
     /// End before the call returns, as the borrow may.
@@ -40,11 +39,11 @@ impl Span<'_> {
     }
 }
 
-/// Memory that a batch reads: a `&DeviceBuffer`, a `&PinnedBuffer`, a slice, or part of one.
+/// Memory that a batch reads: a reference to a buffer, a region or a slice, or part of one.
 #[derive(Debug, Clone, Copy)]
 pub struct Source<'a, T>(pub(crate) Span<'a>, PhantomData<&'a [T]>);
 
-/// Memory that a batch writes: a `&mut DeviceBuffer`, a `&mut PinnedBuffer`, a slice, or part of one.
+/// Memory that a batch writes: a `&mut` to a buffer, a region or a slice, or part of one.
 #[derive(Debug)]
 pub struct Destination<'a, T>(pub(crate) Span<'a>, PhantomData<&'a mut [T]>);
 
@@ -87,7 +86,7 @@ impl<T: Pod> Destination<'_, T> {
 
 impl<'a, T: Pod> From<&'a DeviceBuffer<T>> for Source<'a, T> {
     fn from(buffer: &'a DeviceBuffer<T>) -> Self {
-        let duty = Duty::Device(&buffer.owned);
+        let duty = Duty::Device(buffer.stream());
         Self(Span { address: buffer.address(), len: buffer.len(), duty }, PhantomData)
     }
 }
@@ -95,6 +94,19 @@ impl<'a, T: Pod> From<&'a DeviceBuffer<T>> for Source<'a, T> {
 impl<'a, T: Pod> From<&'a mut DeviceBuffer<T>> for Destination<'a, T> {
     fn from(buffer: &'a mut DeviceBuffer<T>) -> Self {
         Self(Source::from(&*buffer).0, PhantomData)
+    }
+}
+
+impl<'a, T: Pod> From<&'a Region<T>> for Source<'a, T> {
+    fn from(region: &'a Region<T>) -> Self {
+        let duty = Duty::Device(region.stream());
+        Self(Span { address: region.address(), len: region.len(), duty }, PhantomData)
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut Region<T>> for Destination<'a, T> {
+    fn from(region: &'a mut Region<T>) -> Self {
+        Self(Source::from(&*region).0, PhantomData)
     }
 }
 

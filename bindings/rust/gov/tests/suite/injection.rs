@@ -140,3 +140,15 @@ fn abandoning_drops_the_allocator_under_a_live_buffer() -> Outcome {
     assert_eq!((log().released.len(), log().drops), (0, 1));
     Ok(())
 }
+
+#[test]
+fn a_pinned_provider_takes_only_an_allocator_of_pinned_memory() -> Outcome {
+    let Scene { pinned, .. } = &Scene::new()?;
+    let (spy, log) = Spy::new(Fault::None);
+    refused(pinned.set_allocator(spy), Status::INVALID_ARGUMENT, "is_pinned");
+    assert!(pinned.commits_on_demand() && log().drops == 1);
+    // Only on the host device is the example's memory as good as pinned.
+    let taken = pinned.set_allocator(Spy::new(Fault::ClaimPinned).0).is_ok();
+    assert_eq!(taken, device() == Device::Host);
+    Ok(())
+}

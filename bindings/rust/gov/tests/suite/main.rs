@@ -5,6 +5,7 @@
 //! `tests/rust/run-suite` asks for those that suit the device.
 
 mod batches;
+mod budgets;
 mod buffers;
 mod callbacks;
 mod coverage;
@@ -12,11 +13,17 @@ mod drops;
 #[path = "../../examples/eager_allocator/eager.rs"]
 mod eager;
 mod injection;
+mod layouts;
 mod on_driver;
 mod on_fake;
 #[cfg(feature = "cudarc")]
 mod on_gpu;
+mod plans;
 mod providers;
+mod reclaimers;
+mod regions;
+mod reports;
+mod sleep;
 mod soundness;
 mod streams;
 mod support;

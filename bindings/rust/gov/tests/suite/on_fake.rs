@@ -4,8 +4,8 @@ use crate::support::driver::LIBRARY;
 use crate::support::spy::{Fault, Spy};
 use crate::support::*;
 use gov::{
-    Batch, Destination, Device, DeviceBuffer, Direction, Path, PinnedBuffer, Provider, Source,
-    Status,
+    Batch, Claim, Destination, Device, DeviceBuffer, Direction, Path, PinnedBuffer, Provider,
+    Region, Source, Status,
 };
 use std::ffi::{c_char, CStr};
 
@@ -85,5 +85,29 @@ fn without_virtual_memory_the_error_points_to_injection() -> Outcome {
     refused(DeviceBuffer::<u8>::zeroed(&provider, 8), Status::UNSUPPORTED, "inject");
     provider.set_allocator(Spy::new(Fault::ClaimDevice(Device::Cuda(1))).0)?;
     assert_eq!(DeviceBuffer::from_slice(&provider, &[4u8])?.to_vec(&provider.copy_stream())?, [4]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the fake driver"]
+fn a_region_that_cannot_be_zeroed_does_not_grow() -> Outcome {
+    let Scene { stream, .. } = &Scene::new()?;
+    let mut region = Region::<u8>::new(stream, 100)?;
+    // SAFETY: the name is terminated.
+    unsafe { (control().fail_call)(c"cuMemsetD8Async".as_ptr(), 1, 1) };
+    refused(region.resize(100, Claim::default()), Status::DRIVER, "cuMemsetD8Async");
+    assert_eq!((region.len(), region.describe()?.buffer.bytes), (0, 0));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the fake driver"]
+fn access_is_granted_to_a_peer_and_not_to_a_device_that_is_absent() -> Outcome {
+    let Scene { provider, .. } = &Scene::new()?;
+    let _buffer = DeviceBuffer::<u8>::zeroed(provider, 8)?;
+    let before = calls(Some(c"cuMemSetAccess"));
+    provider.grant_access(Device::Cuda(1))?;
+    assert!(calls(Some(c"cuMemSetAccess")) > before);
+    refused(provider.grant_access(Device::Cuda(99)), Status::INVALID_ARGUMENT, "99");
     Ok(())
 }

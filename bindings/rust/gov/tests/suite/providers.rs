@@ -1,5 +1,5 @@
 use crate::support::*;
-use gov::{BufferInfo, Device, DeviceBuffer, Place, Provider, Request, Status, Tag};
+use gov::{BufferInfo, Claim, Device, DeviceBuffer, Place, Provider, Request, Status, Tag};
 
 #[test]
 fn the_arena_commits_on_demand_and_carries_a_pattern() -> Outcome {
@@ -20,7 +20,7 @@ fn a_refusal_at_the_limit_has_its_numbers() -> Outcome {
     let _scene = Scene::new()?;
     let provider = Provider::options(device()).limit_bytes(4 << 20).create()?;
     let mut request = Request::new(8 * MIB);
-    request.reclaim = false;
+    request.claim = Claim::default().no_reclaim();
     let error = refused(provider.allocate_with(&request), Status::OVER_BUDGET, "limit");
     let numbers = error.shortfall().unwrap();
     assert_eq!((numbers.requested_bytes, numbers.limit_bytes), (8 << 20, 4 << 20));

@@ -3,8 +3,9 @@
 pub mod driver;
 pub mod gate;
 pub mod spy;
+pub mod swap;
 
-use gov::{Device, Provider, Status, Stream};
+use gov::{Batch, Device, Direction, Provider, Region, Status, Stream};
 use std::fmt::Debug;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -43,6 +44,20 @@ impl Scene {
 
 pub fn pattern(len: usize, seed: u8) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8 ^ seed).collect()
+}
+
+pub fn granule() -> gov::Result<usize> {
+    Ok(device().describe()?.granule_bytes as usize)
+}
+
+pub fn contents(stream: &Stream, region: &Region<u8>) -> gov::Result<Vec<u8>> {
+    let mut bytes = vec![0xee; region.len()];
+    stream.transfer(Batch::new(Direction::Download).range(&mut bytes[..], region)?)?;
+    Ok(bytes)
+}
+
+pub fn write(stream: &Stream, region: &mut Region<u8>, bytes: &[u8]) -> gov::Result<()> {
+    stream.transfer(Batch::new(Direction::Upload).range(region, bytes)?)
 }
 
 #[track_caller]

@@ -17,6 +17,7 @@ pub struct Log {
 pub enum Fault {
     None,
     ClaimDevice(Device),
+    ClaimPinned,
     RefuseAtLength,
     RefuseRelease,
     PanicIn(&'static str),
@@ -49,6 +50,10 @@ unsafe impl DeviceAllocator for Spy {
             Fault::ClaimDevice(device) => device,
             _ => self.eager.device(),
         }
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.fault == Fault::ClaimPinned && self.eager.device() == Device::Host
     }
 
     fn allocate(&self, bytes: usize, align: usize) -> Result<u64> {
