@@ -4,3 +4,4 @@ batch_example = executable('batch_upload', 'batch_upload.c', dependencies: gov_d
 serve_example = executable('serve', 'serve.c', dependencies: gov_dep)
 dlopen_example = executable('dlopen', 'dlopen.c',
   include_directories: public_include, dependencies: dl_dep)
+subdir('encoder')

@@ -12,6 +12,8 @@ foreach name : ['gov', 'async', 'governor', 'transfer']
   bench_workers += executable('worker-' + name, 'workers' / name + '.cpp',
     link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep])
 endforeach
+bench_workers += executable('worker-plans', 'workers/plans.cpp',
+  link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep, encoder_dep])
 
 bench_peer_workers = []
 foreach name : ['torch', 'rmm']

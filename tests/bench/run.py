@@ -18,6 +18,7 @@ from pathlib import Path
 import allocation
 import governor
 import languages
+import plans
 import transfer
 from harness import Harness
 from report import Section, Target, table
@@ -29,6 +30,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "transfers": transfer.transfers,
     "governor": governor.governor,
     "languages": languages.languages,
+    "plans": plans.plans,
 }
 CONTENDERS = [each.key for each in allocation.ON_CHURN]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from allocation import GOV, PEERS, TRACES, capped_target
 from harness import Harness, Row
+from plans import overhead_target
 from report import lead_target
 
 
@@ -40,6 +41,11 @@ class Verdicts(unittest.TestCase):
         self.assertIs(capped_target([*others, capped_row(failed_in_pass=4)]).met, False)
         self.assertIs(capped_target([*others, capped_row(held=101)]).met, False)
         self.assertIsNone(capped_target(others).met)
+
+    def test_a_plan_is_judged_by_what_it_adds_to_the_bare_graph(self) -> None:
+        self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
+        self.assertIs(overhead_target({"gov": 32.1, "bare": 30}).met, False)
+        self.assertIsNone(overhead_target(None).met)
 
 
 class OnTheHost(unittest.TestCase):

@@ -36,6 +36,10 @@ TEST(ANYWHERE, the_server_evicts_to_stay_within_its_limit) {
                 "300 of 300 turns had their cache intact, with eviction, within the limit\n");
 }
 
+TEST(ANYWHERE, the_encoder_matches_its_reference) {
+  expect_output("encoder/encoder", "F16: 20 batches match the reference");
+}
+
 static const char *read_file(const char *path, char *text, size_t size) {
   FILE *file = fopen(path, "r");
   CHECK(file != NULL);

@@ -8,6 +8,7 @@ example_tests = executable('test-examples', 'examples.c',
 foreach device, environment : test_devices
   test('examples-' + device, example_tests,
     env: environment,
-    depends: [first_example, eager_example, batch_example, serve_example, test_drivers[device]],
+    depends: [first_example, eager_example, batch_example, serve_example, encoder_example,
+      test_drivers[device]],
     suite: ['examples', device])
 endforeach

@@ -61,6 +61,12 @@ void DevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
   *handle = reinterpret_cast<CUcontext>(&context);
 }
 
+void DevicePrimaryCtxRelease(CUdevice device) {
+  require(device >= 0 && device < device_count, CUDA_ERROR_INVALID_DEVICE);
+  if (--state().contexts[static_cast<size_t>(device)].references < 1)
+    misuse("the last release of a primary context, which would reset it");
+}
+
 void DevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
   *flags = 0;
   *active = context_of(device).references != 0 ? 1 : 0;
@@ -110,6 +116,7 @@ std::vector<Entry> context_entries() {
           FAKE_ENTRY(DeviceGetAttribute, 2000),
           FAKE_ENTRY(DeviceCanAccessPeer, 4000),
           FAKE_ENTRY(DevicePrimaryCtxRetain, 7000),
+          FAKE_ENTRY(DevicePrimaryCtxRelease, 11000),
           FAKE_ENTRY(DevicePrimaryCtxGetState, 7000),
           FAKE_ENTRY(CtxGetCurrent, 4000),
           FAKE_ENTRY(CtxPushCurrent, 4000),

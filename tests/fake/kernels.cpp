@@ -1,7 +1,7 @@
-// The fake driver's kernels, which it knows by name. gov's own runs from its source, as host code.
+// The fake driver's kernels, which it knows by name. Each runs from its source, as host code.
 #include "state.hpp"
 
-#include <cstring>
+#include <string_view>
 
 namespace {
 
@@ -16,22 +16,48 @@ thread_local Index threadIdx, blockIdx, gridDim;
 #define __device__
 #define __global__
 #include "device/cuda/gather.cu"
+#include "kernels.cu"
 // NOLINTEND(bugprone-reserved-identifier, bugprone-suspicious-include)
 
 namespace fake {
 namespace {
 
-enum class Kernel : uintptr_t { fault = 1, gather };
+enum class Kind : uint8_t { fault, gather, encoder };
+
+struct Kernel {
+  std::string_view name;
+  Kind kind;
+  void (*step)(encoder_step) = nullptr;
+};
+
+constexpr Kernel kernels[] = {{"fault", Kind::fault},
+                              {"gov_gather", Kind::gather},
+                              {"encoder_embed", Kind::encoder, encoder_embed},
+                              {"encoder_dense", Kind::encoder, encoder_dense},
+                              {"encoder_pool", Kind::encoder, encoder_pool}};
 
 void ModuleLoadData(CUmodule *module, const void * /*image*/) {
   wait_for_context(current_context());
   *module = reinterpret_cast<CUmodule>(&current_context());
 }
 
+void ModuleUnload(CUmodule module) {
+  require(module == reinterpret_cast<CUmodule>(&current_context()), CUDA_ERROR_INVALID_HANDLE);
+}
+
 void ModuleGetFunction(CUfunction *function, CUmodule /*module*/, const char *name) {
-  const bool fault = std::strcmp(name, "fault") == 0;
-  require(fault || std::strcmp(name, "gov_gather") == 0, CUDA_ERROR_NOT_FOUND);
-  *function = reinterpret_cast<CUfunction>(fault ? Kernel::fault : Kernel::gather);
+  const Kernel *kernel = std::ranges::find(kernels, name, &Kernel::name);
+  require(kernel != std::end(kernels), CUDA_ERROR_NOT_FOUND);
+  *function = reinterpret_cast<CUfunction>(const_cast<Kernel *>(kernel));
+}
+
+Operation encode(const Kernel &kernel, unsigned blocks, unsigned threads, encoder_step step) {
+  const auto work = [=] {
+    for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
+      for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
+        kernel.step(step);
+  };
+  return {work, {{step.to, step.to + 1}, {step.from, step.from + 1}}};
 }
 
 Operation gather(const Context &context, Index grid, unsigned threads,
@@ -60,8 +86,12 @@ void LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigne
                   void ** /*extra*/) {
   Context &context = current_context();
   require(grid_x != 0 && grid_y != 0 && grid_y <= 65535);
-  if (function == reinterpret_cast<CUfunction>(Kernel::fault))
+  const auto &kernel = *reinterpret_cast<const Kernel *>(function);
+  if (kernel.kind == Kind::fault)
     submit(stream_of(handle), {[&] { context.fault = CUDA_ERROR_LAUNCH_FAILED; }, {}});
+  else if (kernel.kind == Kind::encoder)
+    submit(stream_of(handle),
+           encode(kernel, grid_x, block_x, *static_cast<const encoder_step *>(parameters[0])));
   else
     submit(stream_of(handle), gather(context, {grid_x, grid_y}, block_x,
                                      *static_cast<const gov::gather::Table *>(parameters[0])));
@@ -71,7 +101,7 @@ void LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigne
 
 std::vector<Entry> kernel_entries() {
   return {FAKE_ENTRY(ModuleLoadData, 2000), FAKE_ENTRY(ModuleGetFunction, 2000),
-          FAKE_ENTRY(LaunchKernel, 4000)};
+          FAKE_ENTRY(ModuleUnload, 2000), FAKE_ENTRY(LaunchKernel, 4000)};
 }
 
 } // namespace fake

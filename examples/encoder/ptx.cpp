@@ -1,0 +1,4 @@
+// In C++, which has raw strings.
+extern "C" const char encoder_ptx[] =
+#include <encoder_ptx.inc>
+    ;

@@ -1,0 +1,23 @@
+plan_programs = {
+  'plan': executable('test-plan',
+    'bad_input.c',
+    'failures.c',
+    'lifetime.c',
+    'memory.c',
+    'model.c',
+    'runs.c',
+    dependencies: support_dep),
+  'plan-warm': executable('test-plan-warm', 'warm.c', counted_malloc,
+    dependencies: [support_dep, encoder_dep], export_dynamic: true),
+}
+
+foreach name, program : plan_programs
+  foreach device, environment : test_devices
+    test(name + '-' + device, program,
+      env: environment,
+      depends: test_drivers[device],
+      suite: ['plan', device],
+      is_parallel: device != 'cuda',
+      timeout: 300)
+  endforeach
+endforeach
