@@ -62,8 +62,7 @@ void DevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
 }
 
 void DevicePrimaryCtxRelease(CUdevice device) {
-  require(device >= 0 && device < device_count, CUDA_ERROR_INVALID_DEVICE);
-  if (--state().contexts[static_cast<size_t>(device)].references < 1)
+  if (--context_of(device).references < 1)
     misuse("the last release of a primary context, which would reset it");
 }
 

@@ -12,6 +12,7 @@ struct fake_settings {
   int has_devices;              /* 1 */
   uint64_t largest_reservation; /* 64 TiB */
   int has_peer_access;          /* 1 */
+  int destructor_delay_ms; /* 0; above it, a new user object's destructor runs late, on a thread */
 };
 
 struct fake_usage {

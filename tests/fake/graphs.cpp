@@ -60,8 +60,17 @@ void StreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus *status, cuuint
 void UserObjectCreate(CUuserObject *out, void *pointer, CUhostFn destroy, unsigned references,
                       unsigned flags) {
   require(references == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-  *out = reinterpret_cast<CUuserObject>(
-      new UserObject(pointer, [=](void *owned) { run_callback(destroy, owned); }));
+  const std::chrono::milliseconds delay(state().settings.destructor_delay_ms);
+  const auto finish = [=](void *owned) {
+    std::this_thread::sleep_for(delay);
+    run_callback(destroy, owned);
+  };
+  *out = reinterpret_cast<CUuserObject>(new UserObject(pointer, [=](void *owned) {
+    if (delay.count() == 0)
+      finish(owned);
+    else
+      std::thread(finish, owned).detach();
+  }));
 }
 
 void UserObjectRelease(CUuserObject object, unsigned count) {

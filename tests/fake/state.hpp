@@ -74,7 +74,7 @@ struct Context {
 
 struct State {
   std::mutex mutex;
-  fake_settings settings{13000, 1, 1, uint64_t{64} << 40, 1};
+  fake_settings settings{13000, 1, 1, uint64_t{64} << 40, 1, 0};
   std::array<Context, device_count> contexts;
   std::list<Stream> streams;
   std::vector<std::shared_ptr<Capture>> captures;        // the open ones

@@ -1,5 +1,4 @@
 /* Bad arguments and bad descriptions are named, and gov does not take the model. */
-#include "eager.h"
 #include "model.h"
 
 static gov_provider *provider;
@@ -71,13 +70,11 @@ TEST(DRIVER, a_pinned_provider_of_another_device_is_refused) {
   REFUSED_WITH(options.pinned = make_pinned(0), WRONG_DEVICE, "options->pinned");
 }
 
-TEST(ANYWHERE, a_closed_provider_makes_no_executor) {
-  for (int injected = 0; injected < 2; ++injected) {
-    provider = make_provider(0);
-    if (injected)
-      inject_eager(provider);
-    REFUSED_WITH(OK(gov_provider_close(provider, 0, GOV_FOREVER, &error)), CLOSED, NULL);
-  }
+TEST(ANYWHERE, an_arena_that_is_asleep_or_closed_makes_no_executor) {
+  provider = make_provider(0);
+  REFUSED_WITH(OK(gov_provider_sleep(provider, NULL, NULL, &error)), ASLEEP, NULL);
+  OK(gov_provider_wake(provider, NULL, NULL, &error));
+  REFUSED_WITH(OK(gov_provider_close(provider, 0, GOV_FOREVER, &error)), CLOSED, NULL);
 }
 
 TEST(ANYWHERE, null_arguments_and_unknown_buckets_are_refused) {

@@ -82,7 +82,7 @@ TEST(ANYWHERE, a_refused_claim_builds_nothing) {
   const struct scene scene = make_scene(make_provider(12 * MiB));
   RUN(scene.executor, 2);
   const uint64_t committed = stats(scene.provider).committed_bytes;
-  REFUSED(OVER_BUDGET, "plan", gov_executor_prepare(scene.executor, LARGE, &error));
+  REFUSED(OVER_BUDGET, "raise the limit", gov_executor_prepare(scene.executor, LARGE, &error));
   EQUAL(scene.model->enqueues, 1);
   OK(gov_provider_set_limit(scene.provider, 0, &error));
   expect_as_before(scene, committed);
@@ -120,6 +120,18 @@ TEST(FAKE, a_failed_launch_can_be_tried_again) {
   fake()->fail_call("cuGraphLaunch", 1, CUDA_ERROR_INVALID_VALUE);
   REFUSED(DRIVER, "cuGraphLaunch", gov_executor_launch(executor, &error));
   launch_and_check(executor, &run, three_buckets);
+}
+
+TEST(DRIVER | ALONE, a_lost_device_fails_the_launch_and_the_model_is_still_destroyed) {
+  const struct scene scene = make_scene(make_provider(0));
+  begin(scene.executor, three_buckets);
+  use_context();
+  launch_fault(raw(gov_executor_stream(scene.executor)));
+  REFUSED(DEVICE_LOST, NULL, gov_executor_launch(scene.executor, &error));
+  gov_executor_end(scene.executor);
+  REFUSED(DEVICE_LOST, NULL, gov_executor_prepare(scene.executor, LARGE, &error));
+  drop_executor(scene.executor);
+  EQUAL(scene.model->destructions, 1);
 }
 
 TEST(ANYWHERE, calls_out_of_turn_are_refused) {

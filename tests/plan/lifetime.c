@@ -49,7 +49,7 @@ TEST(ANYWHERE, a_host_function_can_release_an_executor_but_not_use_it) {
     RUN(scene.executor, 8);
     gov_stream *stream =
         own_stream ? gov_executor_stream(scene.executor) : make_stream(scene.provider, 0);
-    /* The caller needs a reference until its call returns. */
+    /* Shut, so that the stream is still good while the call below uses it. */
     close_gate(stream);
     cancel_after_test(scene.executor);
     OK(gov_stream_launch_host(stream, use_and_release, scene.executor, &error));

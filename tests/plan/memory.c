@@ -1,5 +1,4 @@
 /* What plans cost, and when they give it up. */
-#include "eager.h"
 #include "model.h"
 
 /* What the three plans commit, in whole pages. */
@@ -7,18 +6,6 @@ static const uint64_t cost[3] = {6 * MiB, 10 * MiB, 18 * MiB};
 enum { ALL = 7 };
 
 static uint64_t committed(gov_provider *provider) { return stats(provider).committed_bytes; }
-
-static struct scene warm_scene(gov_provider *provider) {
-  const struct scene scene = make_scene(provider);
-  for (uint32_t bucket = SMALL; bucket <= LARGE; ++bucket)
-    prepare(scene.executor, bucket);
-  return scene;
-}
-
-static void run_all(gov_executor *executor) {
-  for (uint32_t bucket = SMALL; bucket <= LARGE; ++bucket)
-    EQUAL(RUN(executor, three_buckets[bucket]), bucket);
-}
 
 /* Claims bytes, and returns them at once. */
 static gov_status press(gov_budget *budget, uint64_t bytes) {
@@ -178,30 +165,4 @@ TEST(ANYWHERE, a_plan_that_is_evicted_in_its_sleep_is_not_woken) {
   OK(gov_provider_wake(scene.provider, NULL, NULL, &error));
   EQUAL(committed(scene.provider), cost[MEDIUM]);
   run_all(scene.executor);
-}
-
-TEST(ANYWHERE, an_injected_allocator_serves_one_buffer_until_the_last_plan_goes) {
-  gov_provider *provider = make_provider(0);
-  const struct eager *eager = inject_eager(provider);
-  gov_executor *executor = make_scene(provider).executor;
-  EQUAL(eager->allocations, 0);
-  run_all(executor);
-  EQUAL(eager->allocations, 1);
-  for (uint32_t bucket = SMALL; bucket <= LARGE; ++bucket) {
-    EQUAL(stats(provider).live_buffers, 1);
-    OK(gov_executor_evict(executor, bucket, &error));
-  }
-  EVENTUALLY(eager->releases == 1);
-  run_all(executor);
-  drop_executor(executor);
-  EVENTUALLY(eager->releases == 2);
-}
-
-TEST(ANYWHERE, pressure_evicts_plans_in_an_injected_allocators_memory) {
-  gov_provider *provider = make_provider(20 * MiB);
-  inject_eager(provider);
-  gov_executor *executor = warm_scene(provider).executor;
-  deallocate(provider, allocate(provider, 8 * MiB, NULL), NULL);
-  EQUAL(warm_set(executor), 0);
-  run_all(executor);
 }

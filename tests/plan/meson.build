@@ -2,6 +2,7 @@ plan_programs = {
   'plan': executable('test-plan',
     'bad_input.c',
     'failures.c',
+    'injection.c',
     'lifetime.c',
     'memory.c',
     'model.c',

@@ -148,3 +148,15 @@ uint32_t run_with(gov_executor *executor, const int64_t *sizes) {
   gov_executor_end(executor);
   return run.bucket;
 }
+
+struct scene warm_scene(gov_provider *provider) {
+  const struct scene scene = make_scene(provider);
+  for (uint32_t bucket = SMALL; bucket <= LARGE; ++bucket)
+    prepare(scene.executor, bucket);
+  return scene;
+}
+
+void run_all(gov_executor *executor) {
+  for (uint32_t bucket = SMALL; bucket <= LARGE; ++bucket)
+    EQUAL(RUN(executor, three_buckets[bucket]), bucket);
+}

@@ -43,6 +43,8 @@ struct scene {
   gov_executor *executor;
 };
 struct scene make_scene(gov_provider *provider);
+/* With all three plans built. */
+struct scene warm_scene(gov_provider *provider);
 
 gov_plan_info plan_of(gov_executor *executor, uint32_t bucket);
 /* A bit for each warm bucket of the three. */
@@ -55,5 +57,7 @@ void launch_and_check(gov_executor *executor, const gov_run *run, const int64_t 
 /* A whole checked run, which gives its bucket. */
 uint32_t run_with(gov_executor *executor, const int64_t *sizes);
 #define RUN(executor, ...) run_with(executor, (const int64_t[]){__VA_ARGS__})
+/* A checked run of each of the three buckets. */
+void run_all(gov_executor *executor);
 
 #endif

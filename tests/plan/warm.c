@@ -59,11 +59,12 @@ static void expect_none_once_warm(bool half) {
     CHECK(reference_distance(&weights, &batches[i], &outputs[i]) <= reference_tolerance(half));
 }
 
-TEST(HOST | CUDA, twenty_warm_batches_in_f32_make_no_host_allocation) {
+/* Alone, so that no other test's clean-up is counted. */
+TEST(HOST | CUDA | ALONE, twenty_warm_batches_in_f32_make_no_host_allocation) {
   expect_none_once_warm(false);
 }
 
-TEST(HOST | CUDA, twenty_warm_batches_in_f16_make_no_host_allocation) {
+TEST(HOST | CUDA | ALONE, twenty_warm_batches_in_f16_make_no_host_allocation) {
   expect_none_once_warm(true);
 }
 
