@@ -149,9 +149,10 @@ void Executor::evict(uint32_t bucket) {
   state_ = State::idle;
 }
 
-// Only the largest plan's going frees anything.
+// Only the largest plan's going frees anything, and not while a sleep or a wake has the pages.
 uint64_t Executor::give_back(uint64_t wanted) noexcept {
-  if (State seen = State::idle; !state_.compare_exchange_strong(seen, State::evicting))
+  if (State seen = State::idle;
+      provider_.is_asleep() || !state_.compare_exchange_strong(seen, State::evicting))
     return 0;
   const uint64_t before = workspace_->held_bytes();
   uint64_t given = 0;

@@ -1,6 +1,7 @@
 // The device memory that an executor's plans share. Its address stays while it has any bytes.
 #pragma once
 
+#include "base/deadline.hpp"
 #include "provider/region.hpp"
 
 namespace gov {
@@ -18,11 +19,7 @@ public:
       region_ = Region::create(provider, options);
   }
 
-  // A region waits out the graphs by itself.
-  ~Workspace() {
-    if (!region_)
-      shrink_to(0);
-  }
+  ~Workspace() { shrink_to(0); }
 
   [[nodiscard]] gov_address address() const {
     return region_ ? region_->address() : buffer_.address;
@@ -43,12 +40,25 @@ public:
   void shrink_to(uint64_t bytes) noexcept {
     if (region_)
       region_->truncate(bytes);
-    else if (bytes == 0 && buffer_.id != 0 &&
-             succeeds([&] { provider_.deallocate(buffer_, nullptr); }))
-      buffer_ = {};
+    else if (bytes == 0 && buffer_.id != 0)
+      succeeds([&] { free_buffer(); });
   }
 
 private:
+  static constexpr uint64_t longest_notice_ns = 100'000'000;
+
+  // The driver tells of a graph's end a little after it is destroyed. Until then the buffer counts
+  // as the graph's, and the claim that evicted it would be refused rather than wait for it.
+  void free_buffer() {
+    uint64_t of_others = 0;
+    succeeds([&] { of_others = provider_.stats().graph_bytes; });
+    provider_.deallocate(buffer_, nullptr);
+    const uint64_t bytes = std::exchange(buffer_, {}).bytes;
+    Deadline deadline(longest_notice_ns);
+    while (provider_.stats().graph_bytes >= of_others + bytes && deadline.pause()) {
+    }
+  }
+
   Provider &provider_;
   const Request request_;
   Ref<Region> region_;

@@ -108,8 +108,8 @@ private:
   void *host(std::size_t index) const { return reinterpret_cast<void *>(on_host_[index]); }
 
   void queue_kernels(const Slots &at) {
-    const gov_plan_capture work{sizeof work, 0,         shape_.data(), gov_executor_stream(executor_),
-                                at.data(),   at.back()};
+    const gov_plan_capture work{
+        sizeof work, 0, shape_.data(), gov_executor_stream(executor_), at.data(), at.back()};
     call(encoder_vtable.enqueue, encoder_, &work);
   }
 
