@@ -39,21 +39,22 @@ static gov_status check(CUresult result, const char *doing, gov_error *error) {
   return GOV_ERROR_DRIVER;
 }
 
-/* gov has loaded and initialised the driver, and never unloads it. */
-static gov_status find_calls(struct gpu *gpu, gov_error *error) {
+/* gov has loaded and initialised the driver, and never unloads it. Gives a missing call, or null.
+ */
+static const char *find_calls(struct gpu *gpu) {
   void *driver = dlopen("libcuda.so.1", RTLD_NOW);
   PFN_cuGetProcAddress_v12000 look_up = NULL;
   if (driver)
     *(void **)&look_up = dlsym(driver, "cuGetProcAddress_v2");
   if (!look_up)
-    return refuse(error, GOV_ERROR_NO_DRIVER, "there is no driver for CUDA 12.0 or later");
+    return "cuGetProcAddress_v2";
 #define FIND(name, version)                                                                        \
   look_up("cu" #name, (void **)&gpu->name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);      \
   if (!gpu->name)                                                                                  \
-    return refuse(error, GOV_ERROR_NO_DRIVER, "the driver has no cu" #name);
+    return "cu" #name;
   DRIVER_CALLS(FIND)
 #undef FIND
-  return GOV_OK;
+  return NULL;
 }
 
 /* Not in the model's enqueue: loading can wait for the device, which would break the capture. */
@@ -80,9 +81,10 @@ gov_status gpu_open(uint32_t ordinal, struct gpu **out, gov_error *error) {
   struct gpu *gpu = calloc(1, sizeof *gpu);
   if (!gpu)
     return refuse(error, GOV_ERROR_OUT_OF_HOST_MEMORY, "no memory for the driver's calls");
-  gov_status status = find_calls(gpu, error);
-  if (status == GOV_OK)
-    status = check(load_kernels(gpu, ordinal), "loading the kernels", error);
+  const char *missing = find_calls(gpu);
+  const gov_status status =
+      missing ? refuse(error, GOV_ERROR_NO_DRIVER, "the driver has no %s", missing)
+              : check(load_kernels(gpu, ordinal), "loading the kernels", error);
   if (status == GOV_OK)
     *out = gpu;
   else

@@ -17,7 +17,8 @@ Buckets::Buckets(std::span<const int64_t> shapes, uint32_t rank)
              "bucket %u has a negative dimension, or their product overflows", bucket);
     by_size_.push_back(bucket);
   }
-  std::ranges::stable_sort(by_size_, {}, [&](uint32_t bucket) { return products[bucket]; });
+  std::ranges::sort(by_size_, {},
+                    [&](uint32_t bucket) { return std::pair(products[bucket], bucket); });
 }
 
 uint32_t Buckets::choose(const int64_t *sizes) const {

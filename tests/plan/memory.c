@@ -158,6 +158,33 @@ TEST(ANYWHERE, pressure_leaves_sleeping_plans_alone_as_they_hold_nothing) {
   run_all(scene.executor);
 }
 
+static gov_status status_in_notice;
+
+static void press_in_notice(void *parent, gov_address address, uint64_t bytes) {
+  (void)address;
+  (void)bytes;
+  if (status_in_notice == GOV_OK)
+    status_in_notice = press(parent, 8 * MiB);
+}
+
+static void release_region(void *region) { gov_region_release(region); }
+
+TEST(ANYWHERE, pressure_in_the_middle_of_a_sleep_evicts_nothing_in_vain) {
+  gov_budget *parent = make_parent(20 * MiB);
+  const struct scene scene = warm_scene(provider_under(parent));
+  const gov_region_options options = {.struct_size = sizeof options,
+                                      .capacity_bytes = 1,
+                                      .notice = press_in_notice,
+                                      .context = parent};
+  gov_region *region = NULL;
+  OK(gov_region_create(scene.provider, &options, &region, &error));
+  after_test(release_region, region);
+  OK(gov_region_resize(region, 1, NULL, NULL, NULL, &error));
+  OK(gov_provider_sleep(scene.provider, NULL, NULL, &error));
+  EQUAL(status_in_notice, GOV_ERROR_OVER_BUDGET);
+  EQUAL(warm_set(scene.executor), ALL);
+}
+
 TEST(ANYWHERE, a_plan_that_is_evicted_in_its_sleep_is_not_woken) {
   const struct scene scene = warm_scene(make_provider(0));
   OK(gov_provider_sleep(scene.provider, NULL, NULL, &error));
