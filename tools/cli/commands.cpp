@@ -6,6 +6,7 @@
 #include "input/trace.hpp"
 #include "output/progress.hpp"
 #include "output/report.hpp"
+#include "page/page.hpp"
 #include "replay/replay.hpp"
 #include "text.hpp"
 
@@ -18,12 +19,16 @@
 namespace gov::cli {
 namespace {
 
-ReplayOptions parse_options(const ReplayArguments &arguments) {
-  const Parsed limit = parse_size(arguments.limit);
+std::uint64_t parse_limit(const std::string &text) {
+  const Parsed limit = parse_size(text);
   if (limit.complaint != nullptr)
-    throw InputError(concat("--limit ", quote(arguments.limit), ' ', limit.complaint));
+    throw InputError(concat("--limit ", quote(text), ' ', limit.complaint));
+  return limit.value;
+}
+
+ReplayOptions parse_options(const ReplayArguments &arguments) {
   return {.device = parse_device(arguments.device),
-          .limit_bytes = limit.value,
+          .limit_bytes = parse_limit(arguments.limit),
           .verify = arguments.verify};
 }
 
@@ -42,7 +47,7 @@ ReplayResult replay_with_progress(const Trace &trace, const ReplayOptions &optio
   });
 }
 
-void warn_of_oddities(const Trace &trace) {
+void warn_of_oddities(const Trace &trace, bool skips_failures = true) {
   const auto warn = [&](const Oddity &oddity, const char *what) {
     if (oddity.count != 0)
       std::cerr << "gov: warning: " << trace.name << ':' << oddity.first_line << ": " << what
@@ -51,7 +56,8 @@ void warn_of_oddities(const Trace &trace) {
   warn(trace.unknown_frees, "skipped a free of an unknown pointer; the log may start mid-run");
   warn(trace.missing_frees, "a live pointer is allocated again, so the log lacks its free; the "
                             "replay frees it here");
-  warn(trace.logged_failures, "skipped an allocation that failed when the log was made");
+  if (skips_failures)
+    warn(trace.logged_failures, "skipped an allocation that failed when the log was made");
   if (trace.allocations == 0)
     std::cerr << "gov: warning: " << trace.name << " has no allocations\n";
 }
@@ -66,12 +72,12 @@ void warn_of_oddities(const Buffers &buffers) {
     std::cerr << "gov: warning: " << buffers.name << " has no buffers\n";
 }
 
-std::ofstream open_picture(const std::string &path, const std::string &input) {
+std::ofstream open_output(const char *option, const std::string &path, const std::string &input) {
   if (std::error_code absent; std::filesystem::equivalent(path, input, absent))
-    throw InputError(concat("--svg ", path, " is the input file; name another"));
+    throw InputError(concat(option, ' ', path, " is the input file; name another"));
   std::ofstream file(path);
   if (!file)
-    throw InputError(concat("--svg ", path, ": cannot open: ", std::strerror(errno)));
+    throw InputError(concat(option, ' ', path, ": cannot open: ", std::strerror(errno)));
   return file;
 }
 
@@ -79,6 +85,44 @@ Plan plan_with_progress(const Buffers &buffers, const PlanOptions &options) {
   ProgressLine progress;
   progress.show(concat("laying out ", format_count(buffers.items.size()), " buffers"));
   return make_plan(buffers, options);
+}
+
+// Only once the page is made, so that bad input leaves an earlier one as it was.
+void write_page(const ReportArguments &arguments, const std::string &page) {
+  if (arguments.output == "-")
+    std::cout << page;
+  else if (!(open_output("-o", arguments.output, arguments.input) << page).flush())
+    throw std::runtime_error(concat("cannot write to ", arguments.output));
+}
+
+int report_snapshot(const ReportArguments &arguments, LineReader &lines) {
+  if (arguments.limit)
+    throw InputError(concat("--limit is for a trace, and ", lines.name(), " is JSON"));
+  const Snapshot snapshot = parse_snapshot(lines.rest(max_snapshot_bytes), lines.name());
+  if (snapshot.format_version > GOV_REPORT_FORMAT_VERSION)
+    std::cerr << "gov: warning: " << lines.name() << " has format_version "
+              << snapshot.format_version << ", and the page shows only what version "
+              << GOV_REPORT_FORMAT_VERSION << " has; a later gov may show more\n";
+  write_page(arguments, snapshot_page(lines.name(), snapshot));
+  return exit_ok;
+}
+
+int report_trace(const ReportArguments &arguments, LineReader lines) {
+  const std::uint64_t limit = parse_limit(arguments.limit.value_or("0"));
+  TraceNotes notes;
+  ProgressLine progress;
+  progress.show("reading the trace");
+  const Trace trace = read_trace(std::move(lines), notes);
+  progress.show("replaying it on the host device");
+  const History history = record_history(trace, notes, limit);
+  progress.show({});
+  warn_of_oddities(trace, false);
+  write_page(arguments, trace_page(trace, notes, history));
+  if (!history.moment.refusal)
+    return exit_ok;
+  std::cerr << "gov: " << trace.name << ':' << history.moment_line << ": "
+            << history.moment.refusal->message << " (the page says more)\n";
+  return exit_allocation_failed;
 }
 
 } // namespace
@@ -114,7 +158,7 @@ int plan_command(const PlanArguments &arguments) {
   // Opened first, so that a bad path does not cost a search.
   std::ofstream picture;
   if (arguments.svg)
-    picture = open_picture(*arguments.svg, arguments.file);
+    picture = open_output("--svg", *arguments.svg, arguments.file);
 
   const Plan plan = plan_with_progress(buffers, options);
   if (plan.timed_out)
@@ -124,6 +168,12 @@ int plan_command(const PlanArguments &arguments) {
     throw std::runtime_error(concat("cannot write to ", *arguments.svg));
   std::cout << (arguments.json ? plan_json : plan_table)(buffers, options, plan);
   return exit_ok;
+}
+
+int report_command(const ReportArguments &arguments) {
+  LineReader lines(arguments.input);
+  return is_json(lines) ? report_snapshot(arguments, lines)
+                        : report_trace(arguments, std::move(lines));
 }
 
 } // namespace gov::cli

@@ -27,8 +27,15 @@ struct PlanArguments {
   bool json = false;
 };
 
+struct ReportArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::string> limit;
+};
+
 int info_command(const InfoArguments &arguments);
 int replay_command(const ReplayArguments &arguments);
 int plan_command(const PlanArguments &arguments);
+int report_command(const ReportArguments &arguments);
 
 } // namespace gov::cli

@@ -59,6 +59,24 @@ CLI::App *add_plan(CLI::App &app, PlanArguments &arguments) {
   return command;
 }
 
+CLI::App *add_report(CLI::App &app, ReportArguments &arguments) {
+  CLI::App *command = app.add_subcommand("report", "Show where the memory went, as one HTML page");
+  command
+      ->add_option("INPUT", arguments.input,
+                   "A trace or a JSON report, plain or gzipped; - is standard input")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("-o,--output", arguments.output, "The page to write; - is standard output")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--limit", arguments.limit, "Replay a trace under this limit, as in 8GiB")
+      ->type_name("SIZE");
+  command->footer("A trace is replayed on the host device, so no GPU is needed.\n"
+                  "Exit status: 0; 1 if that replay was refused memory, with the page written;\n"
+                  "2 for bad input; 3 on any other error.");
+  return command;
+}
+
 int run(int argc, char **argv) {
   CLI::App app("gov, a GPU memory governor", "gov");
   app.set_version_flag("--version", "gov " GOV_COMMAND_VERSION);
@@ -66,9 +84,11 @@ int run(int argc, char **argv) {
   InfoArguments info_arguments;
   ReplayArguments replay_arguments;
   PlanArguments plan_arguments;
+  ReportArguments report_arguments;
   const CLI::App *info = add_info(app, info_arguments);
   const CLI::App *replay = add_replay(app, replay_arguments);
   const CLI::App *plan = add_plan(app, plan_arguments);
+  const CLI::App *report = add_report(app, report_arguments);
 
   try {
     app.parse(argc, argv);
@@ -83,6 +103,8 @@ int run(int argc, char **argv) {
     return replay_command(replay_arguments);
   if (plan->parsed())
     return plan_command(plan_arguments);
+  if (report->parsed())
+    return report_command(report_arguments);
   std::cerr << app.help();
   return exit_bad_input;
 }

@@ -39,6 +39,8 @@ std::string format_bytes(std::uint64_t bytes) {
   return concat(format_fixed(value, 2), ' ', units.at(unit));
 }
 
+std::string format_address(std::uint64_t address) { return concat("0x", std::hex, address); }
+
 std::string format_fixed(double value, int decimals) {
   return concat(std::fixed, std::setprecision(decimals), value);
 }

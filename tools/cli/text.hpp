@@ -24,6 +24,9 @@ std::string format_count(std::uint64_t count);
 // 1610612736 as "1.50 GiB".
 std::string format_bytes(std::uint64_t bytes);
 
+// 255 as "0xff".
+std::string format_address(std::uint64_t address);
+
 std::string format_fixed(double value, int decimals);
 
 // Without the spaces, tabs and no-break spaces at either end.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 # Meson leaves these out on a machine without the peer's headers.
 OPTIONAL = {
+    Path("tests/onnxruntime/session.cpp"): "ONNX Runtime",
     Path("tests/bench/workers/torch.cpp"): "PyTorch",
     Path("tests/bench/workers/rmm.cpp"): "RMM",
 }

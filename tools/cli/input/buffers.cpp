@@ -52,7 +52,7 @@ gov_layout_item read_item(const TableReader &table, std::uint64_t align) {
 } // namespace
 
 Buffers read_buffers(const std::string &path, std::uint64_t align) {
-  TableReader table(path, buffer_columns());
+  TableReader table(LineReader(path), buffer_columns());
   Buffers buffers;
   buffers.name = table.name();
   std::unordered_map<std::string, std::uint64_t> lines;

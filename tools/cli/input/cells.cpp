@@ -37,9 +37,11 @@ bool CellSplitter::feed(std::string_view line) {
   return state_ != State::quoted;
 }
 
+std::string_view CellSplitter::literal(std::size_t index) const { return trim(cells_[index]); }
+
 // Single quotes hide no delimiter, or an apostrophe in a note would swallow the rows after it.
 std::string_view CellSplitter::operator[](std::size_t index) const {
-  const std::string_view cell = trim(cells_[index]);
+  const std::string_view cell = literal(index);
   if (cell.size() >= 2 && cell.starts_with('\'') && cell.ends_with('\''))
     return trim(cell.substr(1, cell.size() - 2));
   return cell;

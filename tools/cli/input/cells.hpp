@@ -23,6 +23,9 @@ public:
   // Without its quotes, and trimmed.
   std::string_view operator[](std::size_t index) const;
 
+  // The same, but single quotes are part of it.
+  std::string_view literal(std::size_t index) const;
+
   char delimiter() const { return delimiter_; }
 
 private:

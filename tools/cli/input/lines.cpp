@@ -38,7 +38,6 @@ const char *foreign_format(std::string_view start) {
   return nullptr;
 }
 
-// Each half of a surrogate pair is encoded alone: no name or number that gov reads has one.
 void append_utf8(std::string &out, unsigned unit) {
   const auto put = [&](unsigned byte) { out += static_cast<char>(byte); };
   if (unit < 0x80) {
@@ -47,8 +46,12 @@ void append_utf8(std::string &out, unsigned unit) {
   }
   if (unit < 0x800) {
     put(0xc0U | unit >> 6U);
-  } else {
+  } else if (unit < 0x10000) {
     put(0xe0U | unit >> 12U);
+    put(0x80U | (unit >> 6U & 0x3fU));
+  } else {
+    put(0xf0U | unit >> 18U);
+    put(0x80U | (unit >> 12U & 0x3fU));
     put(0x80U | (unit >> 6U & 0x3fU));
   }
   put(0x80U | (unit & 0x3fU));
@@ -112,8 +115,18 @@ void LineReader::decode_chunk() {
     return static_cast<unsigned char>(chunk_[i]);
   };
   std::string decoded;
-  for (std::size_t i = 0; i + 1 < chunk_.size(); i += 2)
-    append_utf8(decoded, byte(i + high) << 8U | byte(i + 1 - high));
+  for (std::size_t i = 0; i + 1 < chunk_.size(); i += 2) {
+    unsigned unit = byte(i + high) << 8U | byte(i + 1 - high);
+    const unsigned first = std::exchange(high_surrogate_, 0);
+    if (first != 0 && unit >> 10U == 0xdc00 >> 10U)
+      unit = 0x10000 + ((first & 0x3ffU) << 10U | (unit & 0x3ffU));
+    else if (first != 0)
+      append_utf8(decoded, first);
+    if (unit >> 10U == 0xd800 >> 10U)
+      high_surrogate_ = unit;
+    else
+      append_utf8(decoded, unit);
+  }
   if (chunk_.size() % 2 != 0)
     decoded += '\0'; // half a character, which `next` refuses on its own line
   chunk_ = std::move(decoded);
@@ -125,6 +138,25 @@ bool LineReader::has_bytes() {
     decode_chunk();
   }
   return position_ < chunk_.size();
+}
+
+std::string_view LineReader::peek() {
+  if (!has_bytes())
+    return {};
+  const std::string_view ahead = std::string_view(chunk_).substr(position_);
+  return ahead.substr(ahead.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+std::string LineReader::rest(std::size_t most_bytes) {
+  std::string text;
+  for (; has_bytes(); position_ = chunk_.size()) {
+    const std::string_view part = std::string_view(chunk_).substr(position_);
+    text += part;
+    number_ += static_cast<std::uint64_t>(std::ranges::count(part, '\n'));
+    if (text.size() > most_bytes)
+      throw InputError(concat(name_, ": it is longer than the limit of ", format_bytes(most_bytes)));
+  }
+  return text;
 }
 
 bool LineReader::next(std::string &line) {

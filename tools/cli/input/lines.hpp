@@ -21,6 +21,12 @@ public:
   // Reads one line as UTF-8, without its end. False at the end of the file.
   bool next(std::string &line);
 
+  // The next bytes as UTF-8, without taking them: up to a chunk, and empty at the end of the file.
+  std::string_view peek();
+
+  // Takes all that is left as UTF-8, however long its lines. More than `most_bytes` is refused.
+  std::string rest(std::size_t most_bytes);
+
   // Of the line last read, from 1.
   std::uint64_t number() const { return number_; }
 
@@ -46,6 +52,7 @@ private:
   std::string chunk_;
   std::size_t position_ = 0;
   std::uint64_t number_ = 0;
+  unsigned high_surrogate_ = 0; // waits for its other half, which may be in the next chunk
   bool after_carriage_return_ = false;
 };
 

@@ -26,8 +26,8 @@ std::size_t used_width(const CellSplitter &row) {
 
 } // namespace
 
-TableReader::TableReader(const std::string &path, std::vector<Column> columns)
-    : lines_(path), columns_(std::move(columns)) {
+TableReader::TableReader(LineReader lines, std::vector<Column> columns)
+    : lines_(std::move(lines)), columns_(std::move(columns)) {
   find_header();
   check_header();
   row_ = CellSplitter(header_.delimiter());
@@ -146,6 +146,11 @@ void TableReader::check_width() const {
 std::string_view TableReader::text(std::size_t column) const {
   const auto &position = positions_[column];
   return position ? row_[*position] : std::string_view();
+}
+
+std::string_view TableReader::literal(std::size_t column) const {
+  const auto &position = positions_[column];
+  return position ? row_.literal(*position) : std::string_view();
 }
 
 std::uint64_t TableReader::whole_number(std::size_t column) const {

@@ -26,13 +26,14 @@ struct Column {
 class TableReader {
 public:
   // Finds the header and the delimiter. Other calls take a column as its index in `columns`.
-  TableReader(const std::string &path, std::vector<Column> columns);
+  TableReader(LineReader lines, std::vector<Column> columns);
 
   // Moves to the next row, past blank rows, comments and repeats of the header.
   bool next();
 
   // Empty for an optional column that the file lacks.
   std::string_view text(std::size_t column) const;
+  std::string_view literal(std::size_t column) const; // with any single quotes around it
   std::uint64_t whole_number(std::size_t column) const;
   std::uint64_t pointer(std::size_t column) const;
 

@@ -1,5 +1,6 @@
 #include "input/trace.hpp"
 
+#include "input/notes.hpp"
 #include "input/table.hpp"
 #include "text.hpp"
 
@@ -12,20 +13,26 @@
 namespace gov::cli {
 namespace {
 
-enum Field : std::uint8_t { action, pointer, size, stream };
+enum Field : std::uint8_t { action, pointer, size, stream, time, tag };
 
-std::vector<Column> trace_columns() {
-  return {
+std::vector<Column> trace_columns(bool with_notes) {
+  std::vector<Column> columns{
       {.names = {"Action", "Event", "Operation", "Op"}},
       {.names = {"Pointer", "Ptr", "Address", "Addr"}},
       {.names = {"Size", "Size (bytes)", "Size (B)", "Size in bytes", "Bytes", "nbytes"}},
       {.names = {"Stream", "Stream ID", "CUDA stream"}, .required = false},
   };
+  if (with_notes) {
+    columns.push_back({.names = {"Time", "Timestamp"}, .required = false});
+    columns.push_back({.names = {"Tag"}, .required = false});
+  }
+  return columns;
 }
 
 class TraceBuilder {
 public:
-  explicit TraceBuilder(const std::string &path) : table_(path, trace_columns()) {}
+  TraceBuilder(LineReader lines, TraceNotes *notes)
+      : table_(std::move(lines), trace_columns(notes != nullptr)), notes_(notes) {}
 
   Trace build() && {
     while (table_.next())
@@ -33,20 +40,38 @@ public:
     free_the_rest();
     trace_.name = table_.name();
     trace_.streams = streams_.size();
+    if (notes_ != nullptr) {
+      notes_->handles.resize(streams_.size());
+      for (const auto &[handle, index] : streams_)
+        notes_->handles[index] = handle;
+    }
     return std::move(trace_);
   }
 
 private:
   void add_row() {
+    if (notes_ != nullptr)
+      notes_->clock.advance(table_.text(time), table_.line());
     const std::string name = fold(table_.text(action));
     if (name == "allocate" || name == "alloc")
       add_allocation();
     else if (name == "free" || name == "deallocate")
       add_free();
     else if (name == "allocatefailure")
-      note(trace_.logged_failures);
+      add_failure();
     else
       table_.fail(action, "is not allocate, free or allocate failure; correct or delete the row");
+  }
+
+  void add_failure() {
+    note(trace_.logged_failures);
+    if (notes_ != nullptr)
+      notes_->failures.push_back({.steps_before = trace_.steps.size(),
+                                  .line = table_.line(),
+                                  .bytes = table_.whole_number(size),
+                                  .time_us = notes_->clock.now_us(),
+                                  .tag = row_tag(),
+                                  .stream = row_stream()});
   }
 
   void add_allocation() {
@@ -66,7 +91,7 @@ private:
 
     const std::size_t index = trace_.steps.size();
     push({.bytes = bytes, .slot = take_slot(), .stream = row_stream(), .allocates = true},
-         table_.line());
+         table_.line(), row_tag());
     // RMM gives every empty block the null pointer, so no later row can name this one.
     if (address == 0)
       free_where_allocated(index);
@@ -108,15 +133,20 @@ private:
 
   void push_free(std::size_t allocation, std::uint16_t on_stream, std::uint64_t line) {
     const Step block = trace_.steps[allocation];
-    push({.bytes = block.bytes, .slot = block.slot, .stream = on_stream, .allocates = false}, line);
+    push({.bytes = block.bytes, .slot = block.slot, .stream = on_stream, .allocates = false}, line,
+         notes_ != nullptr ? notes_->steps[allocation].tag : 0);
     live_bytes_ -= block.bytes;
     free_slots_.push_back(block.slot);
   }
 
-  void push(const Step &step, std::uint64_t line) {
+  void push(const Step &step, std::uint64_t line, std::uint32_t its_tag) {
     trace_.steps.push_back(step);
     trace_.lines.push_back(line);
+    if (notes_ != nullptr)
+      notes_->steps.push_back({notes_->clock.now_us(), its_tag});
   }
+
+  std::uint32_t row_tag() { return notes_ != nullptr ? notes_->tags.find(table_.literal(tag)) : 0; }
 
   std::uint32_t take_slot() {
     if (free_slots_.empty()) {
@@ -144,6 +174,7 @@ private:
   }
 
   TableReader table_;
+  TraceNotes *notes_;
   Trace trace_;
   std::unordered_map<std::uint64_t, std::size_t> live_; // pointer to the step that allocated it
   std::map<std::uint64_t, std::uint16_t> streams_;
@@ -153,6 +184,10 @@ private:
 
 } // namespace
 
-Trace read_trace(const std::string &path) { return TraceBuilder(path).build(); }
+Trace read_trace(const std::string &path) { return TraceBuilder(LineReader(path), nullptr).build(); }
+
+Trace read_trace(LineReader lines, TraceNotes &notes) {
+  return TraceBuilder(std::move(lines), &notes).build();
+}
 
 } // namespace gov::cli

@@ -41,4 +41,10 @@ struct Trace {
 // "-" is standard input. Throws InputError.
 Trace read_trace(const std::string &path);
 
+class LineReader;
+struct TraceNotes;
+
+// Also reads the columns and rows that a replay has no use for.
+Trace read_trace(LineReader lines, TraceNotes &notes);
+
 } // namespace gov::cli
