@@ -102,6 +102,7 @@ class Reports(Case):
     def test_damage_is_named(self) -> None:
         for given, words in (
             (TEXT[:300], "not valid JSON: parse error at line"),
+            ("// pasted\n" + TEXT, "not valid JSON: parse error at line 1"),
             (TEXT + TEXT, "expected end of input"),
             (TEXT + "\0{", "null byte"),
             (gzip.compress(TEXT.encode())[:-20], "cut short"),

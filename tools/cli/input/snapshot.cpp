@@ -133,7 +133,7 @@ Share read_stream(const Value &from) {
 }
 
 Run read_run(const Value &from) {
-  const std::string state = from["state"].text();
+  const std::string state = fold(from["state"].text());
   const Run run{from["address"].address(), from["bytes"].number(), from["tag"].tag(),
                 state == "live"      ? Run::State::live
                 : state == "region"  ? Run::State::region
@@ -191,8 +191,10 @@ nlohmann::json parse_json(const std::string &text) {
 
 bool is_json(LineReader &lines) {
   const std::string_view start = lines.peek();
+  const auto has = [&](const char *words) { return start.find(words) != std::string_view::npos; };
   const std::size_t first = start.find_first_not_of(" \t\r\n[");
   return (first != std::string_view::npos && start[first] == '{') ||
+         (has(R"("gov-report")") && has(R"("format_version":)")) ||
          lines.name().ends_with(".json") || lines.name().ends_with(".json.gz");
 }
 

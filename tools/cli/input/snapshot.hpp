@@ -63,7 +63,7 @@ struct Snapshot {
   std::vector<Run> map; // in address order
 };
 
-// By how it starts or, so that a damaged report gets a report's errors, by its name.
+// By how it starts or, so that a damaged report gets a report's errors, by its name or its keys.
 bool is_json(LineReader &lines);
 
 // Unknown keys are ignored, and a later version is read as far as it keeps these keys. Throws an

@@ -140,7 +140,8 @@ std::string date(std::uint64_t unix_time) {
   const auto time = static_cast<std::time_t>(unix_time);
   std::tm fields{};
   std::array<char, 64> text{};
-  const bool known = gmtime_r(&time, &fields) != nullptr &&
+  constexpr std::uint64_t year_10000 = 253'402'300'800;
+  const bool known = unix_time < year_10000 && gmtime_r(&time, &fields) != nullptr &&
                      std::strftime(text.data(), text.size(), "%F %T UTC", &fields) != 0;
   return known ? text.data() : "an unknown time";
 }
