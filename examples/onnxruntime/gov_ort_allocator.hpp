@@ -62,7 +62,8 @@ private:
     gov_buffer buffer;
     gov_error error;
     if (pointer != nullptr &&
-        (gov_buffer_find(reinterpret_cast<gov_address>(pointer), &buffer, nullptr, &error) != GOV_OK ||
+        (gov_buffer_find(reinterpret_cast<gov_address>(pointer), &buffer, nullptr, &error) !=
+             GOV_OK ||
          gov_provider_deallocate(self.provider_, &buffer, nullptr, &error) != GOV_OK))
       std::fprintf(stderr, "gov: ONNX Runtime's free of %p failed: %s\n", pointer, error.message);
   }

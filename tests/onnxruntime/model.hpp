@@ -20,7 +20,8 @@ inline std::vector<float> matrix(std::size_t rows, std::size_t columns) {
   return values;
 }
 
-inline std::vector<float> times(const std::vector<float> &left, std::size_t inner, std::size_t columns) {
+inline std::vector<float> times(const std::vector<float> &left, std::size_t inner,
+                                std::size_t columns) {
   const std::vector<float> right = matrix(inner, columns);
   std::vector<float> product(left.size() / inner * columns);
   for (std::size_t i = 0; i < product.size(); ++i)

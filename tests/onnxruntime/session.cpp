@@ -25,7 +25,8 @@ gov_provider *make_provider() {
 
 struct Runtime {
   static constexpr gov_tag tag = 7;
-  std::unique_ptr<gov_provider, void (*)(gov_provider *)> provider{make_provider(), gov_provider_release};
+  std::unique_ptr<gov_provider, void (*)(gov_provider *)> provider{make_provider(),
+                                                                   gov_provider_release};
   Ort::MemoryInfo info = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
   gov_ort::Allocator allocator{provider.get(), info, tag};
   Ort::Env env{ORT_LOGGING_LEVEL_FATAL};
@@ -87,7 +88,8 @@ void weights_activations_and_outputs_come_from_gov_and_go_back(void **) {
   {
     Ort::Session session = runtime.open();
     gov_tag_stats tagged{sizeof tagged, 0, 0, 0};
-    assert_int_equal(gov_provider_tag_stats(runtime.provider.get(), Runtime::tag, &tagged, nullptr), GOV_OK);
+    assert_int_equal(gov_provider_tag_stats(runtime.provider.get(), Runtime::tag, &tagged, nullptr),
+                     GOV_OK);
     assert_true(tagged.live_bytes >= model::weight_bytes);
     for (const std::size_t rows : {1U, 50U, 50U, 0U, 7U})
       assert_true(runtime.is_right(session, rows));
@@ -98,7 +100,8 @@ void weights_activations_and_outputs_come_from_gov_and_go_back(void **) {
     const auto address = reinterpret_cast<gov_address>(y.GetTensorData<float>());
     assert_int_equal(gov_buffer_find(address, &buffer, &owner, nullptr), GOV_OK);
     assert_ptr_equal(owner, runtime.provider.get());
-    assert_true(runtime.stats().peak_live_bytes >= model::weight_bytes + 1000 * model::hidden * sizeof(float));
+    assert_true(runtime.stats().peak_live_bytes >=
+                model::weight_bytes + 1000 * model::hidden * sizeof(float));
   }
   runtime.expect_all_returned();
 }

@@ -88,11 +88,15 @@ int main(int argc, char **argv) {
   if (argc < 3)
     return 2;
   const char *name = argc > 3 ? argv[3] : NULL;
-  const gov_budget_options shared = {.struct_size = sizeof shared, .tier = GOV_TIER_DEVICE,
-                                     .name = name ? name : "server", .limit_bytes = 1024 * MiB};
+  const gov_budget_options shared = {.struct_size = sizeof shared,
+                                     .tier = GOV_TIER_DEVICE,
+                                     .name = name ? name : "server",
+                                     .limit_bytes = 1024 * MiB};
   must(gov_budget_create(&shared, &budget, &error));
-  const gov_provider_options options = {.struct_size = sizeof options, .device = {GOV_DEVICE_HOST, 0},
-                                        .budget = budget, .name = name ? name : "model"};
+  const gov_provider_options options = {.struct_size = sizeof options,
+                                        .device = {GOV_DEVICE_HOST, 0},
+                                        .budget = budget,
+                                        .name = name ? name : "model"};
   must(gov_provider_create(&options, &provider, &error));
   must(gov_provider_configure(provider, argv[2], &error));
   compute = gov_provider_compute_stream(provider);

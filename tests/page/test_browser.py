@@ -47,8 +47,16 @@ class InChromium(Case):
         """Of the page last written, in a window of each width."""
         frames = "".join(f'<iframe src="page.html" width="{width}"></iframe>' for width in widths)
         outer = self.folder / "outer.html"
-        outer.write_text(f'<meta charset="utf-8">{frames}<pre id="result"></pre><script>{SURVEY}</script>')
-        options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+        outer.write_text(
+            f'<meta charset="utf-8">{frames}<pre id="result"></pre><script>{SURVEY}</script>'
+        )
+        options = [
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-sync",
+        ]
         options += ["--disable-background-networking", "--disable-component-update"]
         options += ["--allow-file-access-from-files", f"--user-data-dir={self.folder}/profile"]
         options += ["--no-sandbox"] if os.geteuid() == 0 else []

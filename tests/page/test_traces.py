@@ -42,7 +42,9 @@ class Traces(Case):
 
     def test_the_peaks_are_those_of_a_replay(self) -> None:
         given = log(f"allocate,0x1,{9 * MIB},0,", f"allocate,0x2,{70 * MIB + 1},0,", "free,0x1,,0,")
-        replay = json.loads(self.gov("replay", "-", "--device=host", "--json", given=given.encode()))
+        replay = json.loads(
+            self.gov("replay", "-", "--device=host", "--json", given=given.encode())
+        )
         peaks = [replay["peak_live_bytes"], replay["peak_committed_bytes"]]
         self.assertEqual(self.page(given).figures(), peaks)
 
@@ -103,7 +105,9 @@ class Traces(Case):
 
     def test_bad_input_leaves_an_earlier_page_alone(self) -> None:
         self.output.write_text("earlier")
-        self.gov("report", "-", "-o", self.output, given=log("allocate,0x1,many,0,").encode(), status=2)
+        self.gov(
+            "report", "-", "-o", self.output, given=log("allocate,0x1,many,0,").encode(), status=2
+        )
         self.assertIn('standard input:2: Size "many"', self.errors)
         self.assertEqual(self.output.read_text(), "earlier")
         self.assertIn("--limit", self.refusal(HEADER, "--limit", "lots"))

@@ -46,6 +46,9 @@ std::string format_fixed(double value, int decimals) {
 }
 
 std::string_view trim(std::string_view text) {
+  const auto visible = [](char c) { return c > ' ' && c <= '~'; };
+  if (text.empty() || (visible(text.front()) && visible(text.back())))
+    return text;
   constexpr std::array<std::string_view, 3> blanks{" ", "\t", "\u00a0"};
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();

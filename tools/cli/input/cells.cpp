@@ -16,12 +16,20 @@ bool CellSplitter::resume(std::string_view line) {
 }
 
 bool CellSplitter::feed(std::string_view line) {
-  for (const char c : line) {
+  const auto take_until = [&](char end) {
+    const std::string_view part = line.substr(0, line.find(end));
+    cells_.back() += part;
+    return part.size();
+  };
+  for (std::size_t taken = 0; taken < line.size();) {
+    line.remove_prefix(taken);
+    taken = 1;
+    const char c = line[0];
     if (state_ == State::quoted) {
       if (c == '"')
         state_ = State::after_quote;
       else
-        cells_.back() += c;
+        taken = take_until('"');
     } else if (c == delimiter_) {
       cells_.emplace_back();
       state_ = State::before_cell;
@@ -30,7 +38,7 @@ bool CellSplitter::feed(std::string_view line) {
         cells_.back() += c;
       state_ = State::quoted;
     } else if (c != ' ' || state_ != State::before_cell) {
-      cells_.back() += c;
+      taken = take_until(delimiter_);
       state_ = State::bare;
     }
   }

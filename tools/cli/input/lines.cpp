@@ -154,7 +154,8 @@ std::string LineReader::rest(std::size_t most_bytes) {
     text += part;
     number_ += static_cast<std::uint64_t>(std::ranges::count(part, '\n'));
     if (text.size() > most_bytes)
-      throw InputError(concat(name_, ": it is longer than the limit of ", format_bytes(most_bytes)));
+      throw InputError(
+          concat(name_, ": it is longer than the limit of ", format_bytes(most_bytes)));
   }
   return text;
 }

@@ -48,7 +48,8 @@ private:
       std::uint16_t value = 0;
       const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
       text.remove_prefix(static_cast<std::size_t>(stop - text.data()));
-      const bool ends = field < 2 ? text.starts_with(':') : text.empty() || text.find_first_of(".,:") == 0;
+      const bool ends =
+          field < 2 ? text.starts_with(':') : text.empty() || text.find_first_of(".,:") == 0;
       if (error != std::errc() || !ends)
         return std::nullopt;
       text.remove_prefix(text.empty() ? 0 : 1);

@@ -22,7 +22,8 @@ struct Value {
     const std::string found = json.is_structured() ? concat("an ", json.type_name())
                               : json.is_string()   ? quote(json.get<std::string>())
                                                    : json.dump();
-    throw InputError(concat(path.empty() ? "the file" : path, " is ", found, ", and must be ", wanted));
+    throw InputError(
+        concat(path.empty() ? "the file" : path, " is ", found, ", and must be ", wanted));
   }
 
   Value operator[](const char *key) const {
@@ -127,7 +128,8 @@ Snapshot::Bytes read_bytes(const Value &from) {
 Share read_stream(const Value &from) {
   const std::string handle = from["stream"].text_or_empty();
   const std::string kind = from["kind"].text();
-  return {.name = kind == "stream" ? handle : concat(handle, handle.empty() ? "(" : " (", kind, ')'),
+  return {.name =
+              kind == "stream" ? handle : concat(handle, handle.empty() ? "(" : " (", kind, ')'),
           .live = from["live_bytes"].number(),
           .pending = from["pending_bytes"].number()};
 }

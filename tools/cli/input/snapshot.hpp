@@ -14,12 +14,12 @@ constexpr std::size_t max_snapshot_bytes = 64 << 20;
 
 // The live bytes of one tag or one stream.
 struct Share {
-  std::string name;    // empty for none
+  std::string name; // empty for none
   std::uint64_t live = 0;
   std::uint64_t buffers = 0; // a report has none for a stream
   std::uint64_t pending = 0; // of a stream, in a report
   std::uint64_t peak = 0;    // in a trace
-  std::uint32_t tag = 0; // its number; in a trace, a stream has its index here
+  std::uint32_t tag = 0;     // its number; in a trace, a stream has its index here
 };
 
 struct Run {

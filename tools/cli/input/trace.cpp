@@ -184,7 +184,9 @@ private:
 
 } // namespace
 
-Trace read_trace(const std::string &path) { return TraceBuilder(LineReader(path), nullptr).build(); }
+Trace read_trace(const std::string &path) {
+  return TraceBuilder(LineReader(path), nullptr).build();
+}
 
 Trace read_trace(LineReader lines, TraceNotes &notes) {
   return TraceBuilder(std::move(lines), &notes).build();

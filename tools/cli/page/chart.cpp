@@ -44,7 +44,9 @@ public:
 private:
   static constexpr double height = 230;
 
-  double y(std::uint64_t bytes) const { return std::round(10 * height * (1 - bytes_.share(bytes))) / 10; }
+  double y(std::uint64_t bytes) const {
+    return std::round(10 * height * (1 - bytes_.share(bytes))) / 10;
+  }
 
   std::string when(std::uint64_t position) const {
     if (!by_time_)

@@ -11,7 +11,8 @@
 namespace gov::cli::html {
 
 // Good in an element and in a quoted attribute. Control characters, those that reorder text, and
-// bytes that are not UTF-8 are spelt out, as in \x0a. What is past `most_bytes` becomes an ellipsis.
+// bytes that are not UTF-8 are spelt out, as in \x0a. What is past `most_bytes` becomes an
+// ellipsis.
 inline std::string escape(std::string_view text, std::size_t most_bytes = 255) {
   constexpr std::string_view hex = "0123456789abcdef";
   std::string out;
@@ -21,8 +22,8 @@ inline std::string escape(std::string_view text, std::size_t most_bytes = 255) {
     const auto lead = static_cast<unsigned char>(text[at]);
     const std::string_view letter =
         text.substr(at, static_cast<std::size_t>(std::max(std::countl_one(lead), 1)));
-    const bool reorders = (letter > "\u2029" && letter < "\u202f") ||
-                          (letter > "\u2065" && letter < "\u206a");
+    const bool reorders =
+        (letter > "\u2029" && letter < "\u202f") || (letter > "\u2065" && letter < "\u206a");
     if (lead < 0x20 || lead == 0x7f || reorders || !is_utf8(letter)) {
       out += {'\\', 'x', hex[lead / 16], hex[lead % 16]};
       ++at;

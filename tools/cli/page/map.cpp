@@ -32,11 +32,12 @@ public:
     std::string legend;
     for (const auto &[colour, words] : keys_)
       legend += html::key(colour, words);
-    return concat("<p>", legend, "</p>\n",
-                  drawing(concat("-116 -2 1080 ", rows * pitch), "The address map", out_),
-                  html::note(concat("Each row is ", html::size(static_cast<std::uint64_t>(total_ / rows)),
-                                    ". Unmapped addresses are left out. Blocks too small to see are "
-                                    "drawn together, in the colour of most of their bytes.")));
+    return concat(
+        "<p>", legend, "</p>\n",
+        drawing(concat("-116 -2 1080 ", rows * pitch), "The address map", out_),
+        html::note(concat("Each row is ", html::size(static_cast<std::uint64_t>(total_ / rows)),
+                          ". Unmapped addresses are left out. Blocks too small to see are "
+                          "drawn together, in the colour of most of their bytes.")));
   }
 
 private:
@@ -48,7 +49,9 @@ private:
     std::string colour, words, key;
   };
 
-  double extent(const Run &run) const { return static_cast<double>(run.bytes) / total_ * rows * width; }
+  double extent(const Run &run) const {
+    return static_cast<double>(run.bytes) / total_ * rows * width;
+  }
 
   Look look(Run::State state, std::uint32_t tag) const {
     if (state == Run::State::idle)
@@ -98,12 +101,14 @@ private:
         ++row_;
       }
       if (x_ == 0) {
-        const auto done = static_cast<std::uint64_t>((1 - left / wide) * static_cast<double>(bytes));
+        const auto done =
+            static_cast<std::uint64_t>((1 - left / wide) * static_cast<double>(bytes));
         out_ += label(-8, row_ * pitch + 14, "end", format_address(address + done));
       }
       const bool wraps = left > width - x_ && row_ + 1 < rows;
       const double part = wraps ? width - x_ : left;
-      out_ += box(x_, row_ * pitch, part > 2 * narrowest ? part - 0.7 : part, pitch - 4, colour, tooltip);
+      out_ += box(x_, row_ * pitch, part > 2 * narrowest ? part - 0.7 : part, pitch - 4, colour,
+                  tooltip);
       x_ = wraps ? width : x_ + part;
       left -= part;
     }

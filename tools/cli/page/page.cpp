@@ -28,22 +28,27 @@ std::string document(const std::string &input, const std::string &about, const s
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>)", html::escape(file), " · gov report</title>\n<style>", page_style, "</style>\n<header><h1>",
-                name(file), "</h1>\n", about, "</header>\n", body, "</html>\n");
+<title>)",
+                html::escape(file), " · gov report</title>\n<style>", page_style,
+                "</style>\n<header><h1>", name(file), "</h1>\n", about, "</header>\n", body,
+                "</html>\n");
 }
 
 std::string figure(const char *label, const std::string &value) {
   return concat("<div class=\"figure\">", label, "<b>", value, "</b></div>\n");
 }
 
-std::string figures(const std::string &body) { return "<div id=\"figures\">\n" + body + "</div>\n"; }
+std::string figures(const std::string &body) {
+  return "<div id=\"figures\">\n" + body + "</div>\n";
+}
 
 std::string limit_text(std::uint64_t limit) { return limit == 0 ? "none" : size(limit); }
 
 std::string row(const char *cell, const std::vector<std::string> &cells) {
   std::string out = "<tr>";
   for (const std::string &text : cells)
-    out += concat('<', cell, text.starts_with("<div") ? " class=\"meter\">" : ">", text, "</", cell, '>');
+    out += concat('<', cell, text.starts_with("<div") ? " class=\"meter\">" : ">", text, "</", cell,
+                  '>');
   return out + "</tr>\n";
 }
 
@@ -52,7 +57,8 @@ std::string table(const std::vector<std::string> &headings, const std::string &r
 }
 
 std::string slice(std::string_view colour, std::uint64_t part, std::uint64_t whole) {
-  return concat("<span class=\"", colour, "\" style=\"width:", html::percent(part, whole), "\"></span>");
+  return concat("<span class=\"", colour, "\" style=\"width:", html::percent(part, whole),
+                "\"></span>");
 }
 
 std::string bar(const std::string &slices) { return "<div class=\"bar\">" + slices + "</div>"; }
@@ -71,8 +77,8 @@ std::string shares(const std::vector<Share> &all, bool of_tags, bool of_trace) {
     }
     std::vector<std::string> cells{
         name(share.name, of_tags ? "untagged" : "no stream"),
-        bar(slice(of_tags ? tag_colour(place) : "other", share.live, all[0].live)), size(share.live),
-        of_tags || of_trace ? format_count(share.buffers) : size(share.pending)};
+        bar(slice(of_tags ? tag_colour(place) : "other", share.live, all[0].live)),
+        size(share.live), of_tags || of_trace ? format_count(share.buffers) : size(share.pending)};
     if (of_trace)
       cells.push_back(size(share.peak));
     rows += row("td", cells);
@@ -84,7 +90,9 @@ std::string shares(const std::vector<Share> &all, bool of_tags, bool of_trace) {
   if (of_trace)
     headings.emplace_back("Own peak");
   return table(headings, rows) +
-         (rest == 0 ? "" : note(concat(format_count(rest), " more had ", size(rest_live), " live in all.")));
+         (rest == 0
+              ? ""
+              : note(concat(format_count(rest), " more had ", size(rest_live), " live in all.")));
 }
 
 std::string parts(const Snapshot::Bytes &bytes) {
@@ -114,10 +122,12 @@ std::string moment(const Snapshot &snapshot, const std::string &when, bool of_tr
   const char *gap = of_trace ? "There are too many blocks to survey the free memory among them, so "
                                "some of it is left out. Every live block is here."
                              : "The report's map stops early, so some memory is not drawn.";
-  return section("parts", concat(size(snapshot.bytes.committed), " committed", when), parts(snapshot.bytes)) +
+  return section("parts", concat(size(snapshot.bytes.committed), " committed", when),
+                 parts(snapshot.bytes)) +
          "<div class=\"pair\">\n" +
          section("tags", "By tag" + when, shares(snapshot.tags, true, of_trace)) +
-         section("streams", "By stream" + when, shares(snapshot.streams, false, of_trace)) + "</div>\n" +
+         section("streams", "By stream" + when, shares(snapshot.streams, false, of_trace)) +
+         "</div>\n" +
          section("map", "Address map" + when,
                  address_map(snapshot) + (snapshot.map_is_complete ? "" : note(gap)));
 }
@@ -126,14 +136,18 @@ std::string budgets(const std::vector<Snapshot::Budget> &all) {
   std::string rows;
   for (std::size_t i = 0; i < std::min(all.size(), most_budgets); ++i) {
     const Snapshot::Budget &budget = all[i];
-    rows += row("td", {concat("<span style=\"margin-left:", std::min<std::uint64_t>(budget.depth, 8),
-                              "em\">", name(budget.name, "no name"), "</span>"),
-                       bar(slice("live", budget.used, budget.limit) +
-                           slice("idle", budget.limit - std::min(budget.used, budget.limit), budget.limit)),
-                       size(budget.used), limit_text(budget.limit), size(budget.floor), size(budget.leased)});
+    rows +=
+        row("td",
+            {concat("<span style=\"margin-left:", std::min<std::uint64_t>(budget.depth, 8), "em\">",
+                    name(budget.name, "no name"), "</span>"),
+             bar(slice("live", budget.used, budget.limit) +
+                 slice("idle", budget.limit - std::min(budget.used, budget.limit), budget.limit)),
+             size(budget.used), limit_text(budget.limit), size(budget.floor), size(budget.leased)});
   }
   return table({"Budget", "", "Used", "Limit", "Floor", "Leased"}, rows) +
-         (all.size() > most_budgets ? note(concat(format_count(all.size() - most_budgets), " more are left out.")) : "");
+         (all.size() > most_budgets
+              ? note(concat(format_count(all.size() - most_budgets), " more are left out."))
+              : "");
 }
 
 std::string date(std::uint64_t unix_time) {
@@ -154,11 +168,13 @@ std::string logged_failure(const TraceNotes &notes, const History &history) {
       explained ? "The replay was refused there too, for the cause above."
       : history.limit == 0
           ? "A log does not say why. To see the cause, make this page again with the program's "
-            "<code>--limit</code>, or from the report that the setting <code>oom_report</code> writes."
+            "<code>--limit</code>, or from the report that the setting <code>oom_report</code> "
+            "writes."
       : history.refusals != 0 && history.moment_line < first.line
           ? "The replay was refused earlier, so the program had more room than this limit gives."
           : "The replay had room for it. The program had a lower limit, shared its memory, or had "
-            "frees pending; the report that the setting <code>oom_report</code> writes tells which.";
+            "frees pending; the report that the setting <code>oom_report</code> writes tells "
+            "which.";
   return section("logged", concat("The log records ", counted(notes.failures.size(), "refusal")),
                  concat("<p>", notes.failures.size() == 1 ? "It" : "The first", " is on line ",
                         format_count(first.line), ": ", size(first.bytes),
@@ -170,15 +186,18 @@ std::string chart_notes(const Trace &trace, const TraceNotes &notes, const Histo
   std::string out;
   if (notes.clock.bad_line() != 0)
     out += note(concat("The axis counts allocations and frees, since the time on line ",
-                       format_count(notes.clock.bad_line()), " is missing, unreadable or out of order."));
+                       format_count(notes.clock.bad_line()),
+                       " is missing, unreadable or out of order."));
   else if (!notes.clock.usable())
     out += note("The axis counts allocations and frees, since no time passes in the log.");
   if (history.last_line != 0)
-    out += note(concat("The replay stopped after ", max_replay_refusals, " refusals, at line ",
-                       format_count(history.last_line), ". Live bytes go on to the end of the log."));
+    out +=
+        note(concat("The replay stopped after ", max_replay_refusals, " refusals, at line ",
+                    format_count(history.last_line), ". Live bytes go on to the end of the log."));
   if (trace.unknown_frees.count != 0)
-    out += note(concat("Skipped: ", counted(trace.unknown_frees.count, "free"),
-                       " of unknown pointers. If the log starts mid-run, more was live than it shows."));
+    out += note(
+        concat("Skipped: ", counted(trace.unknown_frees.count, "free"),
+               " of unknown pointers. If the log starts mid-run, more was live than it shows."));
   if (trace.missing_frees.count != 0)
     out += note(concat("The log lacks ", counted(trace.missing_frees.count, "free"),
                        ". Such a block is freed when its pointer is allocated again."));
@@ -188,48 +207,56 @@ std::string chart_notes(const Trace &trace, const TraceNotes &notes, const Histo
 } // namespace
 
 std::string snapshot_page(const std::string &input, const Snapshot &snapshot) {
-  std::string about = note(concat(
-      "The ", snapshot.pinned ? "pinned " : "", "provider ", name(snapshot.provider, "with no name"), " on ",
-      name(snapshot.device, "no device"), snapshot.injected ? ", with an injected allocator" : "",
-      snapshot.asleep ? ", asleep" : "", ", at ", date(snapshot.unix_time),
-      ". A report is of one moment; for bytes over time, record a trace."));
+  std::string about = note(
+      concat("The ", snapshot.pinned ? "pinned " : "", "provider ",
+             name(snapshot.provider, "with no name"), " on ", name(snapshot.device, "no device"),
+             snapshot.injected ? ", with an injected allocator" : "",
+             snapshot.asleep ? ", asleep" : "", ", at ", date(snapshot.unix_time),
+             ". A report is of one moment; for bytes over time, record a trace."));
   if (snapshot.format_version > GOV_REPORT_FORMAT_VERSION)
-    about += note(concat("The report has format version ", snapshot.format_version,
-                         ". This page shows only what version ", GOV_REPORT_FORMAT_VERSION, " has."));
+    about +=
+        note(concat("The report has format version ", snapshot.format_version,
+                    ". This page shows only what version ", GOV_REPORT_FORMAT_VERSION, " has."));
   const Snapshot::Bytes &bytes = snapshot.bytes;
-  std::string body = figures(figure("Live", size(bytes.live)) + figure("Committed", size(bytes.committed)) +
-                             figure("Peak live", size(bytes.peak_live)) +
-                             figure("Peak committed", size(bytes.peak_committed)) +
-                             figure("Own limit", limit_text(bytes.limit)));
+  std::string body =
+      figures(figure("Live", size(bytes.live)) + figure("Committed", size(bytes.committed)) +
+              figure("Peak live", size(bytes.peak_live)) +
+              figure("Peak committed", size(bytes.peak_committed)) +
+              figure("Own limit", limit_text(bytes.limit)));
   if (snapshot.refusal)
-    body += section("refusal", "Why it was refused", explain_refusal(snapshot, *snapshot.refusal, false));
+    body += section("refusal", "Why it was refused",
+                    explain_refusal(snapshot, *snapshot.refusal, false));
   body += moment(snapshot, snapshot.refusal ? " at the refusal" : "", false);
   return document(input, about, body + section("budgets", "Budgets", budgets(snapshot.budgets)));
 }
 
 std::string trace_page(const Trace &trace, const TraceNotes &notes, const History &history) {
-  const std::string about =
-      note("Live bytes are the log's own. A log has no committed bytes: those, and the address map, "
-           "come from a replay on gov's host device. No kernels run there, so a program with several "
-           "streams may have needed more.");
-  std::string body = figures(figure("Peak live", size(trace.peak_live_bytes)) +
-                             figure("Peak committed", size(history.peak_committed)) +
-                             figure("Limit of the replay", limit_text(history.limit)) +
-                             figure("Allocations", format_count(trace.allocations)) +
-                             figure("Refused in the replay", format_count(history.refusals) +
-                                                                 (history.last_line != 0 ? "+" : "")));
+  const std::string about = note(
+      "Live bytes are the log's own. A log has no committed bytes: those, and the address map, "
+      "come from a replay on gov's host device. No kernels run there, so a program with several "
+      "streams may have needed more.");
+  std::string body =
+      figures(figure("Peak live", size(trace.peak_live_bytes)) +
+              figure("Peak committed", size(history.peak_committed)) +
+              figure("Limit of the replay", limit_text(history.limit)) +
+              figure("Allocations", format_count(trace.allocations)) +
+              figure("Refused in the replay",
+                     format_count(history.refusals) + (history.last_line != 0 ? "+" : "")));
   const Snapshot &snapshot = history.moment;
   if (snapshot.refusal)
-    body += section("refusal", concat("Why the replay was refused at line ", format_count(history.moment_line)),
-                    explain_refusal(snapshot, *snapshot.refusal, true));
+    body += section(
+        "refusal", concat("Why the replay was refused at line ", format_count(history.moment_line)),
+        explain_refusal(snapshot, *snapshot.refusal, true));
   if (!notes.failures.empty())
     body += logged_failure(notes, history);
   if (trace.allocations == 0)
     return document(trace.name, about, body + note("The log has no allocations."));
-  body += section("history", "Bytes over time",
-                  history_chart(history, notes.clock.usable()) + chart_notes(trace, notes, history));
-  return document(trace.name, about,
-                  body + moment(snapshot, snapshot.refusal ? " at the first refusal" : " at the peak", true));
+  body +=
+      section("history", "Bytes over time",
+              history_chart(history, notes.clock.usable()) + chart_notes(trace, notes, history));
+  return document(
+      trace.name, about,
+      body + moment(snapshot, snapshot.refusal ? " at the first refusal" : " at the peak", true));
 }
 
 } // namespace gov::cli

@@ -29,15 +29,19 @@ std::string request(const Refusal &refusal) {
 }
 
 std::string cause(const Snapshot &snapshot, const Refusal &refusal, bool replayed) {
-  const std::string limit = replayed ? "the limit" : "the limit of " + name(refusal.budget, "a budget");
+  const std::string limit =
+      replayed ? "the limit" : "the limit of " + name(refusal.budget, "a budget");
   if (refusal.refused_by == "budget" && refusal.bytes > refusal.limit)
     return concat("It is larger than ", limit, " itself, which is ", size(refusal.limit), '.');
   if (refusal.refused_by == "budget")
     return concat("It would have passed ", limit, " by ", size(refusal.missing), ": ",
                   size(refusal.used), " of ", size(refusal.limit), " was taken",
-                  snapshot.bytes.idle == 0 ? "." : concat(", and the ", size(snapshot.bytes.idle), " of that in free pages was not enough."));
+                  snapshot.bytes.idle == 0 ? "."
+                                           : concat(", and the ", size(snapshot.bytes.idle),
+                                                    " of that in free pages was not enough."));
   if (refusal.refused_by == "queue")
-    return concat("An earlier claim was waiting at ", limit, ", and any room is kept for it first.");
+    return concat("An earlier claim was waiting at ", limit,
+                  ", and any room is kept for it first.");
   if (refusal.refused_by == "device")
     return concat(replayed ? "The host device, on which the log was replayed," : "The device",
                   " ran out of memory. It has ", size(snapshot.bytes.device_total),
@@ -57,7 +61,8 @@ public:
 
   std::string list() && {
     const std::string &by = refusal_.refused_by;
-    const bool too_large = by == "address_space" || (by == "budget" && refusal_.bytes > refusal_.limit) ||
+    const bool too_large = by == "address_space" ||
+                           (by == "budget" && refusal_.bytes > refusal_.limit) ||
                            (by == "device" && refusal_.bytes > snapshot_.bytes.device_total);
     if (too_large)
       add("Ask for less at a time, and check that the size is what was meant.");
@@ -96,7 +101,8 @@ private:
       add("Let the streams catch up: ", size(bytes.pending),
           " had been freed, but work that may use it had not finished.");
     if (matters(bytes.graph))
-      add("Destroy graphs that are no longer launched: they held ", size(bytes.graph), " of freed memory.");
+      add("Destroy graphs that are no longer launched: they held ", size(bytes.graph),
+          " of freed memory.");
     if (matters(bytes.live)) {
       const std::vector<Share> &tags = snapshot_.tags;
       add("Keep less alive at once: ", size(bytes.live), " was live",
@@ -120,16 +126,19 @@ private:
           ": leases, floors and other providers had ", size(shared), " of it.");
     if (refusal_.refused_by != "device" || snapshot_.pinned || !bytes.device_free)
       return;
-    const std::uint64_t others = excess(excess(bytes.device_total, *bytes.device_free), bytes.committed);
+    const std::uint64_t others =
+        excess(excess(bytes.device_total, *bytes.device_free), bytes.committed);
     if (matters(others))
-      add("Make room on the device: other processes, libraries and providers held ", size(others), '.');
+      add("Make room on the device: other processes, libraries and providers held ", size(others),
+          '.');
   }
 
   void look_at_reclaimers() {
     constexpr std::size_t most_named = 5;
     const std::vector<Refusal::Reclaimer> &asked = refusal_.reclaimers;
     if (!refusal_.may_reclaim) {
-      add("Allow reclaiming: this request could neither wait for pending frees nor ask reclaimers.");
+      add("Allow reclaiming: this request could neither wait for pending frees nor ask "
+          "reclaimers.");
     } else if (asked.empty()) {
       add("If something here is a cache, give it a reclaimer. None was asked for memory.");
     } else {

@@ -118,7 +118,8 @@ private:
   void keep_refusal(const Slot &slot, std::uint64_t bytes, std::uint64_t line) {
     // A size that no device could serve is a bad argument, which leaves no report.
     const gov_error &error = ProviderAllocator::last_refusal();
-    keep_moment(error.status == GOV_ERROR_INVALID_ARGUMENT ? GOV_REPORT_NOW : GOV_REPORT_LAST_REFUSAL,
+    keep_moment(error.status == GOV_ERROR_INVALID_ARGUMENT ? GOV_REPORT_NOW
+                                                           : GOV_REPORT_LAST_REFUSAL,
                 line);
     Refusal refusal = history_.moment.refusal.value_or(Refusal{});
     if (!history_.moment.refusal) {
