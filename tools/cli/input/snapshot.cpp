@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace gov::cli {
 namespace {
@@ -225,8 +226,8 @@ Snapshot parse_snapshot(const std::string &text, const std::string &name) {
 
 void put_in_order(Snapshot &snapshot) {
   for (std::vector<Share> *shares : {&snapshot.tags, &snapshot.streams})
-    std::stable_sort(shares->begin(), shares->end(), [](const Share &a, const Share &b) {
-      return a.live != b.live ? a.live > b.live : a.peak > b.peak;
+    std::sort(shares->begin(), shares->end(), [](const Share &a, const Share &b) {
+      return std::tie(b.live, b.peak, a.name) < std::tie(a.live, a.peak, b.name);
     });
   Run *const runs = snapshot.map.data();
   std::sort(runs, runs + snapshot.map.size(),

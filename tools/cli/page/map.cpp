@@ -3,6 +3,7 @@
 #include "page/html.hpp"
 #include "page/page.hpp"
 
+#include <cmath>
 #include <map>
 
 namespace gov::cli {
@@ -80,7 +81,8 @@ private:
       kinds[{runs[next].state, runs[next].tag}] += runs[next].bytes;
       bytes += runs[next].bytes;
       wide += extent(runs[next]);
-    } while (++next < runs.size() && wide < narrowest && extent(runs[next]) < narrowest);
+      ++next;
+    } while (next < runs.size() && wide < narrowest && extent(runs[next]) < narrowest);
 
     const auto [state, tag] = std::ranges::max_element(kinds, [](const auto &a, const auto &b) {
                                 return a.second < b.second;
@@ -102,7 +104,7 @@ private:
       }
       if (x_ == 0) {
         const auto done =
-            static_cast<std::uint64_t>((1 - left / wide) * static_cast<double>(bytes));
+            static_cast<std::uint64_t>(std::round((1 - left / wide) * static_cast<double>(bytes)));
         out_ += label(-8, row_ * pitch + 14, "end", format_address(address + done));
       }
       const bool wraps = left > width - x_ && row_ + 1 < rows;
