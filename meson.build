@@ -40,6 +40,7 @@ subdir('lib')
 if meson.is_subproject()
   subdir_done()
 endif
+subdir('bindings/python/native')
 subdir('tools')
 subdir('examples')
 subdir('tests')

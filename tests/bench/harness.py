@@ -1,5 +1,6 @@
 """Starts the workers, one process for each contender and workload, and keeps what they measure."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -20,6 +21,9 @@ OTHER_LANGUAGES = ("rust", "go")
 # Settings that would change a peer behind the benchmark's back.
 PEER_SETTINGS = ("PYTORCH_", "RMM_")
 
+ROOT = Path(__file__).resolve().parents[2]
+SCRIPTS_NEED = ("torch", "transformers")
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -27,6 +31,7 @@ class Contender:
     label: str
     worker: str
     variant: str = ""
+    script: str = ""  # in workers/: a PyTorch program to run in place of the worker
 
     @property
     def is_peer(self) -> bool:
@@ -61,10 +66,13 @@ class Harness:
     def _why_skipped(self, contender: Contender) -> str | None:
         if self.only and contender.key not in self.only:
             return "left out by --only"
-        if contender.is_peer and self.device == "host":
+        if (contender.is_peer or contender.script) and self.device == "host":
             return "it needs a GPU"
         if contender.worker in OTHER_LANGUAGES and not self._program(contender).exists():
             return "its toolchain is not installed"
+        if contender.script:
+            missing = [name for name in SCRIPTS_NEED if not importlib.util.find_spec(name)]
+            return f"python3 has no {missing[0]}" if missing else None
         if contender.worker in FINDERS and contender.worker not in self.versions:
             try:
                 self.versions[contender.worker] = FINDERS[contender.worker]().version
@@ -76,7 +84,8 @@ class Harness:
         self, contender: Contender, workload: str, arguments: dict[str, object]
     ) -> Figures | None:
         if reason := self._why_skipped(contender):
-            self.skipped[contender.label] = reason
+            where = f" in {workload}" if contender.script else ""
+            self.skipped[contender.label + where] = reason
             return None
         shown = {key: getattr(value, "name", value) for key, value in arguments.items()}
         name = " ".join([contender.key, workload, *(f"{k}={v}" for k, v in shown.items())])
@@ -91,11 +100,24 @@ class Harness:
         self.runs.append({"allocator": contender.key, "workload": workload, **shown, **figures})
         return figures
 
+    def _package_environment(self) -> dict[str, str]:
+        paths = [str(ROOT / "bindings/python/src"), os.environ.get("PYTHONPATH")]
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "GOV_LIBRARY": str(self.build / "lib/libgov.so"),
+            "GOV_PYTHON_LIBRARY": str(self.build / "bindings/python/native/libgov-python.so"),
+        }
+
     def _run_worker(self, contender: Contender, arguments: dict[str, object]) -> Figures:
         arguments = {"device": self.device, "variant": contender.variant, **arguments}
+        program = [str(self._program(contender))]
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)}
+        if contender.script:
+            program = [sys.executable, "-B", str(ROOT / "tests/bench/workers" / contender.script)]
+            environment |= self._package_environment()
         done = subprocess.run(
-            [self._program(contender), *(f"{key}={value}" for key, value in arguments.items())],
-            env={k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)},
+            [*program, *(f"{key}={value}" for key, value in arguments.items())],
+            env=environment,
             capture_output=True,
             text=True,
             errors="replace",
@@ -104,7 +126,7 @@ class Harness:
         )
         if done.returncode != 0:
             raise subprocess.SubprocessError(
-                f"exit status {done.returncode}: {done.stderr.strip()[:1000]}"
+                f"exit status {done.returncode}: {done.stderr.strip()[-3000:]}"
             )
         # A peer may log to standard output first.
         figures: Figures = json.loads(done.stdout.strip().rpartition("\n")[2])

@@ -19,6 +19,7 @@ import allocation
 import governor
 import languages
 import plans
+import frameworks
 import transfer
 from harness import Harness
 from report import Section, Target, table
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "governor": governor.governor,
     "languages": languages.languages,
     "plans": plans.plans,
+    "frameworks": frameworks.frameworks,
 }
 CONTENDERS = [each.key for each in allocation.ON_CHURN]
 

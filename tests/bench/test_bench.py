@@ -9,6 +9,7 @@ import unittest
 from operator import itemgetter
 from pathlib import Path
 
+import frameworks
 from allocation import GOV, PEERS, TRACES, capped_target
 from harness import Harness, Row
 from plans import overhead_target
@@ -46,6 +47,26 @@ class Verdicts(unittest.TestCase):
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
         self.assertIs(overhead_target({"gov": 32.1, "bare": 30}).met, False)
         self.assertIsNone(overhead_target(None).met)
+    def test_a_model_must_match_keep_pace_and_hold_less(self) -> None:
+        def verdicts(**ours: float) -> list[bool | None]:
+            peer = {"bert_result": 7.0, "bert_ms": 100.0, "bert_held": 100.0}
+            row: Row = {frameworks.GOV: peer | ours, frameworks.PLAIN: peer}
+            return [each.met for each in frameworks.workload_targets(row, "bert")]
+
+        self.assertEqual(verdicts(bert_ms=100.9, bert_held=99), [True] * 3)
+        self.assertEqual(verdicts(bert_ms=101.1, bert_result=8), [False] * 3)
+
+    def test_a_limit_counts_only_if_gov_gets_the_result_and_pytorch_runs_out(self) -> None:
+        def verdict(*results: float) -> bool | None:
+            row: Row = {
+                each: {f"result_under_{at}": result for at in frameworks.LIMITS}
+                | {"gpt2_first_result": 7}
+                for each, result in zip((frameworks.GOV, frameworks.PLAIN), results, strict=True)
+            }
+            return frameworks.limit_target(row).met
+
+        self.assertIs(verdict(7, 0), True)
+        self.assertEqual([verdict(7, 7), verdict(0, 0), verdict(8, 0)], [False] * 3)
 
 
 class OnTheHost(unittest.TestCase):

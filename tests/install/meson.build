@@ -10,6 +10,7 @@ install_consumers = [
   'go',
   'meson-subproject',
   'cargo',
+  'pip',
 ]
 
 test('install', find_program('run'),

@@ -20,6 +20,7 @@ set_up_abi_suite() {
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
   set_up_abi_check
   set_up_rust
+  set_up_pip_consumer
   export MESON=$meson
 }
 

@@ -66,7 +66,7 @@ command_gpu_bench() {
   # Meson looks for the peers when it configures, and one may have been installed since.
   rm -f "$folder/dev-options"
   configure "$folder" --buildtype=release -Db_ndebug=true
-  compile "$folder" tools/cli/gov
+  compile "$folder" tools/cli/gov python-library
   # A peer that does not compile must not cost the others' figures, nor leave an old worker.
   rm -f "$folder"/tests/bench/worker-{torch,rmm}
   compile "$folder" -k 0 bench || status=1

@@ -46,11 +46,15 @@ lint_c() {
 }
 
 lint_python() {
-  local status=0
+  local file status=0 typed=()
   say "ruff and mypy: ${#python_files[@]} files"
   ruff format --diff "${python_files[@]}" || status=1
   ruff check "${python_files[@]}" || status=1
-  "$venv/bin/mypy" --strict --no-error-summary --cache-dir .deps/mypy-cache "${python_files[@]}" ||
+  for file in "${python_files[@]}"; do
+    [[ $file == tests/python/* ]] || typed+=("$file")
+  done
+  ((${#typed[@]} == 0)) ||
+    "$venv/bin/mypy" --strict --no-error-summary --config-file tools/dev.d/mypy.ini "${typed[@]}" ||
     status=1
   return "$status"
 }

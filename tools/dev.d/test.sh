@@ -21,6 +21,7 @@ run_tests() {
 command_test() {
   case ${1-} in '' | python) set_up_browser && set_up_onnxruntime ;; esac
   case ${1-} in '' | abi | host) set_up_abi_suite ;; esac
+  case ${1-} in '' | python | cuda) set_up_python_suite ;; esac
   case ${1-} in '' | rust) set_up_rust_suite ;; esac
   case ${1-} in '' | go | abi | host) set_up_go ;; esac # abi and host have the install test
   configure "$build"
@@ -59,6 +60,7 @@ command_gpu_test() {
   reason=$(no_gpu_reason)
   [[ -z $reason ]] || die "gpu-test needs a GPU: $reason"
   "$build/tools/cli/gov" info
+  set_up_python_suite
   totals_options=(--all-must-run)
   # One at a time, since a test may fill the device or measure what is free on it.
   jobs=1 run_tests "$build" cuda

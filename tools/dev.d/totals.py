@@ -1,4 +1,4 @@
-"""Prints the totals of cmocka, Rust or Go for each program in a Meson test log, then their sum.
+"""Prints the totals of cmocka, Rust, Go or pytest for each program in a Meson test log, then their sum.
 
 A program that prints none counts as one test. So does one that fails, or is skipped,
 without its totals showing it: a crash, a time-out, a sanitizer's report at exit.
@@ -16,6 +16,7 @@ TOTAL = re.compile(r"^\[ *(=+|PASSED|FAILED|SKIPPED) *\] (?:.*: )?(\d+) test\(s\
 RUST_TOTAL = re.compile(r"^test result: .* (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
 GO_RESULT = re.compile(r"^--- (PASS|FAIL|SKIP): ", re.MULTILINE)
 GO_OUTCOMES = {"PASS": "PASSED", "FAIL": "FAILED", "SKIP": "SKIPPED"}
+PYTEST_TOTAL = re.compile(r"^\d+ (?:passed|failed|skipped|error).* in [\d.]+s.*$", re.MULTILINE)
 OUTCOMES = {"OK": "PASSED", "EXPECTEDFAIL": "PASSED", "SKIP": "SKIPPED"}
 
 
@@ -30,6 +31,10 @@ def count(result: str, output: str) -> Counter[str]:
     for name, number in Counter(GO_RESULT.findall(output)).items():
         print(f"--- {name}: {number} test(s)")
         counts[GO_OUTCOMES[name]] += number
+    for line in PYTEST_TOTAL.findall(output)[-1:]:
+        print(line)
+        for number, word in re.findall(r"(\d+) (passed|failed|skipped|error)", line):
+            counts["FAILED" if word == "error" else word.upper()] += int(number)
     outcome = OUTCOMES.get(result, "FAILED")
     if counts[outcome] == 0 and (outcome != "PASSED" or not counts):
         counts[outcome] = 1

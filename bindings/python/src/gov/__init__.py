@@ -1,0 +1,32 @@
+"""gov, a GPU memory governor. The library is loaded at the first call that needs it."""
+
+from . import cupy, torch
+from ._budget import Budget, BudgetStats, Lease
+from ._buffer import Buffer, View
+from ._device import Device, device_count
+from ._errors import Error, LibraryError, OutOfMemoryError, Shortfall, Status
+from ._library import abi_version
+from ._provider import Provider, Stats, TagStats
+from ._stream import Stream
+
+__all__ = [
+    "Budget",
+    "BudgetStats",
+    "Buffer",
+    "Device",
+    "Error",
+    "Lease",
+    "LibraryError",
+    "OutOfMemoryError",
+    "Provider",
+    "Shortfall",
+    "Stats",
+    "Status",
+    "Stream",
+    "TagStats",
+    "View",
+    "abi_version",
+    "cupy",
+    "device_count",
+    "torch",
+]

@@ -1,0 +1,56 @@
+"""Loads libgov-python, the compiled part of this package, which is installed beside libgov."""
+
+import ctypes
+import os
+from functools import cache
+from pathlib import Path
+
+from . import _abi
+from ._errors import LibraryError
+from ._library import library_folder
+
+# In the order of `Interpreter` in native/owners.cpp.
+_INTERPRETER = (
+    "Py_IsInitialized",
+    "PyGILState_Ensure",
+    "PyGILState_Release",
+    "Py_DecRef",
+    "PyCapsule_IsValid",
+    "PyCapsule_GetPointer",
+)
+
+_add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+
+
+def _address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+
+
+def path() -> Path:
+    # libgov is loaded first in any case, so that the two share one copy of it.
+    beside = library_folder() / f"libgov-python.so.{_abi.MAJOR}"
+    return Path(os.environ.get("GOV_PYTHON_LIBRARY") or beside)
+
+
+@cache
+def native() -> ctypes.CDLL:
+    file = path()
+    try:
+        loaded = ctypes.CDLL(str(file))
+    except OSError as error:
+        raise LibraryError(
+            f"{error}. It is installed beside libgov; elsewhere, set GOV_PYTHON_LIBRARY."
+        ) from error
+    table = [_address(ctypes.pythonapi, name) for name in _INTERPRETER]
+    loaded.gov_python_attach((ctypes.c_void_p * len(table))(*table))
+    return loaded
+
+
+def function(name: str) -> int:
+    return _address(native(), name)
+
+
+def lend(owner: object) -> int:
+    """A new reference, for C code to give to gov_python_drop."""
+    _add_reference(owner)
+    return id(owner)

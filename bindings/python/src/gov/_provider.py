@@ -1,0 +1,213 @@
+"""Providers."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+from collections.abc import Iterable
+from ctypes import byref, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+from . import _abi, _buffer, _device, _stream
+from ._budget import Budget
+from ._call import (
+    DEFAULT_TIMEOUT,
+    Handle,
+    call,
+    claim,
+    claim_options,
+    limit_bytes,
+    nanoseconds,
+    pointer_of,
+    record,
+    tag_of,
+    text,
+    unsigned,
+)
+from ._library import library
+
+
+@dataclass(frozen=True)
+class Stats:
+    """gov_stats, whose header explains each figure."""
+
+    live_bytes: int
+    pending_bytes: int
+    committed_bytes: int
+    peak_committed_bytes: int
+    quarantined_bytes: int
+    limit_bytes: int
+    peak_live_bytes: int
+    idle_bytes: int
+    graph_bytes: int
+    live_buffers: int
+    allocations: int
+    frees: int
+    failed_over_budget: int
+    failed_out_of_memory: int
+    failed_other: int
+    waited_ns: int
+    pages_moved: int
+    releases_queued: int
+    releases_completed: int
+    releases_failed: int
+    trace_rows_dropped: int
+
+
+@dataclass(frozen=True)
+class TagStats:
+    live_bytes: int
+    live_buffers: int
+
+
+class Provider(Handle):
+    """Serves one device's memory or, with `pinned`, pinned host memory for that device."""
+
+    def __init__(
+        self,
+        device: _device.Device | str = "cuda",
+        *,
+        limit: int | None = None,
+        budget: Budget | None = None,
+        name: str = "provider",
+        pinned: bool = False,
+    ) -> None:
+        self.device, self.pinned = _device.parse(device), bool(pinned)
+        options = _abi.ProviderOptions(
+            flags=_abi.PROVIDER_PINNED * self.pinned,
+            device=_device.struct(device),
+            limit_bytes=limit_bytes(limit),
+            budget=pointer_of(budget, Budget),
+            name=text(name, "name"),
+        )
+        made = c_void_p()
+        call("gov_provider_create", byref(options), byref(made))
+        self._own(made, "gov_provider_release")
+
+    @classmethod
+    def get_global(cls, device: _device.Device | str = "cuda") -> Provider:
+        """The device's process-wide provider, which has GOV_CONFIG's settings."""
+        provider, made = cls.__new__(cls), c_void_p()
+        provider.device, provider.pinned = _device.parse(device), False
+        call("gov_provider_global", byref(_device.struct(device)), byref(made))
+        provider._own(made, "gov_provider_release")
+        return provider
+
+    def install_global(self) -> None:
+        """Makes this the process-wide provider, if nothing has asked for one yet."""
+        call("gov_provider_install_global", self)
+
+    def allocate(
+        self,
+        nbytes: int,
+        stream: _stream.Stream | None = None,
+        *,
+        align: int = 256,
+        tag: str | None = None,
+        wait: bool = False,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> _buffer.Buffer:
+        """Memory for work on `stream` or, with none, for use at once. Its contents are undefined.
+
+        At a limit it waits for pending frees and, with `wait`, for holders to give memory back.
+        """
+        request = _abi.AllocationRequest(
+            flags=_abi.CLAIM_WAIT * bool(wait),
+            bytes=unsigned(nbytes, "nbytes"),
+            align=unsigned(align, "align"),
+            stream=pointer_of(stream, _stream.Stream),
+            timeout_ns=nanoseconds(timeout),
+            tag=tag_of(tag),
+        )
+        made = _abi.Buffer()
+        claim("gov_provider_allocate_with", self, byref(request), byref(made))
+        return _buffer.Buffer(_buffer.Allocation(self, made, stream))
+
+    @property
+    def budget(self) -> Budget:
+        """The provider's own budget, which has its name and its limit."""
+        return Budget._share(library().gov_provider_budget(self))
+
+    def set_limit(self, limit: int | None) -> None:
+        call("gov_provider_set_limit", self, limit_bytes(limit))
+
+    def configure(self, settings: str) -> None:
+        """Applies settings as GOV_CONFIG has them, such as "limit=8GiB, trace=run.csv"."""
+        call("gov_provider_configure", self, text(settings, "settings"))
+
+    def settings(self) -> str:
+        return self._text("gov_provider_settings").decode(errors="surrogateescape")
+
+    def stats(self) -> Stats:
+        stats = _abi.Stats()
+        call("gov_provider_stats", self, byref(stats))
+        return record(Stats, stats)
+
+    def tag_stats(self, tag: str | None) -> TagStats:
+        stats = _abi.TagStats()
+        call("gov_provider_tag_stats", self, tag_of(tag), byref(stats))
+        return record(TagStats, stats)
+
+    def report(self) -> dict[str, Any]:
+        """Where the memory is now."""
+        return dict(json.loads(self._text("gov_provider_report", _abi.REPORT_NOW)))
+
+    def last_refusal(self) -> dict[str, Any] | None:
+        """The report as it was at the latest refusal, if there has been one."""
+        report = self._text("gov_provider_report", _abi.REPORT_LAST_REFUSAL)
+        return json.loads(report) if report else None
+
+    def wait_idle(self, timeout: float | None = None) -> None:
+        """Waits until every free so far has completed."""
+        call("gov_provider_wait_idle", self, nanoseconds(timeout))
+
+    def trim(self, keep: int = 0) -> int:
+        """Gives idle pages back, down to `keep` bytes committed. Returns the bytes given."""
+        released = c_uint64()
+        call("gov_provider_trim", self, unsigned(keep, "keep"), byref(released))
+        return released.value
+
+    def grant_access(self, peer: _device.Device | str) -> None:
+        """Lets another GPU read and write this provider's memory."""
+        call("gov_provider_grant_access", self, byref(_device.struct(peer)))
+
+    def sleep(
+        self,
+        keep: Iterable[str | None] | None = None,
+        *,
+        pinned: Provider | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Gives the memory back, and keeps its addresses. Returns the bytes given.
+
+        It saves the contents of the tags in `keep`, or of everything if that is None.
+        """
+        if isinstance(keep, str):
+            raise TypeError("keep takes a list of tags, not one string")
+        tags = [tag_of(name) for name in keep or ()]
+        array, released = (c_uint32 * len(tags))(*tags), c_uint64()
+        options = _abi.SleepOptions(
+            flags=_abi.SLEEP_KEEP_ALL * (keep is None),
+            keep_tags=ctypes.addressof(array),
+            keep_tag_count=len(tags),
+            pinned=pointer_of(pinned, Provider),
+            timeout_ns=nanoseconds(timeout),
+        )
+        call("gov_provider_sleep", self, byref(options), byref(released))
+        return released.value
+
+    def wake(self, *, wait: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
+        claim("gov_provider_wake", self, byref(claim_options(wait, timeout)))
+
+    @property
+    def is_asleep(self) -> bool:
+        return bool(library().gov_provider_is_asleep(self))
+
+    def _text(self, name: str, *arguments: object) -> bytes:
+        given = ctypes.c_char_p()
+        call(name, self, *arguments, byref(given))
+        try:
+            return given.value or b""
+        finally:
+            library().gov_text_free(given)

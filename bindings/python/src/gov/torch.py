@@ -1,0 +1,82 @@
+"""gov as PyTorch's allocator."""
+
+import ctypes
+import importlib
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from . import _native
+from ._provider import Provider
+
+__all__ = ["install"]
+
+# Each setter of PyTorch's allocator, and the function in native/torch_hooks.cpp that it gets.
+_HOOKS = {
+    "set_record_stream_fn": "gov_torch_record_stream",
+    "set_reset_fn": "gov_torch_empty_cache",
+    "set_begin_allocate_to_pool": "gov_torch_begin_capture",
+    "set_end_allocate_to_pool_fn": "gov_torch_end_capture",
+}
+_PRIORITIES = (0, -1, -2, -3)
+_LARGEST_POOL = 128
+
+_lock = threading.Lock()
+_installed = False
+
+
+def install(devices: Iterable[int] | None = None) -> None:
+    """Serves PyTorch's memory on every GPU from that GPU's process-wide provider.
+
+    Call it before PyTorch's first use of a GPU. It starts CUDA on `devices`, and no others, to
+    learn PyTorch's streams there. The default is the GPU of LOCAL_RANK, or else GPU 0. Other GPUs
+    work too, but more slowly off their default stream. Call it again to add some.
+    """
+    torch = importlib.import_module("torch")
+    if not (torch.version.cuda and (count := torch.cuda.device_count())):
+        raise RuntimeError("gov.torch.install() needs a CUDA build of PyTorch, and a GPU")
+    chosen = [int(os.environ.get("LOCAL_RANK", 0)) % count] if devices is None else list(devices)
+    if unknown := [ordinal for ordinal in chosen if ordinal not in range(count)]:
+        raise ValueError(f"there is no GPU {unknown[0]!r}: PyTorch sees {count}")
+    with _lock:
+        _plug_in(torch)
+        for ordinal in chosen:
+            Provider.get_global(f"cuda:{ordinal}")  # so that a bad GOV_CONFIG is reported here
+            for priority in _PRIORITIES:
+                for handle in _pool(torch, ordinal, priority):
+                    _add_lasting_stream(ordinal, handle)
+
+
+def _plug_in(torch: Any) -> None:
+    global _installed
+    if _installed:
+        return
+    if torch.cuda.is_initialized():
+        raise RuntimeError(
+            "PyTorch has started CUDA with its own allocator; call gov.torch.install() earlier"
+        )
+    hooks = {setter: _native.function(name) for setter, name in _HOOKS.items()}
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(
+        str(_native.path()), "gov_torch_allocate", "gov_torch_free"
+    )
+    for setter, address in hooks.items():
+        getattr(allocator.allocator(), setter)(address)
+    torch.cuda.memory.change_current_allocator(allocator)
+    _installed = True
+
+
+def _pool(torch: Any, ordinal: int, priority: int) -> set[int]:
+    """PyTorch hands out a pool's streams in turn, and never destroys them."""
+    streams: dict[int, object] = {}
+    for _ in range(_LARGEST_POOL + 1):
+        stream = torch.cuda.Stream(ordinal, priority=priority)
+        if stream.cuda_stream in streams:
+            return set(streams)
+        streams[stream.cuda_stream] = stream
+    return set()  # streams that never come round are no pool, and may be destroyed
+
+
+def _add_lasting_stream(ordinal: int, handle: int) -> None:
+    if not _native.native().gov_torch_add_lasting_stream(ordinal, ctypes.c_uint64(handle)):
+        raise MemoryError("gov.torch could not note a stream")

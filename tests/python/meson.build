@@ -1,0 +1,28 @@
+# Python cannot load a sanitized library.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+python_catcher = shared_module('catcher', 'catcher.cpp')
+python_arguments = [gov_lib, gov_python_lib, python_catcher]
+
+# Only the GPU's are in their device's suite, so that the others' need no pytest.
+foreach device, environment : test_devices
+  test('python-' + device, find_program('run'),
+    args: [python_arguments, '--ignore=test_frameworks.py'],
+    env: environment,
+    depends: test_drivers[device],
+    suite: device == 'cuda' ? ['python', device] : 'python',
+    is_parallel: device != 'cuda',
+    timeout: 120)
+endforeach
+
+# In a process of its own, since PyTorch takes an allocator only before its first use of the GPU.
+if is_variable('gov_command')
+  test('python-frameworks', find_program('run'),
+    args: [python_arguments, 'test_frameworks.py', '--durations=5', '--gov-command', gov_command],
+    env: test_devices['cuda'],
+    suite: ['python', 'cuda'],
+    is_parallel: false,
+    timeout: 300)
+endif

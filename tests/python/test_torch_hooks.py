@@ -1,0 +1,211 @@
+"""Calls the hooks as PyTorch does. The fake driver aborts if a dead handle is touched."""
+
+import ctypes
+import os
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_uint64
+
+import driver
+import pytest
+from driver import cu
+
+import gov
+from gov import _native
+
+MIB = 1 << 20
+LIMIT = 64 * MIB
+MOST = 48 * MIB
+
+
+def hook(name, first=0, second=0, third=0):
+    call = ctypes.CDLL(os.environ["GOV_TEST_CATCHER"]).call_hook
+    call.restype = c_uint64
+    message = ctypes.create_string_buffer(1024)
+    numbers = (_native.function(f"gov_torch_{name}"), first, second, third)
+    result = call(*map(c_uint64, numbers), message, c_uint64(len(message)))
+    if message.value:
+        raise RuntimeError(message.value.decode())
+    return result
+
+
+def allocate(size, stream):
+    return hook("allocate", size, 0, stream)
+
+
+def free(address, stream):
+    _native.native().gov_torch_free(c_uint64(address), c_uint64(0), 0, c_uint64(stream))
+
+
+def lasting_stream():
+    stream = driver.new_stream()
+    gov.torch._add_lasting_stream(0, stream)
+    return stream
+
+
+@pytest.fixture(autouse=True)
+def pool(on_driver, capfd):
+    provider = gov.Provider.get_global("cuda:0")
+    provider.set_limit(LIMIT)
+    with driver.context():
+        yield provider
+        cu("cuCtxSynchronize")
+        hook("empty_cache")
+    assert provider.stats().live_buffers == 0
+    assert driver.graphs_end(provider)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("make_stream", [lambda: 0, lasting_stream])
+def test_a_lasting_stream_reuses_its_frees_at_once(pool, make_stream):
+    stream = make_stream()
+    first = allocate(MOST, stream)
+    assert pool.tag_stats("torch").live_bytes == MOST
+    with driver.held(stream):
+        free(first, stream)
+        assert pool.stats().live_bytes == 0
+        assert allocate(MOST, stream) == first
+    free(first, stream)
+    hook("empty_cache")
+    assert pool.stats().committed_bytes == 0
+
+
+def test_no_bytes_are_null_and_foreign_pointers_are_ignored(pool):
+    before = pool.stats().allocations
+    assert allocate(0, 0) == 0
+    free(0, 0)
+    hook("record_stream", 0, 0)
+    hook("record_stream", 4096, 0)
+    assert pool.stats().allocations == before
+
+
+def test_a_refusal_throws_govs_message_and_the_next_call_works():
+    with pytest.raises(RuntimeError, match=r"^CUDA out of memory\. GOV_ERROR_OVER_BUDGET.*global"):
+        allocate(LIMIT + 1, 0)
+    free(allocate(MOST, 0), 0)
+
+
+def test_a_recorded_use_holds_the_memory(pool):
+    home, user = lasting_stream(), lasting_stream()
+    first = allocate(MIB, home)
+    hook("record_stream", first + 512, user)
+    with driver.held(user):
+        free(first, home)
+        second = allocate(MIB, home)
+        assert second != first
+    free(second, home)
+
+
+def test_a_free_on_a_dead_stream_is_drained_when_memory_runs_short(pool):
+    stream = driver.new_stream()
+    address = allocate(MOST, stream)
+    driver.fill(address, 1, MOST, stream)
+    cu("cuStreamDestroy", stream)
+    free(address, stream)
+    assert pool.stats().live_bytes == MOST
+    with pool.allocate(MOST, tag="another library"):
+        assert pool.tag_stats("torch").live_bytes == 0
+
+
+def test_a_mortal_streams_next_call_settles_its_frees(pool):
+    stream = driver.new_stream()
+    first = allocate(MIB, stream)
+    with driver.held(stream):
+        free(first, stream)
+        second = allocate(MIB, stream)
+        assert pool.stats().live_buffers == 1
+        elsewhere = allocate(MIB, 0)
+        assert elsewhere != first
+    free(second, stream)
+    free(elsewhere, 0)
+    cu("cuStreamDestroy", stream)
+
+
+@pytest.mark.parametrize("make_stream", [driver.new_stream, lasting_stream])
+def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(on_fake, pool, make_stream):
+    dead = driver.new_stream()
+    first = allocate(MIB, dead)
+    with driver.held(dead):
+        cu("cuStreamDestroy", dead)
+        heir = make_stream()
+        assert heir == dead
+        free(first, dead)
+        second = allocate(MIB, heir)
+        assert second != first
+        assert pool.stats().live_buffers == 2
+    free(second, heir)
+
+
+def test_a_use_on_a_mortal_stream_covers_its_work_up_to_the_free(pool):
+    home, user = lasting_stream(), driver.new_stream()
+    first = allocate(MIB, home)
+    hook("record_stream", first, user)
+    with driver.held(user):
+        free(first, home)
+        assert pool.stats().live_buffers == 1
+        small = allocate(1, user)
+        assert pool.stats().live_bytes == 1
+        second = allocate(MIB, home)
+        assert second != first
+    free(small, user)
+    free(second, home)
+    cu("cuStreamDestroy", user)
+
+
+@pytest.mark.parametrize("make_stream", [lasting_stream, driver.new_stream])
+def test_memory_freed_in_a_capture_stays_the_graphs(pool, make_stream):
+    stream = make_stream()
+    with driver.capture(stream) as graphs:
+        scratch = allocate(MIB, stream)
+        driver.fill(scratch, 7, MIB, stream)
+        free(scratch, stream)
+    hook("empty_cache")
+    assert pool.stats().graph_bytes == MIB
+    executable = driver.made_by("cuGraphInstantiateWithFlags", after=[graphs[0], 0])
+    other = allocate(MIB, stream)
+    driver.fill(other, 1, MIB, stream)
+    cu("cuGraphLaunch", executable, stream)
+    cu("cuStreamSynchronize", stream)
+    assert (driver.first_byte(scratch), driver.first_byte(other)) == (7, 1)
+    free(other, stream)
+    cu("cuGraphExecDestroy", executable)
+    cu("cuGraphDestroy", graphs[0])
+
+
+def test_nothing_is_drained_during_a_capture_that_gov_cannot_see(pool):
+    parked, capturing = driver.new_stream(), driver.new_stream()
+    free(allocate(MOST, parked), parked)
+    hook("begin_capture", 0)
+    try:
+        with driver.capture(capturing) as graphs:
+            hook("empty_cache")
+            with pytest.raises(RuntimeError, match="out of memory"):
+                allocate(MOST, 0)
+    finally:
+        hook("end_capture", 0)
+    cu("cuGraphDestroy", graphs[0])
+    free(allocate(MOST, 0), 0)
+
+
+def test_another_devices_stream_is_refused(on_fake):
+    other = gov.Stream(gov.Provider("cuda:1"))
+    address = allocate(1, 0)
+    with pytest.raises(RuntimeError, match="WRONG_DEVICE"):
+        hook("record_stream", address, other.native)
+    free(address, 0)
+
+
+def test_threads_on_both_kinds_of_stream_never_share_a_block():
+    def churn(value):
+        with driver.context():
+            stream = lasting_stream() if value % 2 else driver.new_stream()
+            for _ in range(100):
+                address = allocate(4096, stream)
+                driver.fill(address, value, 4096, stream)
+                cu("cuStreamSynchronize", stream)
+                assert driver.first_byte(address) == value
+                free(address, stream)
+                if value == 1:
+                    hook("empty_cache")
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(churn, range(1, 5)))
