@@ -1,4 +1,4 @@
-"""Prints the totals of cmocka, Rust, Go or pytest for each program in a Meson test log, then their sum.
+"""Prints the test totals of each program in a Meson test log, then their sum.
 
 A program that prints none counts as one test. So does one that fails, or is skipped,
 without its totals showing it: a crash, a time-out, a sanitizer's report at exit.

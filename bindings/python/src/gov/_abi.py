@@ -20,7 +20,7 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
 
 
 class Growable(ctypes.Structure):
-    _fields_ = [("struct_size", c_uint32)]
+    _fields_ = _fields(c_uint32, "struct_size")
 
     def __init__(self, **fields: object) -> None:
         super().__init__(struct_size=ctypes.sizeof(self), **fields)

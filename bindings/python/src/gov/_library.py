@@ -61,7 +61,7 @@ def library() -> ctypes.CDLL:
 def library_folder() -> Path:
     info = (ctypes.c_char_p * 4)()  # Dl_info, which begins with the file's name
     ctypes.CDLL(None).dladdr(library().gov_abi_version, info)
-    return Path(os.fsdecode(info[0])).parent
+    return Path(os.fsdecode(info[0] or b"")).parent
 
 
 def abi_version() -> tuple[int, int]:
