@@ -16,10 +16,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import allocation
+import frameworks
 import governor
 import languages
 import plans
-import frameworks
 import transfer
 from harness import Harness
 from report import Section, Target, table
