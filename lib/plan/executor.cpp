@@ -43,6 +43,7 @@ Executor::Executor(Provider &provider, const gov_executor_options &options, cons
       buckets_({options.buckets, size_t{options.bucket_count} * options.rank}, options.rank),
       layout_effort_(options.layout_effort != 0 ? options.layout_effort : default_layout_effort),
       stream_(&Stream::create(provider, 0)) {
+  provider.require_open();
   describe_plans(options.tensor_count);
   const auto most = [&](uint64_t (Plan::*figure)() const) {
     return (*std::ranges::max_element(plans_, {}, figure).*figure)();

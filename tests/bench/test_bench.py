@@ -47,6 +47,7 @@ class Verdicts(unittest.TestCase):
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
         self.assertIs(overhead_target({"gov": 32.1, "bare": 30}).met, False)
         self.assertIsNone(overhead_target(None).met)
+
     def test_a_model_must_match_keep_pace_and_hold_less(self) -> None:
         def verdicts(**ours: float) -> list[bool | None]:
             peer = {"bert_result": 7.0, "bert_ms": 100.0, "bert_held": 100.0}

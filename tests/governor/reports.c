@@ -14,7 +14,8 @@ TEST(ANYWHERE, a_report_accounts_for_every_committed_byte) {
   gov_provider *provider = make_provider(0);
   gov_stream *stream = make_stream(provider, 0);
   hold(provider, 5 * MiB - 6, NULL, "report weights");
-  const gov_buffer beside = allocate(provider, MiB, NULL), pending = allocate(provider, 4 * MiB, stream);
+  const gov_buffer beside = allocate(provider, MiB, NULL),
+                   pending = allocate(provider, 4 * MiB, stream);
   deallocate(provider, allocate(provider, 4 * MiB, NULL), NULL);
   deallocate(provider, beside, NULL);
   wait_idle(provider);

@@ -103,7 +103,7 @@ GOV_BEGIN_DECLS
 /* Makes an executor, of which the caller owns one reference. It takes the staging memory of the
  * largest bucket, and builds no plan. Like making a pinned provider, it may wait for the device.
  * The table is copied. On success gov owns `self` until `destroy`. Errors: CALLBACK, or whatever
- * `describe` returns; OVER_BUDGET, OUT_OF_MEMORY, WRONG_DEVICE, CLOSED. Since 1.0. */
+ * `describe` returns; OVER_BUDGET, OUT_OF_MEMORY, WRONG_DEVICE, CLOSED, ASLEEP. Since 1.0. */
 GOV_API gov_status gov_executor_create(gov_provider *provider, const gov_executor_options *options,
                                        const gov_model_vtable *vtable, void *self,
                                        gov_executor **out, gov_error *error);
