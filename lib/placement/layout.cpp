@@ -5,10 +5,8 @@
 #include "placement/layout_greedy.hpp"
 #include "placement/layout_improve.hpp"
 
-namespace gov {
+namespace gov::layout {
 namespace {
-
-using namespace layout;
 
 constexpr size_t max_first_fit_pieces = 4096;
 constexpr size_t max_items = size_t{1} << 30;
@@ -74,10 +72,7 @@ std::vector<uint64_t> gather(const Problem &problem, const std::vector<Packing> 
   return offsets;
 }
 
-} // namespace
-
-Layout compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
-                      uint64_t timeout_ns) {
+Layout compute(std::span<const gov_layout_item> items, uint64_t effort, uint64_t timeout_ns) {
   Effort meter(effort, timeout_ns);
   check(items);
   const Problem problem = reduce(items);
@@ -94,4 +89,10 @@ Layout compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
   return result;
 }
 
-} // namespace gov
+} // namespace
+} // namespace gov::layout
+
+gov::Layout gov::compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
+                                uint64_t timeout_ns) {
+  return layout::compute(items, effort, timeout_ns);
+}

@@ -6,10 +6,11 @@
 namespace gov {
 namespace {
 
-const Block &require_not_region(const Block &block) {
+// Gives its tag.
+gov_tag require_not_region(const Block &block) {
   if (block.is_region)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the buffer is a region's; use gov_region_release");
-  return block;
+  return block.tag;
 }
 
 // A free goes through on a lost device, where there is nothing left to wait for.
@@ -129,9 +130,8 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   Lane *freer = stream ? &stream->lane_in(*this) : nullptr;
   ScopedHolds holds(holds_);
   LockedBlock live = lock_live(buffer);
-  require_not_region(live.block);
+  const gov_tag tag = require_not_region(live.block);
   Lane &allocator = live.lane;
-  const gov_tag tag = live.block.tag;
   const bool has_uses = !live.block.holds.empty();
   holds.add_latest(holds_, live.block.holds);
   live.lock.unlock();
@@ -171,7 +171,7 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
   }
   // This may be the last buffer, which alone keeps the provider alive.
   const Ref<Provider> reference = share(this);
-  const gov_tag tag = require_not_region(lock_live(buffer).block).tag;
+  const gov_tag tag = require_not_region(lock_live(buffer).block);
   const uint64_t began_ns = now_ns();
   unless_lost([&] {
     if (registry::any_capturing(id_))

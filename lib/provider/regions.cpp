@@ -10,10 +10,11 @@ Regions::Found Regions::find(uint64_t address) {
   if (count_ == 0)
     return {};
   const std::scoped_lock lock(index_lock_);
-  auto at = by_address_.upper_bound(address);
-  if (at == by_address_.begin() || !(--at)->second->extent_.range().contains(address))
+  const auto after = by_address_.upper_bound(address);
+  const Region *region = after == by_address_.begin() ? nullptr : std::prev(after)->second;
+  if (!region || !region->extent_.range().contains(address))
     return {};
-  return {true, at->second->block_};
+  return {true, region->block_};
 }
 
 Backlog Regions::backlog() {

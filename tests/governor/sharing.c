@@ -13,7 +13,7 @@ TEST(ANYWHERE, a_prefix_is_mapped_into_many_regions_and_charged_once) {
   gov_region *prompt = make_region(provider, (gov_region_options){.capacity_bytes = GiB}),
              *users[3];
   fill(stream, resize(prompt, 2 * PAGE, stream), 0, 2 * PAGE, 9);
-  for (uint8_t i = 0; i < COUNT(users); ++i) {
+  for (size_t i = 0; i < COUNT(users); ++i) {
     users[i] = make_region(provider, (gov_region_options){.capacity_bytes = GiB, .prefix = prompt});
     fill(stream, resize(users[i], 3 * PAGE, stream), 2 * PAGE, PAGE, i);
   }
@@ -21,7 +21,7 @@ TEST(ANYWHERE, a_prefix_is_mapped_into_many_regions_and_charged_once) {
   REFUSED(BUSY, "prefix", gov_region_resize(prompt, PAGE, stream, NULL, NULL, &error));
   drop_region(prompt);
   wait_idle(provider);
-  for (uint8_t i = 0; i < COUNT(users); ++i) {
+  for (size_t i = 0; i < COUNT(users); ++i) {
     const gov_buffer buffer = region_info(users[i]).buffer;
     CHECK(byte_at(stream, buffer, 2 * PAGE - 1) == 9 && byte_at(stream, buffer, 2 * PAGE) == i);
     EQUAL(stats(provider).committed_bytes, (5 - i) * PAGE);

@@ -21,7 +21,7 @@ static void set_scene(void) {
   weights[2] =
       resize(make_region(provider, (gov_region_options){.capacity_bytes = GiB, .tag = kept}),
              3 * MiB, NULL);
-  for (uint8_t i = 0; i < COUNT(weights); ++i)
+  for (size_t i = 0; i < COUNT(weights); ++i)
     fill(stream, weights[i], 0, weights[i].bytes, i + 1);
 }
 
@@ -34,7 +34,7 @@ static uint64_t go_to_sleep(void) {
 static void expect_weights_after_waking(void) {
   OK(gov_provider_wake(provider, NULL, NULL, &error));
   CHECK(!gov_provider_is_asleep(provider));
-  for (uint8_t i = 0; i < COUNT(weights); ++i)
+  for (size_t i = 0; i < COUNT(weights); ++i)
     CHECK(holds(stream, weights[i], i + 1) &&
           byte_at(stream, weights[i], weights[i].bytes / 2) == i + 1);
 }

@@ -75,7 +75,7 @@ static void step(struct actor *actor, uint32_t *seed) {
   give_up(actor, what);
   const gov_allocation_request request = {sizeof request, options.flags,      bytes, 256,
                                           actor->stream,  options.timeout_ns, 0,     0};
-  gov_buffer buffer;
+  gov_buffer buffer = {0};
   gov_lease *lease = NULL;
   if (!granted(what == slots
                    ? gov_lease_take(gov_provider_budget(actor->provider), bytes, &options, &lease,
