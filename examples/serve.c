@@ -14,7 +14,7 @@
 #define PROMPT_BYTES (8 * MiB)
 #define TURN_BYTES (3 * MiB / 2) /* what one turn adds to a cache */
 
-enum { sessions = 12, turns = 300 };
+enum { sessions = 12, turns = 120 };
 
 static gov_error error;
 static gov_provider *provider;

@@ -26,6 +26,7 @@ void Budget::each_in_tree(Visit visit) const {
 }
 
 void Budget::refresh_tree() const {
+  update(tree_->has_waiters, tree_->waiters != nullptr);
   each_in_tree([](Budget &node) {
     uint64_t room = node.own_room();
     uint64_t ceiling = node.limit_;
@@ -184,16 +185,14 @@ uint64_t Budget::waiters_before(uint64_t ticket) const {
   return count;
 }
 
-const Budget *Budget::blocker(Waiter &waiter) const {
-  if (!is_disturbed())
-    return nullptr;
+const Budget *Budget::blocker(Waiter &waiter, uint64_t bytes) const {
   const std::scoped_lock lock(tree_->lock);
   for (const Budget *node = this; node; node = node->parent_.get()) {
     if (node->waiters_before(waiter.ticket) != 0) {
       waiter.ticket = std::min(waiter.ticket, tree_->tickets++);
       return node;
     }
-    if (node->is_within_floor())
+    if (node->is_within_floor(bytes))
       break;
   }
   return nullptr;

@@ -76,7 +76,8 @@ public:
     Waiter *link = nullptr;
   };
   // The budget at which an earlier claim waits, or null. A claim that has to wait gets its ticket.
-  const Budget *blocker(Waiter &waiter) const;
+  const Budget *blocker(Waiter &waiter, uint64_t bytes) const;
+  [[nodiscard]] bool has_waiters_in_tree() const { return tree_->has_waiters; }
   void enqueue(Waiter &waiter, const Budget &at);
   void dequeue(Waiter &waiter);
 
@@ -86,6 +87,7 @@ private:
     Budget *root = nullptr;
     size_t nodes = 0;
     Waiter *waiters = nullptr;
+    Peekable<bool> has_waiters;
     uint64_t tickets = 0;
     Donors donors;
   };
@@ -99,7 +101,9 @@ private:
   [[nodiscard]] uint64_t own_room() const {
     return limit_ == 0 ? UINT64_MAX : excess(limit_, used_);
   }
-  [[nodiscard]] bool is_within_floor() const { return floor_ != 0 && used_ <= floor_; }
+  [[nodiscard]] bool is_within_floor(uint64_t more = 0) const {
+    return floor_ != 0 && used_ <= floor_ && more <= floor_ - used_;
+  }
   [[nodiscard]] uint64_t waiters_before(uint64_t ticket) const;
   [[nodiscard]] gov_budget_stats stats_locked() const;
   void add(uint64_t change);

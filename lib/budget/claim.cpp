@@ -22,11 +22,11 @@ Claim::~Claim() {
     budget_.dequeue(waiter_);
 }
 
-bool Claim::take_turn() {
+bool Claim::take_turn(uint64_t bytes) {
   // A reclaimer may be working for the very claim that it would wait behind.
-  if (!budget_.is_disturbed() || terms_.skips_queue || Reclaimer::any_in_callback())
+  if (!budget_.has_waiters_in_tree() || terms_.skips_queue || Reclaimer::any_in_callback())
     return true;
-  while ((blocker_ = budget_.blocker(waiter_))) {
+  while ((blocker_ = budget_.blocker(waiter_, bytes))) {
     if (terms_.waits && waiter_.at != blocker_)
       budget_.enqueue(waiter_, *blocker_);
     if (!pause())
@@ -86,6 +86,16 @@ void Claim::note_answer(const std::string &reclaimer, uint64_t wanted, uint64_t 
   ++answer->calls;
 }
 
+// Small frees are progress long before they empty a page. The first look has nothing to go by.
+bool Claim::is_live_falling() {
+  uint64_t live = 0;
+  budget_.donors().each([&](const Donor &donor) {
+    live += donor.pool ? donor.pool->live_bytes() : 0;
+    return true;
+  });
+  return live != 0 && live < std::exchange(least_live_, std::min(least_live_, live));
+}
+
 bool Claim::ask_next(const Shortage &shortage) {
   bool gave = false;
   each_donor(shortage, [&](const Donor &donor, uint64_t spare) {
@@ -96,7 +106,7 @@ bool Claim::ask_next(const Shortage &shortage) {
     note_answer(donor.reclaimer->name(), wanted, given);
     gave = given != 0;
     next_rank_ = donor.rank();
-    if (!gave || ++stalls_ >= most_stalls) {
+    if (!gave || (++stalls_ % most_stalls == 0 && !is_live_falling())) {
       ++next_rank_.second;
       stalls_ = 0;
     }

@@ -36,8 +36,8 @@ public:
   Claim(Budget &budget, const Terms &terms, const Pool *own = nullptr);
   ~Claim();
 
-  // Waits behind earlier claims. False if the time ran out.
-  bool take_turn();
+  // Waits behind earlier claims, unless `bytes` more are within a floor. False if the time ran out.
+  bool take_turn(uint64_t bytes);
 
   bool shed_pools(const Shortage &shortage);
   uint64_t pending_in_pools(const Shortage &shortage);
@@ -57,7 +57,7 @@ public:
       return std::nullopt;
     if (budget_.ceiling() != 0 && bytes > budget_.ceiling())
       return shortage();
-    if (!take_turn())
+    if (!take_turn(bytes))
       return Shortage{bytes, GOV_ERROR_OVER_BUDGET, true};
     // The last try catches a release that ended while the steps were looking.
     for (bool hope = true; !try_charge(); hope = relieve(shortage()))
@@ -78,6 +78,7 @@ private:
   template <class Visit>
   void each_donor(const Shortage &shortage, Visit visit);
   bool ask_next(const Shortage &shortage);
+  bool is_live_falling();
   void note_answer(const std::string &reclaimer, uint64_t wanted, uint64_t given);
 
   Budget &budget_;
@@ -90,6 +91,7 @@ private:
 
   std::pair<int64_t, uint64_t> next_rank_{INT64_MIN, 0}; // the first reclaimer still to ask
   uint64_t least_missing_ = UINT64_MAX;
+  uint64_t least_live_ = UINT64_MAX;
   unsigned stalls_ = 0;
   bool progressed_ = false;
   uint64_t round_began_ns_ = 0;

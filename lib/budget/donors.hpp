@@ -19,6 +19,7 @@ public:
   // Releases idle pages, about `bytes` of them. Gives how many.
   virtual uint64_t shed(uint64_t bytes) noexcept = 0;
   virtual uint64_t pending_bytes() noexcept = 0;
+  virtual uint64_t live_bytes() noexcept = 0;
 
 protected:
   ~Pool() = default;

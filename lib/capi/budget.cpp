@@ -101,7 +101,8 @@ gov_status gov_lease_record(gov_budget *budget, uint64_t bytes, gov_lease **out,
 gov_status gov_lease_grow(gov_lease *lease, uint64_t bytes, const gov_claim_options *options,
                           gov_shortfall *shortfall, gov_error *error) {
   return guard_claim(__func__, options, shortfall, error, [&](const Terms &terms) {
-    lease_of(lease).grow(checked_bytes(bytes), terms);
+    // A reclaimer may release it meanwhile.
+    share(&lease_of(lease))->grow(checked_bytes(bytes), terms);
   });
 }
 

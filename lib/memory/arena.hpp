@@ -118,7 +118,8 @@ public:
 
   // For sleep. While it is frozen, no page is added, moved or trimmed.
   void freeze(bool frozen);
-  void vacate() noexcept;
+  // Takes the memory of each page for which `may_go` gives true, in address order.
+  void vacate(const std::function<bool(Range)> &may_go) noexcept;
   // Forgets the vacated pages that are idle, and gives the bytes of the rest.
   uint64_t bytes_to_restore();
   // Calls `filled` for each page as it is mapped. False if the device has no room.

@@ -15,7 +15,7 @@ constexpr uint64_t largest_page = 32 * MiB;
 // So they stay a small share of the footprint, smaller where they are going to be moved, and a far
 // smaller one of a limit.
 uint64_t page_size_for(uint64_t footprint, bool movable, uint64_t limit, uint64_t granule) {
-  uint64_t size = std::min(largest_page, footprint / (movable ? 512 : 64));
+  uint64_t size = std::min(largest_page, footprint / (movable ? 1024 : 64));
   if (limit != 0)
     size = std::min(size, limit / 2048);
   return std::max(granule, std::bit_floor(size));

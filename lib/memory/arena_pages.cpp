@@ -9,9 +9,11 @@ void fail_asleep() {
 
 template <class Visit>
 void Arena::each_page(Visit visit) {
-  if (is_built())
-    for (const auto &space : spaces_)
-      space->each_page(visit);
+  if (!is_built())
+    return;
+  const size_t lower = spaces_[0]->range().begin < spaces_[1]->range().begin ? 0 : 1;
+  spaces_[lower]->each_page(visit);
+  spaces_[1 - lower]->each_page(visit);
 }
 
 void Arena::grant(Access access) {
@@ -30,11 +32,11 @@ void Arena::freeze(bool frozen) {
 }
 
 // A page that will not unmap simply stays awake.
-void Arena::vacate() noexcept {
+void Arena::vacate(const std::function<bool(Range)> &may_go) noexcept {
   const std::scoped_lock growing(growth_mutex_);
   unmap_aliases();
   each_page([&](Range range, Page &page) {
-    if (page.asleep || !succeeds([&] { source_.unmap(range); }))
+    if (page.asleep || !may_go(range) || !succeeds([&] { source_.unmap(range); }))
       return;
     page.asleep = true;
     if (succeeds([&] { source_.release(page.handle, page.size); }))

@@ -17,14 +17,15 @@ public:
     allowance_ns_ =
         std::min(most_ns, allowance_ns_ + static_cast<int64_t>(now - updated_ns_) / share);
     updated_ns_ = now;
-    return footprint > peak_live + peak_live / (has_time() ? 64 : 2) + 64 * MiB;
+    // Far past the live bytes, it may borrow time.
+    return allowance_ns_ > -most_ns &&
+           footprint >
+               peak_live + (has_time() ? peak_live / 1024 + 16 * MiB : peak_live / 2 + 64 * MiB);
   }
 
   [[nodiscard]] bool has_time() const { return allowance_ns_ > 0; }
 
-  void note_moves(uint64_t began_ns) {
-    allowance_ns_ = std::max(-most_ns, allowance_ns_ - static_cast<int64_t>(now_ns() - began_ns));
-  }
+  void note_moves(uint64_t began_ns) { allowance_ns_ -= static_cast<int64_t>(now_ns() - began_ns); }
 
 private:
   static constexpr int64_t share = 256;

@@ -64,10 +64,11 @@ void Plan::stage(Stream &stream, uint32_t role, std::span<const gov_address> on_
     if (tensors_[index].role == role)
       copies.push_back(input ? Copy{on_device[index], host_[index], tensors_[index].bytes}
                              : Copy{host_[index], on_device[index], tensors_[index].bytes});
-  transfer_async(stream,
-                 {sizeof(gov_batch), 0, input ? GOV_DIRECTION_UPLOAD : GOV_DIRECTION_DOWNLOAD,
-                  GOV_PATH_FASTEST, copies.data(), copies.size(), nullptr, 0},
-                 nullptr);
+  // A recorded use would put a user object on the graph, and a thread of the driver's allocates
+  // after each launch of such a graph.
+  transfer_kept(stream,
+                {sizeof(gov_batch), 0, input ? GOV_DIRECTION_UPLOAD : GOV_DIRECTION_DOWNLOAD,
+                 GOV_PATH_FASTEST, copies.data(), copies.size(), nullptr, 0});
 }
 
 void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {

@@ -40,6 +40,17 @@ Provider::LockedBlock Provider::lock_live(const gov_buffer &buffer) {
        buffer.bytes, buffer.address, buffer.id);
 }
 
+Provider::LockedBlock Provider::lock_used(gov_buffer buffer) {
+  if (Block *block = lanes_.pool().locate(buffer.id); block && block->is_region) {
+    Lane &lane = lanes_.idle();
+    std::unique_lock lock(lane.lock);
+    buffer.bytes = block->bytes;
+    if (block->is_region && describes(*block, buffer))
+      return {*block, lane, std::move(lock)};
+  }
+  return lock_live(buffer);
+}
+
 User Provider::user(Stream &stream) {
   require_same_device(stream);
   stream.require_usable();
@@ -48,7 +59,7 @@ User Provider::user(Stream &stream) {
 }
 
 void Provider::record_use(const gov_buffer &buffer, User user) {
-  const LockedBlock live = lock_live(buffer);
+  const LockedBlock live = lock_used(buffer);
   for (Lane *lane : {user.stream, user.graph})
     if (lane && lane != &live.lane && user.graph != &live.lane)
       live.block.holds.add(holds_, lane->timeline, lane->timeline.now());

@@ -89,8 +89,11 @@ Block &Provider::Ladder::from_arena() {
   arena_.build();
   const Shape shape(request_.bytes, request_.align);
   require_possible(shape);
-  if (!claim_.take_turn())
-    refuse({shape.size, GOV_ERROR_OVER_BUDGET, true});
+  const auto take_turn = [&](uint64_t new_bytes) {
+    if (!claim_.take_turn(new_bytes))
+      refuse({shape.size, GOV_ERROR_OVER_BUDGET, true});
+  };
+  take_turn(0);
 
   // A stream with no large frees of its own is often taking over from another. What that one left
   // should merge with idle memory before anything is placed there.
@@ -104,6 +107,7 @@ Block &Provider::Ladder::from_arena() {
     if (Block *block = take_mapped(shape))
       return *block;
     provider_.device_.require_alive();
+    take_turn(shape.size);
     if (growth != Growth::device_full && !is_crowded()) {
       const Grown grown = arena_.grow(lane_, shape, Growth::fresh);
       if (grown.block)

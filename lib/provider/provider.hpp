@@ -171,6 +171,8 @@ private:
 
   // Throws UNKNOWN_BUFFER unless the buffer is live here.
   LockedBlock lock_live(const gov_buffer &buffer);
+  // The same, but a region may have had any size.
+  LockedBlock lock_used(gov_buffer buffer);
   Lane *lane_for_free(Stream &stream, Lane &lane);
   void free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence);
   void add_guards(Holds &holds);
@@ -188,6 +190,7 @@ private:
 
   uint64_t shed(uint64_t bytes) noexcept override;
   uint64_t pending_bytes() noexcept override;
+  uint64_t live_bytes() noexcept override { return count().live_bytes; }
   // Waits for the frees made so far, or with `all_work` for whatever is queued.
   void drain(uint64_t timeout_ns, bool all_work);
 

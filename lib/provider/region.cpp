@@ -35,22 +35,24 @@ void Region::shrink(uint64_t bytes, Stream *stream) {
   else
     provider_.add_guards(holds);
   provider_.hold_for_captures(holds);
+  Shrink &made = older_ ? newer_ : older_;
   holds.each([&](const Hold &hold) {
-    retiring_.add(holds.pool, *hold.timeline, hold.epoch);
+    made.holds.add(holds.pool, *hold.timeline, hold.epoch);
     hold.timeline->want(hold.epoch);
   });
   Provider::fence_holds(holds, true);
-  if (ticket_ == UINT64_MAX) {
-    ticket_ = regions_.tickets_++;
-    shrunk_at_ns_ = now_ns();
+  if (!made) {
+    made.ticket = regions_.tickets_++;
+    made.made_ns = now_ns();
   }
+  made.keep_pages = pages_for(bytes);
   set_size(bytes, stream);
   provider_.worker_.wake();
 }
 
 // Whether the stream's next work comes after all that could touch what a shrink gave up.
 bool Region::follows_shrink(Stream *stream, User user) {
-  return retiring_.all([&](const Hold &hold) {
+  return all_holds([&](const Hold &hold) {
     Timeline &theirs = *hold.timeline;
     theirs.advance();
     // A graph runs when its owner says.
@@ -70,6 +72,8 @@ bool Region::grow(uint64_t bytes, Stream *stream, User user, Credit &credit) {
   if (!extent_.map(credit, regions_.access_))
     return false;
   undo.dismiss();
+  for (Shrink *earlier : {&older_, &newer_})
+    earlier->keep_pages = std::max(earlier->keep_pages, pages_for(bytes));
   provider_.account_.note_peak();
   set_size(bytes, stream);
   return true;

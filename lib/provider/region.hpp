@@ -28,6 +28,16 @@ private:
   friend struct std::default_delete<Region>;
   using Lock = std::unique_lock<std::mutex>;
 
+  // One or more shrinks whose pages have not been taken away yet.
+  struct Shrink {
+    Holds holds;
+    size_t keep_pages = 0;
+    uint64_t ticket = UINT64_MAX;
+    uint64_t made_ns = 0;
+
+    explicit operator bool() const { return ticket != UINT64_MAX; }
+  };
+
   Region(Provider &provider, const gov_region_options &options, SharedPage::Kind kind);
   ~Region() = default;
 
@@ -42,6 +52,10 @@ private:
   [[nodiscard]] size_t read_only_pages() const { return pages_for(read_only_bytes_); }
   [[nodiscard]] uint64_t surplus_bytes() const {
     return excess(extent_.mapped_bytes(), pages_for(buffer_.bytes) * extent_.page_bytes());
+  }
+  template <class Predicate>
+  [[nodiscard]] bool all_holds(Predicate predicate) const {
+    return older_.holds.all(predicate) && newer_.holds.all(predicate);
   }
   void set_size(uint64_t bytes, const Stream *stream) noexcept;
   void shrink(uint64_t bytes, Stream *stream);
@@ -60,9 +74,9 @@ private:
   uint64_t read_only_bytes_ = 0;
   uint64_t foreign_bytes_ = 0; // at its start, which are not counted as its own
 
-  Holds retiring_;               // what the pages beyond its size wait for
-  uint64_t ticket_ = UINT64_MAX; // of the oldest shrink that has not been carried out
-  uint64_t shrunk_at_ns_ = 0;
+  // The older is carried out by itself, so that later shrinks cannot keep putting it off.
+  Shrink older_;
+  Shrink newer_;
   bool released_ = false;
 };
 

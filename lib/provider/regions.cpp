@@ -24,10 +24,10 @@ Backlog Regions::backlog() {
   const std::scoped_lock lock(mutex_);
   backlog.oldest_pending = finishing_ticket_;
   for (const auto &[address, region] : by_address_) {
-    if (region->retiring_.all(
+    if (region->all_holds(
             [](const Hold &hold) { return hold.reached() || hold.timeline->is_awaitable(); })) {
       backlog.pending_bytes += region->surplus_bytes();
-      backlog.oldest_pending = std::min(backlog.oldest_pending, region->ticket_);
+      backlog.oldest_pending = std::min(backlog.oldest_pending, region->older_.ticket);
     } else {
       backlog.graph_bytes += region->surplus_bytes();
     }
@@ -38,7 +38,7 @@ Backlog Regions::backlog() {
 void Regions::each_retiring(const std::function<void(const Holds &, uint64_t, uint64_t)> &visit) {
   const std::scoped_lock lock(mutex_);
   for (const auto &[address, region] : by_address_)
-    visit(region->retiring_, region->surplus_bytes(), region->shrunk_at_ns_);
+    visit(region->older_.holds, region->surplus_bytes(), region->older_.made_ns);
 }
 
 void Regions::each_mapped(const std::function<void(Range, gov_tag)> &visit) {
@@ -60,17 +60,17 @@ void Regions::wait_for_notice(std::unique_lock<std::mutex> &lock, const Region *
 bool Regions::retire(std::unique_lock<std::mutex> &lock, Region &region) {
   if (region.released_ && !region.try_close())
     return false;
-  if (region.ticket_ == UINT64_MAX)
+  if (!region.older_)
     return true;
-  region.retiring_.remove_if(provider_.holds_, [](const Hold &hold) {
+  region.older_.holds.remove_if(provider_.holds_, [](const Hold &hold) {
     hold.timeline->advance();
     return hold.reached();
   });
-  if (!region.retiring_.empty())
+  if (!region.older_.holds.empty())
     return false;
-  const size_t keep = region.pages_for(region.buffer_.bytes);
+  const size_t keep = region.older_.keep_pages;
   const uint64_t from = region.extent_.place(keep, keep).begin;
-  const Range going{from, from + region.surplus_bytes()};
+  const Range going{from, std::max(from, region.address() + region.extent_.mapped_bytes())};
   if (region.options_.notice && !silenced_) {
     noticing_ = &region;
     lock.unlock();
@@ -80,11 +80,9 @@ bool Regions::retire(std::unique_lock<std::mutex> &lock, Region &region) {
     noticed_.notify_all();
   }
   region.extent_.truncate(keep);
-  // It may have shrunk again during the notice.
-  if (!region.retiring_.empty() || region.pages_for(region.buffer_.bytes) != keep)
-    return false;
-  finishing_ticket_ = std::exchange(region.ticket_, UINT64_MAX);
-  return true;
+  finishing_ticket_ = region.older_.ticket;
+  region.older_ = std::exchange(region.newer_, {});
+  return !region.older_;
 }
 
 void Regions::finish(std::unique_lock<std::mutex> &lock, Region &region) {

@@ -13,24 +13,36 @@ public:
       keeps_[tag] = true;
   }
 
-  // No copy is in flight.
   ~Slumber() {
+    succeeds([&] { wait(); });
     for (const gov_buffer &buffer : buffers_)
       succeeds([&] { pinned_->deallocate(buffer, nullptr); });
   }
 
+  // Queues the copies.
   void save() {
-    AtScopeEnd settle([&] { succeeds([&] { wait(); }); });
     for (const Range range : kept_ranges()) {
       for (uint64_t at = range.begin; at < range.end; at += largest_piece) {
         const Range piece{at, std::min(range.end, at + largest_piece)};
-        pieces_.push_back({piece, copy_out(piece)});
+        pieces_.push_back({piece, copy_out(piece), provider_.copy_->mark()});
       }
     }
     provider_.regions_.save(
         [&](Range page, gov_tag tag) { return keeps_[tag] ? copy_out(page) : 0; });
-    settle.dismiss();
-    wait();
+  }
+
+  // Each page goes as soon as it is saved, so that the driver works while the bus does. What cannot
+  // be seen to be saved stays awake.
+  void vacate() noexcept {
+    provider_.arena_.vacate([&](Range page) {
+      return succeeds([&] {
+        for (auto piece = first_piece(page); piece != pieces_.end() && piece->range.overlaps(page);
+             ++piece)
+          provider_.copy_->wait(piece->saved, GOV_FOREVER);
+      });
+    });
+    if (succeeds([&] { wait(); }))
+      provider_.regions_.vacate();
   }
 
   // Each page's copy is queued as it is mapped, so that the bus works while the driver does.
@@ -38,7 +50,7 @@ public:
   bool restore(Credit &credit) {
     AtScopeEnd undo([&] {
       succeeds([&] { wait(); });
-      provider_.arena_.vacate();
+      provider_.arena_.vacate([](Range) { return true; });
       provider_.regions_.vacate();
     });
     const auto fill_region = [&](Range place, const SharedPage &page) {
@@ -58,6 +70,7 @@ private:
   struct Piece {
     Range range;
     uint64_t saved_at;
+    Epoch saved;
   };
   // A pool with room in pieces can still serve these.
   static constexpr uint64_t largest_piece = 256 * MiB;
@@ -65,14 +78,15 @@ private:
   static constexpr uint64_t largest_gap = 64 * KiB;
 
   std::vector<Range> kept_ranges() {
-    std::vector<Range> ranges;
+    std::vector<Range> blocks;
+    // What is freed and still waits is held by a graph, which may read it.
+    provider_.queue_.each_waiting([&](const Block &block) {
+      if (keeps_[block.tag])
+        blocks.push_back(block.range());
+    });
     const auto add = [&](const Block &block) {
-      if (block.id == 0 || !keeps_[block.tag])
-        return true;
-      if (!ranges.empty() && block.start - ranges.back().end <= largest_gap)
-        ranges.back().end = block.end();
-      else
-        ranges.push_back(block.range());
+      if (block.id != 0 && keeps_[block.tag])
+        blocks.push_back(block.range());
       return true;
     };
     bool listed = false;
@@ -80,7 +94,14 @@ private:
         [&] { listed = succeeds([&] { provider_.arena_.each_block(add); }); });
     if (!listed)
       throw std::bad_alloc();
-    std::ranges::sort(ranges, {}, &Range::begin);
+    std::ranges::sort(blocks, {}, &Range::begin);
+    std::vector<Range> ranges;
+    for (const Range block : blocks) {
+      if (!ranges.empty() && block.begin - ranges.back().end <= largest_gap)
+        ranges.back().end = block.end;
+      else
+        ranges.push_back(block);
+    }
     return ranges;
   }
 
@@ -100,10 +121,14 @@ private:
     provider_.device_.copy(stream_, CopyKind::upload, range.begin, saved_at, range.size());
   }
 
+  std::vector<Piece>::iterator first_piece(Range page) {
+    return std::ranges::upper_bound(pieces_, page.begin, {},
+                                    [](const Piece &each) { return each.range.end; });
+  }
+
   void fill_page(Range page) {
-    auto piece = std::ranges::upper_bound(pieces_, page.begin, {},
-                                          [](const Piece &each) { return each.range.end; });
-    for (; piece != pieces_.end() && piece->range.overlaps(page); ++piece) {
+    for (auto piece = first_piece(page); piece != pieces_.end() && piece->range.overlaps(page);
+         ++piece) {
       const Range part{std::max(page.begin, piece->range.begin),
                        std::min(page.end, piece->range.end)};
       copy_in(part, piece->saved_at + (part.begin - piece->range.begin));
@@ -162,8 +187,7 @@ uint64_t Provider::sleep(const SleepRequest &request) {
   slumber_ = std::make_shared<Slumber>(*this, request);
   slumber_->save();
   regions_.give_notices();
-  arena_.vacate();
-  regions_.vacate();
+  slumber_->vacate();
   outcome = Wakefulness::asleep;
   return excess(before, account_.used());
 }
@@ -175,23 +199,32 @@ void Provider::wake(const Terms &terms) {
   const AtScopeEnd end([&] { end_change(outcome); });
   device_.require_alive();
   copy_->require_no_capture("restoring the contents");
-  regions_.pause();
-  advance_all();
-  if (arena_.is_built())
-    arena_.collect_all();
   Claim claim(budget_, terms, this);
-  for (;;) {
+  for (bool hope = true;;) {
+    regions_.pause();
+    advance_all();
+    if (arena_.is_built())
+      arena_.collect_all();
     const Request request{.bytes = arena_.bytes_to_restore() + regions_.bytes_to_restore(),
                           .terms = terms,
                           .purpose = "wake"};
-    Credit credit(account_);
-    if (const auto shortage =
-            claim.charge(request.bytes, [&] { return credit.try_charge(request.bytes); }))
-      refuse(request, claim, *shortage);
-    if (slumber_->restore(credit))
-      break;
-    if (const Shortage full = device_shortage(request.bytes); !claim.relieve(full))
-      refuse(request, claim, full);
+    if (!claim.take_turn(request.bytes))
+      refuse(request, claim, {request.bytes, GOV_ERROR_OVER_BUDGET, true});
+    Shortage shortage{std::max<uint64_t>(1, excess(request.bytes, budget_.room()))};
+    if (Credit credit(account_); credit.try_charge(request.bytes)) {
+      if (slumber_->restore(credit))
+        break;
+      shortage = device_shortage(request.bytes);
+    }
+    if (!hope)
+      refuse(request, claim, shortage);
+    // A reclaimer can also help by freeing this provider's own memory, which then need not wake.
+    regions_.resume();
+    hope = claim.relieve(shortage);
+    if (!hope && shortage.status == GOV_ERROR_OUT_OF_MEMORY)
+      refuse(request, claim, shortage);
+    if (!claim.answers().empty())
+      succeeds([&] { drain(terms.timeout_ns, false); });
   }
   account_.note_peak();
   outcome = Wakefulness::awake;

@@ -22,7 +22,7 @@ CopyKind kind_of(const gov_batch &batch) {
   return batch.direction == GOV_DIRECTION_UPLOAD ? CopyKind::upload : CopyKind::download;
 }
 
-void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
+void queue_pinned(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
   Device &device = stream.device();
   const CopyKind kind = kind_of(batch);
   const bool fastest = batch.path == GOV_PATH_FASTEST;
@@ -42,9 +42,13 @@ void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) 
     for (const Copy &copy : copies)
       device.copy(stream.handle(), kind, copy.to, copy.from, copy.bytes);
   }
+}
+
+void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
+  queue_pinned(stream, batch, checked);
   checked.record_uses(stream);
   if (!checked.pageable().empty())
-    copy_pageable(stream, kind, checked.pageable());
+    copy_pageable(stream, kind_of(batch), checked.pageable());
 }
 
 // The first error is the one that is reported, and it leaves no copy in flight.
@@ -85,6 +89,10 @@ void transfer_async(Stream &stream, const gov_batch &batch, Epoch *completion) {
   }
   if (completion)
     *completion = end;
+}
+
+void transfer_kept(Stream &stream, const gov_batch &batch) {
+  queue_pinned(stream, batch, CheckedBatch(stream, batch));
 }
 
 gov_buffer allocate_initialised(Provider &provider, const Request &request, const void *from) {

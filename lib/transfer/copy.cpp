@@ -55,7 +55,8 @@ Part checked_target(Stream &stream, Place place, uint64_t bytes) {
 }
 
 // Host memory that is gov's gets the checks and the protection of any buffer.
-uint64_t use_host(Stream &stream, const void *pointer, const char *name, uint64_t bytes) {
+uint64_t use_host(Stream &stream, const void *pointer, bool written, uint64_t bytes) {
+  const char *name = written ? "to" : "from";
   if (!pointer)
     fail(GOV_ERROR_INVALID_ARGUMENT, "`%s` is null, with %" PRIu64 " bytes to copy", name, bytes);
   const uint64_t address = as_address(pointer);
@@ -65,7 +66,9 @@ uint64_t use_host(Stream &stream, const void *pointer, const char *name, uint64_
   const Place place{found->buffer, address - found->buffer.address, name};
   const bool plain_memory = found->buffer.device.kind == GOV_DEVICE_HOST &&
                             &found->provider->device() != &stream.device();
-  return plain_memory ? address : checked_part(stream, place, bytes).use_on(stream);
+  if (plain_memory)
+    return address;
+  return (written ? checked_target : checked_part)(stream, place, bytes).use_on(stream);
 }
 
 // For work that treats pinned memory as the device's, which the driver takes one page at a time.
@@ -86,7 +89,7 @@ void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
   const Part target = checked_target(stream, to, bytes);
   if (bytes == 0)
     return;
-  const uint64_t source = use_host(stream, from, "from", bytes);
+  const uint64_t source = use_host(stream, from, false, bytes);
   stream.device().copy(stream.handle(), CopyKind::upload, target.use_on(stream), source, bytes);
 }
 
@@ -94,7 +97,7 @@ void download(Stream &stream, void *to, Place from, uint64_t bytes) {
   const Part source = checked_part(stream, from, bytes);
   if (bytes == 0)
     return;
-  const uint64_t target = use_host(stream, to, "to", bytes);
+  const uint64_t target = use_host(stream, to, true, bytes);
   stream.device().copy(stream.handle(), CopyKind::download, target, source.use_on(stream), bytes);
 }
 

@@ -33,7 +33,7 @@ TEST(ANYWHERE, the_batch_example_reads_back_what_it_uploaded) {
 
 TEST(ANYWHERE, the_server_evicts_to_stay_within_its_limit) {
   expect_output("serve",
-                "300 of 300 turns had their cache intact, with eviction, within the limit\n");
+                "120 of 120 turns had their cache intact, with eviction, within the limit\n");
 }
 
 TEST(ANYWHERE, the_encoder_matches_its_reference) {

@@ -170,3 +170,39 @@ TEST(HOST, removing_a_reclaimer_waits_out_its_running_call) {
   EQUAL(stage, 2);
   pthread_join(thread, NULL);
 }
+
+static uint64_t release_lease(void *lease, uint64_t wanted) {
+  gov_lease_release(*(gov_lease **)lease);
+  *(gov_lease **)lease = NULL;
+  (void)wanted;
+  return 0;
+}
+
+TEST(HOST, a_reclaimer_may_release_the_very_lease_that_is_growing) {
+  gov_budget *root = make_budget("root", NULL, 10, 0);
+  static gov_lease *lease;
+  OK(gov_lease_take(root, 8, NULL, &lease, NULL, &error));
+  add_reclaimer(root, NULL, 0, release_lease, &lease);
+  REFUSED(OVER_BUDGET, "`root`", gov_lease_grow(lease, 4, NULL, NULL, &error));
+  CHECK(lease == NULL && used(root) == 0);
+}
+
+static gov_buffer entries[128];
+static size_t evicted;
+
+static uint64_t evict_one(void *provider, uint64_t wanted) {
+  (void)wanted;
+  if (evicted == COUNT(entries))
+    return 0;
+  deallocate(provider, entries[evicted], NULL);
+  return entries[evicted++].bytes;
+}
+
+TEST(HOST, a_reclaimer_that_frees_a_little_each_time_is_asked_until_a_page_is_empty) {
+  gov_provider *provider = make_provider(8 * MiB);
+  for (size_t i = 0; i < COUNT(entries); ++i)
+    entries[i] = hold(provider, 64 * KiB, NULL, NULL);
+  add_reclaimer(gov_provider_budget(provider), NULL, 0, evict_one, provider);
+  hold(provider, 4 * MiB, NULL, NULL);
+  EQUAL(evicted, 64);
+}

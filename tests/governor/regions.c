@@ -73,6 +73,26 @@ TEST(ANYWHERE, a_shrink_returns_at_once_and_its_pages_go_after_every_user) {
   CHECK(*seen == 4 && stats(provider).committed_bytes == PAGE);
 }
 
+static void wait_for_pages_to_go(void *unused) {
+  (void)unused;
+  EVENTUALLY(stats(provider).committed_bytes == 2 * PAGE);
+}
+
+TEST(ANYWHERE, a_later_shrink_does_not_put_off_an_earlier_one) {
+  set_scene(0);
+  gov_stream *other = make_stream(provider, 0);
+  const gov_buffer stale = resize(region, 8 * PAGE, NULL);
+  close_gate(stream);
+  resize(region, 2 * PAGE, stream);
+  OK(gov_stream_join(other, stream, &error));
+  OK(gov_stream_launch_host(other, wait_for_pages_to_go, NULL, &error));
+  resize(region, PAGE, other);
+  OK(gov_provider_record_use(provider, &stale, stream, &error));
+  open_gate();
+  wait_idle(provider);
+  EQUAL(stats(provider).committed_bytes, PAGE);
+}
+
 TEST(ANYWHERE, growing_again_keeps_pending_pages_and_comes_after_their_old_work) {
   set_scene(0);
   gov_stream *other = make_stream(provider, 0);

@@ -59,6 +59,8 @@ TEST(ANYWHERE, a_prefix_is_read_only_and_whole_pages) {
                            .range_count = 1};
   REFUSED(INVALID_ARGUMENT, "read-only", gov_stream_fill(stream, &buffer, PAGE - 1, 0, 2, &error));
   REFUSED(INVALID_ARGUMENT, "read-only", gov_stream_transfer(stream, &batch, &error));
+  REFUSED(INVALID_ARGUMENT, "read-only",
+          gov_stream_download(stream, (void *)buffer.address, &buffer, PAGE, 1, &error));
   REFUSED(INVALID_ARGUMENT, "bounds", gov_region_resize(user, PAGE - 1, NULL, NULL, NULL, &error));
   for (int woken = 0; woken < 2 && running_on(DRIVER); ++woken) {
     EQUAL(access_of(0, buffer.address), CU_MEM_ACCESS_FLAGS_PROT_READ);

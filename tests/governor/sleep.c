@@ -160,3 +160,38 @@ TEST(ANYWHERE, a_provider_can_end_asleep_and_an_injected_one_cannot_sleep) {
   inject_eager(provider);
   REFUSED(UNSUPPORTED, "arena", gov_provider_sleep(provider, NULL, NULL, &error));
 }
+
+TEST(DRIVER, sleep_keeps_a_freed_buffer_that_a_graph_still_reads) {
+  set_scene();
+  use_context();
+  CU(StreamBeginCapture(raw(stream), CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(gov_stream_copy(stream, &cache, 0, &weights[0], 0, 64, &error));
+  CUgraphExec graph = end_capture(raw(stream));
+  deallocate(provider, weights[0], stream);
+  go_to_sleep();
+  OK(gov_provider_wake(provider, NULL, NULL, &error));
+  CU(GraphLaunch(graph, raw(stream)));
+  EQUAL(byte_at(stream, cache, 63), 1);
+  CU(GraphExecDestroy(graph));
+}
+
+static uint64_t give_up_region(void *region, uint64_t wanted) {
+  if (!*(gov_region **)region)
+    return 0;
+  drop_region(*(gov_region **)region);
+  *(gov_region **)region = NULL;
+  wait_idle(provider);
+  return wanted;
+}
+
+TEST(ANYWHERE, a_reclaimer_can_let_a_wake_through_by_releasing_what_would_have_woken) {
+  static gov_region *region;
+  set_scene();
+  region = make_region(provider, (gov_region_options){.capacity_bytes = GiB});
+  resize(region, 20 * MiB, NULL);
+  const uint64_t released = go_to_sleep();
+  take_lease(root, 64 * MiB - released + 10 * MiB);
+  add_reclaimer(root, NULL, 0, give_up_region, &region);
+  expect_weights_after_waking();
+  CHECK(region == NULL);
+}

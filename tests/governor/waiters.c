@@ -56,6 +56,7 @@ TEST(HOST, waiters_are_served_in_order_even_if_a_later_one_would_fit) {
   const struct waiter *small = start_waiter(make_budget("b", root, 0, 0), root, 5);
   REFUSED(OVER_BUDGET, "behind an earlier claim", try_lease(root, 1, 0));
   OK(try_lease(sure, 10, 0));
+  REFUSED(OVER_BUDGET, "behind an earlier claim", try_lease(sure, 11, 0));
   OK(gov_lease_shrink(held, 50, &error));
   EVENTUALLY(large->lease != NULL);
   CHECK(small->lease == NULL);

@@ -17,7 +17,9 @@ import torch  # noqa: E402
 
 import gov  # noqa: E402
 
-COLD_PASSES, WARM_PASSES = 2, 5
+COLD_PASSES = 2
+# Passes on four streams differ by a third, so their median needs many.
+WARM_PASSES = {"bert": 15, "gpt2": 5}
 
 
 class OnGov:
@@ -51,7 +53,7 @@ def clear() -> None:
 
 def measure(name: str, workload: Any, allocator: OnGov | OnItsOwn) -> dict[str, float]:
     figures, times = {}, []
-    for number in range(COLD_PASSES + WARM_PASSES):
+    for number in range(COLD_PASSES + WARM_PASSES[name]):
         torch.cuda.synchronize()
         start = time.perf_counter()
         workload.run_pass()
