@@ -36,6 +36,9 @@ install_subdir('include/gov', install_dir: get_option('includedir'))
 # Makes checked-in PTX a string literal, so that building needs no CUDA compiler.
 ptx_template = files('lib/device/cuda/ptx.inc.in')
 
+# For targets whose sources cannot share a translation unit, so that -Dunity=on builds everything.
+no_unity = ['unity=off']
+
 subdir('lib')
 if meson.is_subproject()
   subdir_done()

@@ -28,7 +28,12 @@ subdir('go')
 subdir('install')
 subdir('rust')
 subdir('python')
-subdir('command')
-subdir('page')
 subdir('onnxruntime')
-subdir('bench')
+# The command starts no thread of its own.
+if get_option('b_sanitize') != 'thread'
+  subdir('command')
+  subdir('page')
+endif
+if get_option('b_sanitize') == 'none'
+  subdir('bench')
+endif

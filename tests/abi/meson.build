@@ -9,6 +9,7 @@ dlopen_tests = executable('test-dlopen', 'example.c', 'loader.c', 'unload.c', '.
     '-DGOV_EXAMPLE="@0@"'.format(dlopen_example.full_path()),
     '-DGOV_NEXT_MAJOR="@0@"'.format(next_major.full_path()),
   ],
+  override_options: no_unity,
   dependencies: [cmocka_dep, threads_dep, dl_dep])
 
 foreach device, environment : test_devices

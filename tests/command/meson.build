@@ -4,6 +4,7 @@ endif
 
 lossy_command = executable('gov-lossy', 'lossy.c',
   objects: gov_command.extract_all_objects(recursive: false),
+  link_with: command_drawings,
   dependencies: gov_command_parts_dep)
 
 # The paths are compiled in because the device environments are shared with the other suites.
@@ -28,7 +29,7 @@ command_tests = executable('test-command',
   'trace.cpp',
   'verifier.cpp',
   cpp_args: command_test_args,
-  override_options: ['optimization=0'],
+  override_options: no_unity + ['optimization=0'],
   dependencies: [gov_command_parts_dep, cmocka_dep])
 
 test('command-input', command_tests,

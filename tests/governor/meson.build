@@ -17,7 +17,7 @@ governor_tests = executable('test-governor',
   'storm.c',
   'traces.c',
   'waiters.c',
-  override_options: ['optimization=0'],
+  override_options: no_unity + ['optimization=0'],
   dependencies: [support_dep, gov_command_parts_dep])
 
 foreach device, environment : test_devices

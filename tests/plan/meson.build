@@ -7,6 +7,7 @@ plan_programs = {
     'memory.c',
     'model.c',
     'runs.c',
+    override_options: no_unity,
     dependencies: support_dep),
   'plan-warm': executable('test-plan-warm', 'warm.c', counted_malloc,
     dependencies: [support_dep, encoder_dep], export_dynamic: true),

@@ -11,6 +11,7 @@ provider_programs = {
     'process.c',
     'streams.c',
     'threads.c',
+    override_options: no_unity,
     dependencies: support_dep),
   'warm': executable('test-warm', 'warm.c', counted_malloc,
     dependencies: support_dep, export_dynamic: true),

@@ -7,6 +7,7 @@ transfer_programs = {
     'pageable.c',
     'pinned.c',
     'scene.c',
+    override_options: no_unity,
     dependencies: support_dep),
   'transfer-warm': executable('test-transfer-warm', 'scene.c', 'warm.c', counted_malloc,
     dependencies: support_dep, export_dynamic: true),

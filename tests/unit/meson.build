@@ -8,6 +8,7 @@ foreach name, sources : unit_sources
   test(name,
     executable('test-' + name, sources, '../../lib/base/error.cpp',
       include_directories: [public_include, lib_include],
+      override_options: no_unity,
       dependencies: cmocka_dep),
     suite: ['unit', 'host'])
 endforeach

@@ -4,7 +4,8 @@
 # configure FOLDER [MESON_OPTION...]: runs Meson only if the options differ from the last time's.
 configure() {
   local folder=$1 again=() output
-  local options=(-Dcommand=enabled -Dtests=enabled "-Dwerror=${GOV_WERROR:-false}" "${@:2}")
+  local options=(-Dcommand=enabled -Dtests=enabled "-Dwerror=${GOV_WERROR:-false}"
+    "-Dunity=${GOV_UNITY:-off}" -Dunity_size=1000 "${@:2}")
   if [[ -f $folder/build.ninja ]]; then
     [[ $(cat "$folder/dev-options" 2>/dev/null) != "${options[*]}" ]] || return 0
     again=(--reconfigure)

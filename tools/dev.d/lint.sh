@@ -35,12 +35,17 @@ collect_files() {
 ruff() { "$venv/bin/ruff" "$1" --quiet --no-cache --config tools/dev.d/ruff.toml "${@:2}"; }
 
 lint_c() {
-  local status=0
+  local status=0 folder=$build
   say "clang-format: ${#c_files[@]} files"
   "$venv/bin/clang-format" --dry-run --Werror "${c_files[@]}" || status=1
-  configure "$build"
-  ninja -C "$build" build.ninja >/dev/null || status=1
-  python3 tools/dev.d/tidy.py --jobs "$jobs" "$venv/bin/clang-tidy" "$build" "${c_files[@]}" ||
+  # clang-tidy needs a command for each source, which a unity build lacks.
+  if [[ ${GOV_UNITY:-off} != off ]]; then
+    folder=$build-lint
+    rm -f "$folder/dev-options" # an optional dependency may have been installed since
+  fi
+  GOV_UNITY=off configure "$folder"
+  ninja -C "$folder" build.ninja >/dev/null || status=1
+  python3 tools/dev.d/tidy.py --jobs "$jobs" "$venv/bin/clang-tidy" "$folder" "${c_files[@]}" ||
     status=1
   return "$status"
 }

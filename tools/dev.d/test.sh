@@ -3,12 +3,13 @@
 
 launcher=()       # what Meson's test runner is started through
 totals_options=() # for totals.py
+targets=(all meson-test-prereq)
 
 # run_tests FOLDER SUITE [MESON_TEST_ARGUMENT...]: an empty suite is every test.
 run_tests() {
   local folder=$1 log=$1/meson-logs/testlog.json status=0
   local arguments=(-C "$folder" --no-rebuild ${2:+--suite "$2"})
-  compile "$folder" all meson-test-prereq
+  compile "$folder" "${targets[@]}"
   [[ $("$meson" test "${arguments[@]}" --list 2>&1) != *"No "*"tests defined"* ]] ||
     die "there is no suite $2"
   rm -f "$log"
@@ -32,13 +33,14 @@ command_test() {
 run_sanitized() {
   local folder=$build-$1
   # Reports need only line tables, and full debug information is slow to make for this code.
-  configure "$folder" "-Db_sanitize=$2" -Db_lundef=false -Doptimization=1 -Ddebug=false \
-    -Dc_args=-g1 -Dcpp_args=-g1
+  GOV_UNITY=${GOV_UNITY:-on} configure "$folder" "-Db_sanitize=$2" -Db_lundef=false \
+    -Doptimization=1 -Ddebug=false -Dc_args=-g1 -Dcpp_args=-g1
   # The sanitizers of GCC 13 and earlier fail at random under the wider address randomisation of
   # newer kernels. A container may forbid turning it off.
   if setarch -R true 2>/dev/null; then
     launcher=(setarch -R)
   fi
+  targets=(meson-test-prereq)
   # NVIDIA's driver is not instrumented, so the fake driver stands in for it.
   run_tests "$folder" "$3" --no-suite cuda --timeout-multiplier 4
 }
