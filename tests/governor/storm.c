@@ -83,10 +83,10 @@ static void step(struct actor *actor, uint32_t *seed) {
                    : gov_provider_allocate_with(actor->provider, &request, &buffer, NULL, &error),
                (int64_t)bytes))
     return;
-  if (!lease)
+  if (what < slots)
     fill(actor->stream, buffer, bytes - 1, 1, 1);
   pthread_mutex_lock(&actor->mutex);
-  if (lease)
+  if (what == slots)
     actor->lease = lease;
   else
     actor->buffers[what] = buffer;

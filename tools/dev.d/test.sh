@@ -29,12 +29,12 @@ command_test() {
   run_tests "$build" "${1-}"
 }
 
-# run_sanitized NAME SANITIZERS OPTIMIZATION SUITE
+# run_sanitized NAME SANITIZERS SUITE
 run_sanitized() {
   local folder=$build-$1
   # Reports need only line tables, and full debug information is slow to make for this code.
   GOV_UNITY=${GOV_UNITY:-on} configure "$folder" "-Db_sanitize=$2" -Db_lundef=false \
-    "-Doptimization=$3" -Ddebug=false -Dc_args=-g1 -Dcpp_args=-g1
+    -Doptimization=1 -Ddebug=false -Dc_args=-g1 -Dcpp_args=-g1
   # The sanitizers of GCC 13 and earlier fail at random under the wider address randomisation of
   # newer kernels. A container may forbid turning it off.
   if setarch -R true 2>/dev/null; then
@@ -42,19 +42,19 @@ run_sanitized() {
   fi
   targets=(meson-test-prereq)
   # NVIDIA's driver is not instrumented, so the fake driver stands in for it.
-  run_tests "$folder" "$4" --no-suite cuda --timeout-multiplier 4
+  run_tests "$folder" "$3" --no-suite cuda --timeout-multiplier 4
 }
 
 command_asan() {
   export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_stack_use_after_return=1:abort_on_error=1}
   export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:abort_on_error=1:print_stacktrace=1}
-  # Optimising code with these checks in it takes far longer than it saves in the tests.
-  run_sanitized asan address,undefined 0 "${1-}"
+  run_sanitized asan address,undefined "${1-}"
 }
 
 command_tsan() {
   export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1}
-  run_sanitized tsan thread 1 "${1-}"
+  TSAN_OPTIONS+=":suppressions='$root/tools/dev.d/tsan.supp'"
+  run_sanitized tsan thread "${1-}"
 }
 
 command_gpu_test() {

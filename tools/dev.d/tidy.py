@@ -24,9 +24,33 @@ def first_commands(build: Path) -> dict[Path, dict[str, str]]:
     return commands
 
 
+def unite(sources: list[Path], commands: dict[Path, dict[str, str]], folder: Path) -> list[Path]:
+    """Joins the sources of each folder of lib/, so that the headers are parsed once for them all.
+
+    Clang's analyser treats what a file named UnifiedSource includes as main files.
+    """
+    groups: dict[Path, list[Path]] = {}
+    for source in sources:
+        groups.setdefault(source.parent if source.parts[0] == "lib" else source, []).append(source)
+    units = []
+    for members in sorted(groups.values(), key=len, reverse=True):
+        if len(members) == 1:
+            units.append(members[0])
+            continue
+        unit = folder / f"UnifiedSource{len(units)}.cpp"
+        allowed = "// NOLINT(bugprone-suspicious-include)"
+        unit.write_text("".join(f'#include "{each.resolve()}" {allowed}\n' for each in members))
+        like = commands[members[0].resolve()]
+        command = like["command"].replace(f"-c {like['file']}", f"-c {unit}")
+        commands[unit] = like | {"command": command, "file": str(unit)}
+        units.append(unit)
+    return units
+
+
 def check(program: str, database: str, source: Path) -> bool:
     # The commands are GCC's, and may name warnings that Clang lacks.
     options = ["--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option"]
+    options.append("--config-file=.clang-tidy")
     done = subprocess.run([program, *options, source], capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, end="", flush=True)
@@ -55,8 +79,9 @@ def main() -> int:
 
     print(f"==> clang-tidy: {len(sources)} files", flush=True)
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(arguments.jobs) as pool:
+        units = unite(sources, commands, Path(database))
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
-        clean = list(pool.map(lambda source: check(arguments.program, database, source), sources))
+        clean = list(pool.map(lambda source: check(arguments.program, database, source), units))
     return 0 if all_built and all(clean) else 1
 
 

@@ -105,7 +105,8 @@ GOV_API gov_budget *gov_provider_budget(gov_provider *provider);
 GOV_API const char *gov_budget_name(const gov_budget *budget);
 
 /* Changes the limit; 0 is none. Below what is used, it revokes nothing: idle pages are given back,
- * now and as they become idle, and claims are refused until there is room. Since 1.0. */
+ * now and at each provider's later allocations and waits, and claims are refused until there is
+ * room. Since 1.0. */
 GOV_API gov_status gov_budget_set_limit(gov_budget *budget, uint64_t limit_bytes, gov_error *error);
 
 /* Reads a budget's figures, all of one instant. Since 1.0. */
