@@ -1,0 +1,3 @@
+subdir('model')
+subdir('faults')
+subdir('parsers')
