@@ -36,7 +36,10 @@ uint64_t bytes_of(int pages) {
 
 } // namespace
 
-uint64_t machine_bytes() { return bytes_of(_SC_PHYS_PAGES); }
+uint64_t machine_bytes() {
+  static const uint64_t bytes = bytes_of(_SC_PHYS_PAGES);
+  return bytes;
+}
 uint64_t free_bytes() {
   const std::optional<uint64_t> kib = number_in("/proc/meminfo", "MemAvailable:");
   const uint64_t machine = kib ? *kib * KiB : bytes_of(_SC_AVPHYS_PAGES);

@@ -9,12 +9,9 @@ namespace {
 constexpr uint64_t small_refill = 128 * KiB;
 // What a light collection leaves it. Without that, busy streams would keep robbing each other.
 constexpr uint64_t small_working_set = MiB;
+constexpr uint64_t largest_sliver = 32 * MiB;
 
 } // namespace
-
-void Arena::put_idle(Block *block) {
-  spaces_[block->size_class]->put(idle_.free[block->size_class], block, 0, idle_.spares);
-}
 
 void Arena::spill(Lane &lane) {
   lane.stash.drain(UINT64_MAX, [&](Block *block) { put_own(lane, block, block->stamp); });
@@ -26,12 +23,18 @@ void Arena::give_idle(Block *block) {
   progress_ = progress_ + 1;
 }
 
-// Moving pages leaves islands of idle ones. Best fit would scatter blocks of a page or two over
-// them, and each would strand the rest of its pages. Side by side in the longest run, they share
-// pages.
-Block *Arena::choose_thriftily(const FreeIndex &index, const Shape &shape, Block *best_fit) const {
-  if (shape.size >= 8 * source_.granule())
-    return best_fit;
+Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *best_fit) const {
+  if (shape.size >= 8 * source_.granule() || !account_.budget().is_tight_for(0)) {
+    // Free memory beside a hole can still grow, so it is the last to be broken into.
+    const Block *above = as_block(best_fit->above);
+    if (!above || above->index != &spaces_[large_blocks]->holes)
+      return best_fit;
+    Span *larger = index.find(best_fit->size + placement_step);
+    return larger ? as_block(larger) : best_fit;
+  }
+  // Moving pages leaves islands of idle ones. Best fit would scatter blocks of a page or two over
+  // them, and each would strand the rest of its pages. Side by side in the longest run, they share
+  // pages.
   Block *longest = best_fit;
   index.each_from_largest([&](Span *span) {
     if (span->size > longest->size)
@@ -39,6 +42,32 @@ Block *Arena::choose_thriftily(const FreeIndex &index, const Shape &shape, Block
     return false;
   });
   return longest;
+}
+
+// A sliver of idle memory among a lane's frees would keep them from merging, and go unused.
+void Arena::adopt_beside(Lane &lane, const Block &block) {
+  FreeIndex &idle = idle_.free[block.size_class];
+  const uint64_t most = std::min<uint64_t>(block.size, largest_sliver);
+  for (const auto side : {&Span::below, &Span::above}) {
+    const auto sliver = [&] {
+      Block *next = as_block(block.*side);
+      return next && next->index == &idle && next->size <= most ? next : nullptr;
+    };
+    if (!sliver())
+      continue;
+    const std::scoped_lock lock(idle_.lock);
+    if (Block *found = sliver()) {
+      Space::remove(idle, found);
+      put_own(lane, found, 0);
+    }
+  }
+}
+
+void Arena::give_large(Lane &lane, Block *block, Epoch stamp) {
+  // A graph would keep them for as long as it lasts.
+  if (lane.timeline.is_open())
+    each_piece(*block, [&](const Block &piece) { adopt_beside(lane, piece); });
+  put_own(lane, block, stamp);
 }
 
 Block *Arena::take_idle(Lane &lane, const Shape &shape) {
@@ -86,9 +115,7 @@ Block *Arena::take_locked(Lane &lane, const Shape &shape) {
     return block;
   if (Block *block = take_idle(lane, shape))
     return block;
-  const WindowSearch search{shape, lane.free[shape.size_class], idle_.free[shape.size_class],
-                            nullptr, source_.granule()};
-  const std::optional<Window> window = search.best();
+  const std::optional<Window> window = search_for(lane, shape, false).best();
   return window ? take_across(lane, window->first, window->range) : nullptr;
 }
 
@@ -169,7 +196,9 @@ const Space *Arena::space_of(uint64_t address) const {
 
 Block *Arena::find(uint64_t address) const {
   const Space *space = space_of(address);
-  return space ? space->find(address) : nullptr;
+  if (space)
+    return space->find(address);
+  return splices_.covers(address) ? splices_.find(address) : nullptr;
 }
 
 } // namespace gov

@@ -8,7 +8,8 @@
 #include "budget/account.hpp"
 #include "memory/lane.hpp"
 #include "memory/move_policy.hpp"
-#include "memory/window.hpp"
+#include "memory/splice_plan.hpp"
+#include "memory/splices.hpp"
 
 #include <functional>
 #include <memory>
@@ -38,10 +39,10 @@ struct Grown {
 
 class Arena : Immovable {
 public:
-  // With `grows_ahead` a new page may be larger than the request needs.
-  Arena(PageSource &source, Account &account, Lanes &lanes, bool grows_ahead)
-      : source_(source), account_(account), lanes_(lanes), idle_(lanes.idle()),
-        grows_ahead_(grows_ahead) {}
+  // Pinned pages are never spliced, nor larger than a request needs.
+  Arena(PageSource &source, Account &account, Lanes &lanes, bool pinned)
+      : source_(source), account_(account), lanes_(lanes), idle_(lanes.idle()), pinned_(pinned),
+        splices_(source, spaces_, lanes.pool()) {}
   // Nothing is live or pending.
   ~Arena();
 
@@ -80,7 +81,10 @@ public:
     }
     lane.freed_bytes += block->size;
     if (block->size > Stash::largest_block) {
-      put_own(lane, block, stamp);
+      if (block->size_class == small_blocks)
+        put_own(lane, block, stamp);
+      else
+        give_large(lane, block, stamp);
       return;
     }
     if (lane.stash.is_full()) [[unlikely]]
@@ -98,6 +102,9 @@ public:
   // From the lane's own frees, idle memory, or both side by side.
   Block *take(Lane &lane, const Shape &shape);
 
+  // From the same, scattered, through a splice that is mapped already.
+  Block *take_spliced(Lane &lane, const Shape &shape);
+
   // Takes another stream's pending free, and orders `stream`, the lane's, behind it.
   Block *take_pending(Lane &lane, StreamHandle stream, const Shape &shape);
 
@@ -106,9 +113,9 @@ public:
   void collect_all();
 
   Grown grow(Lane &lane, const Shape &shape, Growth growth);
-  // Where moving is preferred to growing, maps the pages of a stream's own pending frees under the
-  // place for a request. The stream need not wait, since its work is in order at both addresses.
-  void move_pending(Lane &lane, const Shape &shape);
+  // Where that is preferred to growing, maps a splice over the lane's frees and idle memory, with
+  // new pages for what those lack. A stream need not wait: its work is in order at any address.
+  Block *splice(Lane &lane, const Shape &shape, Growth growth);
 
   // Releases idle pages while more than `keep` is committed. Returns how many bytes.
   uint64_t trim(uint64_t keep);
@@ -127,22 +134,34 @@ public:
 
   // The bytes of the pages that a trim could release.
   uint64_t releasable_bytes();
-  // Visits blocks in address order, the large ones first, until `visit` gives false. Every lane is
-  // locked.
+  // Calls visit(range, block) in address order, the large ones first, until it gives false. A
+  // spliced block comes once for each piece. Every lane is locked.
   template <class Visit>
   void each_block(Visit visit) const {
     for (const SizeClass size_class : {large_blocks, small_blocks}) {
       const Space *space = is_built() ? spaces_[size_class].get() : nullptr;
       for (Block *block = space ? space->find(space->range().begin) : nullptr; block;
-           block = as_block(block->above))
-        if (block->index != &space->holes && !visit(std::as_const(*block)))
+           block = as_block(block->above)) {
+        const Block &whole = block->is_piece ? *as_block(block->back) : *block;
+        if (block->index != &space->holes && !visit(block->range(), whole))
           return;
+      }
     }
+  }
+  // Visits the blocks that hold a held block's memory: itself, or if it is spliced its pieces.
+  template <class Visit>
+  void each_piece(const Block &block, Visit visit) const {
+    if (block.size_class != spliced_blocks)
+      return visit(block);
+    for (Block *piece = splices_.of(block).pieces.front(); piece; piece = as_block(piece->link))
+      visit(std::as_const(*piece));
   }
 
   // The block that holds an address. Unless every lane is locked, it may be wrong or null.
   [[nodiscard]] Block *find(uint64_t address) const;
-  [[nodiscard]] bool covers(uint64_t address) const { return space_of(address) != nullptr; }
+  [[nodiscard]] bool covers(uint64_t address) const {
+    return space_of(address) != nullptr || splices_.covers(address);
+  }
 
   // Rises whenever a free completes.
   [[nodiscard]] uint64_t progress() const { return progress_; }
@@ -150,49 +169,71 @@ public:
 
 private:
   class Remap;
+  struct Room {
+    uint64_t bytes;
+    uint64_t usable; // in whole granules
+    gov_status refuser;
+  };
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
+  [[nodiscard]] bool may_splice(const Shape &shape) const;
+  WindowSearch search_for(Lane &lane, const Shape &shape, bool with_holes) const {
+    return {shape, lane.free[shape.size_class], idle_.free[shape.size_class],
+            with_holes ? &spaces_[shape.size_class]->holes : nullptr, source_.granule()};
+  }
+
+  Searches searches_for(Lane &lane, const Shape &shape) const;
+
   // These hold the growth mutex.
-  bool prefers_moving(const Shape &shape, uint64_t unmapped);
-  std::optional<std::pair<Block *, Block *>> claim_move(Lane &lane, const Shape &shape);
-  void alias(Lane &lane, Block *from, Block *to);
-  void unmap_aliases() noexcept;
+  Room room_for(Growth growth);
+  uint64_t page_size_for(const Space &space, uint64_t growth) const;
+  bool prefers_splicing(const Shape &shape, uint64_t growth);
+  bool prefers_moving(const Shape &shape, uint64_t growth);
+  std::optional<SplicePlan> plan_splice(Lane &lane, const Shape &shape, uint64_t room);
+  bool add_pages(uint64_t bytes, uint64_t room);
+  void note_moves(uint64_t pages);
   uint64_t release_idle(uint64_t wanted);
   template <class Visit>
   void each_page(Visit visit);
+  // These hold the lane's lock.
   Block *choose(const FreeIndex &index, const Shape &shape) const {
     Block *block = as_block(index.find(shape.padded()));
-    if (block && shape.size_class == large_blocks && account_.budget().is_tight_for(0)) [[unlikely]]
-      return choose_thriftily(index, shape, block);
-    return block;
+    return block && shape.size_class == large_blocks ? choose_large(index, shape, block) : block;
   }
-  Block *choose_thriftily(const FreeIndex &index, const Shape &shape, Block *best_fit) const;
+  Block *choose_large(const FreeIndex &index, const Shape &shape, Block *best_fit) const;
   void put_own(Lane &lane, Block *block, Epoch stamp) {
-    spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
+    if (block->size_class == spliced_blocks) [[unlikely]]
+      put_pieces(lane, *block, stamp);
+    else
+      spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
   }
+  void give_large(Lane &lane, Block *block, Epoch stamp);
+  void adopt_beside(Lane &lane, const Block &block);
+  void put_pieces(Lane &lane, const Block &block, Epoch stamp);
+  void put_piece(Lane &lane, Block *piece, Epoch stamp);
 
   // These hold the lane's lock and the idle lane's.
   Block *take_locked(Lane &lane, const Shape &shape);
   Block *take_idle(Lane &lane, const Shape &shape);
   Block *take_across(Lane &lane, Block *first, Range range);
   Block *take_window(Lane &lane, const WindowSearch &search, Range range);
-  void put_idle(Block *block);
+  Block *take_splice(Lane &lane, Splice &splice, const Shape &shape);
+  void put_idle(Block *block) { put_own(idle_, block, 0); }
 
-  std::array<std::unique_ptr<Space>, size_classes> spaces_;
+  Spaces spaces_;
   std::atomic<bool> built_{false};
   PageSource &source_;
   Account &account_;
   Lanes &lanes_;
   Lane &idle_;
-  bool grows_ahead_;
+  bool pinned_;
+  Splices splices_;
 
   alignas(cache_line) std::mutex growth_mutex_; // held over driver calls; never by the warm path
   std::vector<Page> pages_in_hand_;
   Access access_;
   MovePolicy move_policy_;
-  // Held blocks that are the old addresses of moved pages, mapped until `owner` reaches `stamp`.
-  Fifo<Block> aliases_;
   bool frozen_ = false;
   Peekable<uint64_t> progress_; // under the idle lane's lock
   std::atomic<uint64_t> pages_moved_{0};

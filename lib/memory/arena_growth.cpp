@@ -11,16 +11,6 @@ namespace {
 // Mapping costs the same for any page up to this size.
 constexpr uint64_t largest_page = 32 * MiB;
 
-// Large pages are quicker to map, but a live block strands the rest of the pages that it touches.
-// So they stay a small share of the footprint, smaller where they are going to be moved, and a far
-// smaller one of a limit.
-uint64_t page_size_for(uint64_t footprint, bool movable, uint64_t limit, uint64_t granule) {
-  uint64_t size = std::min(largest_page, footprint / (movable ? 1024 : 64));
-  if (limit != 0)
-    size = std::min(size, limit / 2048);
-  return std::max(granule, std::bit_floor(size));
-}
-
 } // namespace
 
 std::unique_ptr<Space> Arena::reserve(SizeClass size_class, uint64_t size) {
@@ -54,7 +44,7 @@ void Arena::build() {
 }
 
 Arena::~Arena() {
-  unmap_aliases();
+  splices_.clear();
   Pager pager(source_, account_, access_, pages_in_hand_);
   for (const auto &space : spaces_) {
     if (!space)
@@ -80,34 +70,71 @@ Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
                                       : take_locked(lane, search.shape);
 }
 
-bool Arena::prefers_moving(const Shape &shape, uint64_t unmapped) {
-  return shape.size_class == large_blocks &&
-         move_policy_.prefers_moving(account_.used() + unmapped,
+// Large pages are quicker to map, but a live block strands the rest of the pages that it touches.
+// So they stay a small share of the footprint, and a far smaller one of a limit.
+uint64_t Arena::page_size_for(const Space &space, uint64_t growth) const {
+  const uint64_t mapped = space.range().size() - space.holes.bytes();
+  uint64_t size = std::min(largest_page, (mapped + growth) / 32);
+  if (const uint64_t limit = account_.budget().ceiling(); limit != 0)
+    size = std::min(size, limit / 2048);
+  return std::max(source_.granule(), std::bit_floor(size));
+}
+
+bool Arena::prefers_splicing(const Shape &shape, uint64_t growth) {
+  return may_splice(shape) &&
+         move_policy_.prefers_splicing(account_.used() + growth,
+                                       lanes_.peak_live_bytes_with(shape.size));
+}
+
+bool Arena::prefers_moving(const Shape &shape, uint64_t growth) {
+  return move_policy_.prefers_moving(account_.used() + growth,
                                      lanes_.peak_live_bytes_with(shape.size));
+}
+
+void Arena::note_moves(uint64_t pages) {
+  move_policy_.note_moves(pages);
+  pages_moved_ += pages;
+}
+
+Arena::Room Arena::room_for(Growth growth) {
+  const uint64_t allowed = account_.budget().room();
+  const uint64_t bytes =
+      growth == Growth::device_full ? std::min(allowed, source_.free_bytes()) : allowed;
+  return {bytes, round_down(bytes, source_.granule()),
+          bytes < allowed ? GOV_ERROR_OUT_OF_MEMORY : GOV_ERROR_OVER_BUDGET};
+}
+
+// Adds idle memory for large blocks, wherever there are addresses.
+bool Arena::add_pages(uint64_t bytes, uint64_t room) {
+  Space &space = *spaces_[large_blocks];
+  bytes = round_up(bytes, source_.granule());
+  Remap remap(*this);
+  uint64_t page_size = 0;
+  {
+    const std::scoped_lock lock(idle_.lock);
+    Block *hole = as_block(space.holes.find(bytes));
+    if (!hole || bytes > room || !remap.try_charge(bytes))
+      return false;
+    page_size = page_size_for(space, bytes);
+    remap.claim_gap(hole, {hole->start, hole->start + bytes});
+  }
+  if (!remap.fill_gaps(page_size))
+    return false;
+  const std::scoped_lock lock(idle_.lock);
+  remap.publish();
+  return true;
 }
 
 Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
   const std::scoped_lock growing(growth_mutex_);
   if (frozen_)
     fail_asleep();
-  unmap_aliases();
-  const uint64_t granule = source_.granule();
-  uint64_t room = account_.budget().room();
-  gov_status refuser = GOV_ERROR_OVER_BUDGET;
-  if (growth == Growth::device_full) {
-    if (const uint64_t free = source_.free_bytes(); free < room) {
-      room = free;
-      refuser = GOV_ERROR_OUT_OF_MEMORY;
-    }
-  }
-  const uint64_t usable = round_down(room, granule);
+  const Room room = room_for(growth);
   Space &space = *spaces_[shape.size_class];
-  const WindowSearch search{shape, lane.free[shape.size_class], idle_.free[shape.size_class],
-                            &space.holes, granule};
+  const WindowSearch search = search_for(lane, shape, true);
   Remap remap(*this);
   std::optional<Window> window;
   uint64_t page_size = 0;
-  bool bloated = false;
   {
     const LaneAndIdle locks(lane, idle_);
     if (Block *block = take_locked(lane, shape))
@@ -117,25 +144,23 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
       return {nullptr, GOV_ERROR_OUT_OF_ADDRESS_SPACE, shape.size, 0};
 
     const uint64_t need = window->unmapped;
-    const uint64_t mapped = space.range().size() - space.holes.bytes();
-    bloated = prefers_moving(shape, need);
-    page_size =
-        page_size_for(mapped + need, move_policy_.has_time(), account_.budget().ceiling(), granule);
-    const uint64_t to_move = bloated || growth == Growth::device_full ? need : excess(need, usable);
-    if (to_move != 0 && growth == Growth::fresh)
+    page_size = page_size_for(space, need);
+    const uint64_t to_move = growth == Growth::device_full || prefers_moving(shape, need)
+                                 ? need
+                                 : excess(need, room.usable);
+    if (growth == Growth::fresh && to_move != 0)
       return {};
-    const uint64_t moved = remap.claim_idle_pages(to_move, window->range);
-    uint64_t fresh = excess(need, moved);
-    if (fresh > usable)
-      return {nullptr, refuser, fresh - room, room};
+    uint64_t fresh = excess(need, remap.claim_idle_pages(to_move, window->range));
+    if (fresh > room.usable)
+      return {nullptr, room.refuser, fresh - room.bytes, room.bytes};
 
     for (Block *block = window->first; block && block->start < window->range.end;) {
       if (block->index == &space.holes) {
         Range gap = search.gap(*block, window->range);
-        // The last page is a whole one if there is room, so that the next requests need none.
-        const uint64_t extra = round_up(gap.size(), page_size) - gap.size();
-        if (grows_ahead_ && to_move == 0 && gap.end + extra <= block->end() &&
-            fresh + extra <= usable) {
+        // Small steps get a whole page if there is room, so that the next requests need none.
+        const uint64_t extra = excess(page_size, gap.size());
+        if (!pinned_ && to_move == 0 && gap.end + extra <= block->end() &&
+            fresh + extra <= room.usable) {
           gap.end += extra;
           fresh += extra;
         }
@@ -147,11 +172,6 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
       return {};
   }
 
-  const uint64_t began_ns = now_ns();
-  const AtScopeEnd account_time([&, moves = bloated && remap.has_pages()] {
-    if (moves)
-      move_policy_.note_moves(began_ns);
-  });
   remap.lift_pages();
   if (!remap.fill_gaps(page_size))
     return {nullptr, GOV_ERROR_OUT_OF_MEMORY, window->unmapped, 0};
@@ -167,7 +187,6 @@ uint64_t Arena::trim(uint64_t keep) {
 }
 
 uint64_t Arena::release_idle(uint64_t wanted) {
-  unmap_aliases();
   Remap remap(*this);
   uint64_t claimed = 0;
   {
@@ -176,6 +195,7 @@ uint64_t Arena::release_idle(uint64_t wanted) {
   }
   remap.lift_pages();
   remap.release_lifted();
+  splices_.drop_broken();
   return claimed;
 }
 

@@ -23,6 +23,7 @@ void Arena::grant(Access access) {
     if (!page.asleep)
       source_.grant_access(range, access);
   });
+  splices_.grant(access);
   access_ = access;
 }
 
@@ -34,9 +35,12 @@ void Arena::freeze(bool frozen) {
 // A page that will not unmap simply stays awake.
 void Arena::vacate(const std::function<bool(Range)> &may_go) noexcept {
   const std::scoped_lock growing(growth_mutex_);
-  unmap_aliases();
   each_page([&](Range range, Page &page) {
-    if (page.asleep || !may_go(range) || !succeeds([&] { source_.unmap(range); }))
+    const auto unmap = [&] {
+      splices_.put_to_sleep(range);
+      source_.unmap(range);
+    };
+    if (page.asleep || !may_go(range) || !succeeds(unmap))
       return;
     page.asleep = true;
     if (succeeds([&] { source_.release(page.handle, page.size); }))
@@ -69,6 +73,8 @@ bool Arena::restore(Credit &credit, const std::function<void(Range)> &filled) {
     page = {*handle, page.size};
     filled(range);
   });
+  if (has_room)
+    splices_.wake(access_);
   return has_room;
 }
 

@@ -15,7 +15,8 @@ namespace gov {
 struct Lane;
 
 // Small blocks keep to pages of their own, or they would pin the pages of large ones.
-enum SizeClass : uint8_t { small_blocks, large_blocks };
+// A spliced block is never free: its memory is that of large ones, its pieces.
+enum SizeClass : uint8_t { small_blocks, large_blocks, spliced_blocks };
 inline constexpr size_t size_classes = 2;
 inline constexpr uint64_t smallest_large_block = MiB;
 
@@ -31,6 +32,7 @@ struct Block : Span {
   uint16_t tag = 0;
   SizeClass size_class = small_blocks;
   Peekable<bool> is_region;
+  bool is_piece = false; // it is held by the spliced block that `back` names
 };
 
 inline Block *as_block(Span *span) { return static_cast<Block *>(span); }

@@ -1,5 +1,9 @@
 #include "memory/block_pool.hpp"
 
+#include <sys/mman.h>
+
+#include <span>
+
 namespace gov {
 
 static_assert(sizeof(Block) <= 120, "a block's bookkeeping should stay within 128 bytes");
@@ -11,6 +15,20 @@ struct BlockPool::Stock {
   std::mutex mutex;
   Slab *unused = nullptr;
   uint64_t numbers = 0;
+  std::span<std::byte> chunk;
+
+  // With very many blocks, finding a record's page costs more than reading it. So once there are
+  // enough slabs to fill a huge page, further ones come from huge pages.
+  Slab *make_slab() {
+    constexpr size_t huge_page = 2 * MiB;
+    if (numbers < huge_page / sizeof(Slab))
+      return new Slab;
+    if (chunk.size() < sizeof(Slab)) {
+      chunk = {new (std::align_val_t{huge_page}) std::byte[huge_page], huge_page};
+      madvise(chunk.data(), huge_page, MADV_HUGEPAGE);
+    }
+    return new (std::exchange(chunk, chunk.subspan(sizeof(Slab))).data()) Slab;
+  }
 
   bool number(Slab &slab) {
     if (numbers == most_slabs)
@@ -42,7 +60,7 @@ void BlockPool::add_slab() {
   } else {
     if (stock.numbers == most_slabs)
       fail(GOV_ERROR_OUT_OF_HOST_MEMORY, "the process has reached gov's limit of 2^28 blocks");
-    slab = new Slab;
+    slab = stock.make_slab();
     stock.number(*slab);
     for (uint64_t place = 0; place < slab_blocks; ++place)
       slab->blocks[place].last_id = slab->newest_number * slab_blocks + place;

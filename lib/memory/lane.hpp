@@ -40,6 +40,12 @@ struct alignas(cache_line) Lane : Immovable {
       freed_bytes = excess(freed_bytes, bytes);
   }
 
+  // Records a fence behind its frees, in a call that concerns its stream.
+  void fence_frees() {
+    timeline.want(newest_stamp);
+    timeline.fence();
+  }
+
   SpinLock lock;
   Peekable<Epoch> newest_stamp;
   uint64_t freed_bytes = 0; // freed since the lane last had nothing pending, less what was reused

@@ -1,39 +1,47 @@
-// When pages are moved although there is room to add new ones. Under the arena's growth mutex.
+// When pages get another address although there is room to add new ones. Under the arena's growth
+// mutex.
 //
-// A move costs as much as a thousand allocations, and a repeating workload needs it again each time
-// round. So moves get a small share of the time that passes: a workload whose kernels take long
-// ends up near its live bytes, and one that mostly allocates grows until it needs none.
+// Mapping a page costs as much as a thousand allocations. A repeating workload soon has all the
+// splices that it needs, but one that never repeats would map for ever. So each mapping adds to a
+// debt, which time and growth pay off. The deeper the debt, the further the footprint may pass the
+// peak of live bytes, until it is large enough to need no more.
 #pragma once
 
+#include "base/bytes.hpp"
 #include "base/deadline.hpp"
 
 namespace gov {
 
 class MovePolicy {
 public:
-  // Whether to move rather than grow to `footprint`.
+  // Whether to do that rather than grow to `footprint`.
+  bool prefers_splicing(uint64_t footprint, uint64_t peak_live) {
+    return is_past(footprint, peak_live, peak_live / 1024 + 16 * MiB);
+  }
+  // A move is not kept, and a repeating workload needs it again each time round.
   bool prefers_moving(uint64_t footprint, uint64_t peak_live) {
-    const uint64_t now = now_ns();
-    allowance_ns_ =
-        std::min(most_ns, allowance_ns_ + static_cast<int64_t>(now - updated_ns_) / share);
-    updated_ns_ = now;
-    // Far past the live bytes, it may borrow time.
-    return allowance_ns_ > -most_ns &&
-           footprint >
-               peak_live + (has_time() ? peak_live / 1024 + 16 * MiB : peak_live / 2 + 64 * MiB);
+    return is_past(footprint, peak_live, peak_live / 8 + 64 * MiB);
   }
 
-  [[nodiscard]] bool has_time() const { return allowance_ns_ > 0; }
-
-  void note_moves(uint64_t began_ns) { allowance_ns_ -= static_cast<int64_t>(now_ns() - began_ns); }
+  void note_new_pages(uint64_t count) { debt_ = excess(debt_, count); }
+  void note_moves(uint64_t count) { debt_ = std::min(debt_ + count, 2 * deepest); }
 
 private:
-  static constexpr int64_t share = 256;
-  static constexpr int64_t most_ns = 50'000'000;
+  static constexpr uint64_t deepest = 4096;
+  // A mapping and its later removal take about 50 µs, so this is 1/256 of the time.
+  static constexpr uint64_t ns_each = 12'800'000;
 
-  uint64_t updated_ns_ = now_ns();
-  // None in the first second, so that a short run places its blocks the same way each time.
-  int64_t allowance_ns_ = -1'000'000'000 / share;
+  bool is_past(uint64_t footprint, uint64_t peak_live, uint64_t slack) {
+    const uint64_t paid = (now_ns() - paid_until_ns_) / ns_each;
+    paid_until_ns_ += paid * ns_each;
+    debt_ = excess(debt_, paid);
+    // Half of the live bytes at the deepest, and 1/128 of them at a quarter of that.
+    slack += peak_live / 2 / deepest * debt_ / deepest * debt_ / deepest * debt_;
+    return debt_ < deepest && footprint > peak_live + slack;
+  }
+
+  uint64_t paid_until_ns_ = now_ns();
+  uint64_t debt_ = 0; // in pages
 };
 
 } // namespace gov

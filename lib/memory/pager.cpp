@@ -45,8 +45,8 @@ std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
     ++pages_moved_;
     return page;
   }
-  const uint64_t size = whole ? room : std::min(page_size, std::bit_floor(room));
-  if (credit_.bytes() < size && !in_hand_.empty()) {
+  const uint64_t size = whole ? room : std::min(page_size, room);
+  while (credit_.bytes() < size && !in_hand_.empty()) {
     const Page larger = in_hand_.front();
     in_hand_.erase(in_hand_.begin());
     release(larger);
@@ -58,6 +58,7 @@ std::optional<Page> Pager::next_page(uint64_t room, uint64_t page_size) {
   if (!handle)
     return std::nullopt;
   credit_.spend(size);
+  ++pages_made_;
   return Page{*handle, size};
 }
 

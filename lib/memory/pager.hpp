@@ -39,6 +39,7 @@ public:
   void release_all();
 
   [[nodiscard]] uint64_t pages_moved() const { return pages_moved_; }
+  [[nodiscard]] uint64_t pages_made() const { return pages_made_; }
 
 private:
   std::optional<Page> next_page(uint64_t room, uint64_t page_size);
@@ -50,6 +51,7 @@ private:
   std::vector<Page> &in_hand_; // by rising size
   Credit credit_;
   uint64_t pages_moved_ = 0;
+  uint64_t pages_made_ = 0;
 };
 
 } // namespace gov

@@ -59,7 +59,9 @@ Block *Arena::Remap::claim_gap(Block *hole, Range gap) {
 // A page that will not unmap keeps its block held for good.
 void Arena::Remap::lift_pages() {
   pager_.reserve(page_count_);
-  while (Block *page = pages_.pop()) {
+  while (Block *page = pages_.front()) {
+    arena_.splices_.forget(page->range());
+    pages_.pop();
     pager_.lift(space_of(page), page->start);
     make_hole(page);
   }
@@ -75,7 +77,8 @@ bool Arena::Remap::fill_gaps(uint64_t page_size) {
 void Arena::Remap::publish() {
   while (Block *gap = gaps_.pop())
     arena_.put_idle(gap);
-  arena_.pages_moved_ += pager_.pages_moved();
+  arena_.move_policy_.note_new_pages(pager_.pages_made());
+  arena_.note_moves(pager_.pages_moved());
   arena_.account_.note_peak();
 }
 

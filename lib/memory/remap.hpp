@@ -25,7 +25,6 @@ public:
   void publish();
 
   [[nodiscard]] bool try_charge(uint64_t bytes) { return pager_.try_charge(bytes); }
-  [[nodiscard]] bool has_pages() const { return page_count_ != 0; }
 
   // These three hold no lane's lock.
   void lift_pages();

@@ -6,6 +6,8 @@
 #include "memory/block_pool.hpp"
 #include "placement/span_map.hpp"
 
+#include <memory>
+
 namespace gov {
 
 // What a request needs of a space.
@@ -59,6 +61,14 @@ public:
       if (const uint64_t size = page_at(at).size; size != 0)
         return at + size <= range.end ? Range{at, at + size} : Range{};
     return {};
+  }
+
+  // The page under a mapped address.
+  [[nodiscard]] Range page_under(uint64_t address) const {
+    uint64_t at = round_down(address, granule_);
+    while (page_at(at).size == 0)
+      at -= granule_;
+    return {at, at + page_at(at).size};
   }
 
   // Calls visit(range, page) for each page, under the arena's growth mutex.
@@ -132,6 +142,14 @@ private:
   SpanMap map_;
   SparseArray<Page> pages_;
   uint64_t granule_;
+};
+
+struct Spaces : std::array<std::unique_ptr<Space>, size_classes> {
+  // For an address that is in one of them.
+  [[nodiscard]] SizeClass class_of(uint64_t address) const {
+    return (*this)[large_blocks]->range().contains(address) ? large_blocks : small_blocks;
+  }
+  [[nodiscard]] Space &of(uint64_t address) const { return *(*this)[class_of(address)]; }
 };
 
 } // namespace gov

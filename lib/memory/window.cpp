@@ -37,6 +37,15 @@ bool WindowSearch::is_free(const Block *first, Range range) const {
   return false;
 }
 
+Range WindowSearch::free_around(const Block *block) const {
+  Range range = block->range();
+  for (const Block *at = block; is_mapped_and_free(at = as_block(at->below));)
+    range.begin = at->start;
+  for (const Block *at = block; is_mapped_and_free(at = as_block(at->above));)
+    range.end = at->end();
+  return range;
+}
+
 std::optional<Window> WindowSearch::starting_in(Block *first) const {
   Window window{first, shape.at(first->start)};
   if (window.range.begin >= first->end())

@@ -16,10 +16,8 @@ void Provider::Ladder::require_possible(const Shape &shape) {
 }
 
 void Provider::Ladder::fence_own_frees() {
-  if (!lane_.timeline.is_exposed())
-    return;
-  lane_.timeline.want(lane_.newest_stamp);
-  lane_.timeline.fence();
+  if (lane_.timeline.is_exposed())
+    lane_.fence_frees();
 }
 
 Block *Provider::Ladder::take_stashed(const Shape &shape) {
@@ -34,19 +32,27 @@ Block *Provider::Ladder::take_stashed(const Shape &shape) {
   return arena_.take(lane_, shape);
 }
 
+void Provider::Ladder::collect_others(SizeClass size_class) {
+  for (Lane &other : provider_.lanes_)
+    if (&other != &lane_)
+      arena_.collect(other, size_class, Effort::light);
+}
+
 Block *Provider::Ladder::take_collected(const Shape &shape) {
   const uint64_t before = arena_.progress();
   provider_.advance_queue();
-  for (Lane &other : provider_.lanes_)
-    if (&other != &lane_)
-      arena_.collect(other, shape.size_class, Effort::light);
+  collect_others(shape.size_class);
   return arena_.progress() != before ? arena_.take(lane_, shape) : nullptr;
 }
 
 Block *Provider::Ladder::take_mapped(const Shape &shape) {
   Block *block = arena_.take(lane_, shape);
   block = block ? block : take_stashed(shape);
-  return block ? block : take_collected(shape);
+  block = block ? block : take_collected(shape);
+  if (block || shape.size_class == small_blocks)
+    return block;
+  collect_others(small_blocks);
+  return arena_.take_spliced(lane_, shape);
 }
 
 Block *Provider::Ladder::take_at_limit(const Shape &shape) {
@@ -102,13 +108,16 @@ Block &Provider::Ladder::from_arena() {
       return *block;
 
   Growth growth = Growth::moving;
-  bool moved_pending = false;
+
   for (unsigned hasty_tries = 0;;) {
     if (Block *block = take_mapped(shape))
       return *block;
     provider_.device_.require_alive();
     take_turn(shape.size);
-    if (growth != Growth::device_full && !is_crowded()) {
+    const bool crowded = is_crowded();
+    if (Block *block = crowded ? nullptr : arena_.splice(lane_, shape, growth))
+      return *block;
+    if (growth != Growth::device_full && !crowded) {
       const Grown grown = arena_.grow(lane_, shape, Growth::fresh);
       if (grown.block)
         return *grown.block;
@@ -120,8 +129,7 @@ Block &Provider::Ladder::from_arena() {
     arena_.collect_all();
     if (is_crowded() && claim_.pause())
       continue;
-    if (has_stream_ && !std::exchange(moved_pending, true))
-      arena_.move_pending(lane_, shape);
+
     const auto progress = [&] { return std::pair(arena_.progress(), provider_.budget_.room()); };
     const auto before = progress();
     const Grown grown = arena_.grow(lane_, shape, growth);

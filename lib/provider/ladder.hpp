@@ -24,6 +24,7 @@ public:
 private:
   void require_possible(const Shape &shape);
   void fence_own_frees();
+  void collect_others(SizeClass size_class);
   Block *take_mapped(const Shape &shape);
   Block *take_stashed(const Shape &shape);
   Block *take_collected(const Shape &shape);

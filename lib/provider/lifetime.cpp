@@ -28,7 +28,7 @@ Budget &make_budget(const ProviderOptions &options) {
 Provider::Provider(Device &device, const ProviderOptions &options)
     : device_(device), id_(device.id()), pinned_(options.pinned),
       pages_(pinned_ ? device.pinned_pages() : device.pages()), budget_(make_budget(options)),
-      account_(Ref<Budget>(&budget_)), lanes_(device), arena_(pages_, account_, lanes_, !pinned_),
+      account_(Ref<Budget>(&budget_)), lanes_(device), arena_(pages_, account_, lanes_, pinned_),
       injected_(device, account_, lanes_.pool()), queue_(holds_), regions_(*this),
       compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
   registry::add(*this);

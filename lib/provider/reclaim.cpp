@@ -23,10 +23,10 @@ void Provider::fence_all() {
   for (Lane &lane : lanes_) {
     // A stream that is waited for fences its own frees, so that the next wait need not touch it.
     lane.timeline.fence_eagerly();
-    lane.timeline.want(lane.newest_stamp);
-    lane.timeline.fence();
+    lane.fence_frees();
+    lane.timeline.advance();
   }
-  advance_all();
+  advance_queue();
 }
 
 void Provider::drain(uint64_t timeout_ns, bool all_work) {

@@ -171,11 +171,11 @@ void Provider::Report::write_map() {
   segments.reserve(most_segments);
   size_t blocks = 0;
   bool complete = true;
-  const auto add = [&](const Block &block) {
+  const auto add = [&](Range range, const Block &block) {
     const FreeIndex *index = block.index;
-    const bool idle = index == &provider_.lanes_.idle().free[block.size_class];
+    const bool idle = index && index == &provider_.lanes_.idle().free[block.size_class];
     const bool live = block.id != 0;
-    const Segment next{block.range(),
+    const Segment next{range,
                        live   ? "live"
                        : idle ? "idle"
                               : "pending",

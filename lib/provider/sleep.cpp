@@ -79,14 +79,9 @@ private:
 
   std::vector<Range> kept_ranges() {
     std::vector<Range> blocks;
-    // What is freed and still waits is held by a graph, which may read it.
-    provider_.queue_.each_waiting([&](const Block &block) {
-      if (keeps_[block.tag])
-        blocks.push_back(block.range());
-    });
-    const auto add = [&](const Block &block) {
+    const auto add = [&](Range range, const Block &block) {
       if (block.id != 0 && keeps_[block.tag])
-        blocks.push_back(block.range());
+        blocks.push_back(range);
       return true;
     };
     bool listed = false;
@@ -94,11 +89,18 @@ private:
         [&] { listed = succeeds([&] { provider_.arena_.each_block(add); }); });
     if (!listed)
       throw std::bad_alloc();
+    // What is freed and still waits is held by a graph, which may read it. A block that is freed
+    // just now is listed twice, rather than not at all.
+    provider_.queue_.each_waiting([&](const Block &block) {
+      if (keeps_[block.tag])
+        provider_.arena_.each_piece(block,
+                                    [&](const Block &piece) { blocks.push_back(piece.range()); });
+    });
     std::ranges::sort(blocks, {}, &Range::begin);
     std::vector<Range> ranges;
     for (const Range block : blocks) {
-      if (!ranges.empty() && block.begin - ranges.back().end <= largest_gap)
-        ranges.back().end = block.end;
+      if (!ranges.empty() && block.begin <= ranges.back().end + largest_gap)
+        ranges.back().end = std::max(ranges.back().end, block.end);
       else
         ranges.push_back(block);
     }

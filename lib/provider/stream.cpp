@@ -186,8 +186,7 @@ void Stream::synchronize() {
 
 void Stream::synchronize_uncaptured() {
   // A capture often comes next, and no fence can be recorded once it has begun.
-  lane_->timeline.want(lane_->newest_stamp);
-  lane_->timeline.fence();
+  lane_->fence_frees();
   device_.synchronize(handle());
 }
 

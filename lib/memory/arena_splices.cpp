@@ -1,0 +1,137 @@
+// Serving a large block from scattered free memory. See splices.hpp.
+#include "memory/arena.hpp"
+
+namespace gov {
+namespace {
+
+// Calls visit(first, range) for each piece that the request would have in a splice, while they are
+// free. The block starts as low as it can. Gives its address if all are.
+template <class Visit>
+std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Searches &searches,
+                            Visit visit) {
+  const Range front = splice.runs.front();
+  const WindowSearch &search = searches[spaces.class_of(front.begin)];
+  const Block *at_joint = spaces.of(front.begin).find(front.end - 1);
+  if (!search.is_free(at_joint, {front.end - 1, front.end}))
+    return std::nullopt;
+  const uint64_t start =
+      round_up(std::max(front.begin, search.free_around(at_joint).begin), search.shape.align);
+  const uint64_t address = splice.place.begin + (start - front.begin);
+  uint64_t left = search.shape.size;
+  if (start >= front.end || start + left <= front.end || address + left > splice.place.end)
+    return std::nullopt;
+  for (const Range &run : splice.runs) {
+    const uint64_t begin = &run == splice.runs.data() ? start : run.begin;
+    const Range piece{begin, std::min(run.end, begin + left)};
+    Block *first = spaces.of(begin).find(begin);
+    if (!searches[spaces.class_of(begin)].is_free(first, piece))
+      return std::nullopt;
+    visit(first, piece);
+    if ((left -= piece.size()) == 0)
+      break;
+  }
+  return address;
+}
+
+} // namespace
+
+bool Arena::may_splice(const Shape &shape) const {
+  return shape.size_class == large_blocks && !pinned_ && shape.align <= source_.granule();
+}
+
+Searches Arena::searches_for(Lane &lane, const Shape &shape) const {
+  Shape small = shape;
+  small.size_class = small_blocks;
+  return {search_for(lane, small, false), search_for(lane, shape, false)};
+}
+
+Block *Arena::take_splice(Lane &lane, Splice &splice, const Shape &shape) {
+  AtScopeEnd undo([&] {
+    while (Block *piece = splice.pieces.pop())
+      put_piece(lane, piece, piece->stamp);
+  });
+  const std::optional<uint64_t> address =
+      fit(splice, spaces_, searches_for(lane, shape), [&](Block *first, Range range) {
+        Block *piece = take_across(lane, first, range);
+        piece->back = splice.block;
+        piece->is_piece = true;
+        splice.pieces.push(piece);
+      });
+  if (!address)
+    return nullptr;
+  undo.dismiss();
+  splice.block->start = *address;
+  splice.block->size = shape.size;
+  splice.in_use = true;
+  splices_.note_use(splice);
+  return splice.block;
+}
+
+void Arena::put_piece(Lane &lane, Block *piece, Epoch stamp) {
+  piece->is_piece = false;
+  put_own(lane, piece, stamp);
+}
+
+void Arena::put_pieces(Lane &lane, const Block &block, Epoch stamp) {
+  Splice &splice = splices_.of(block);
+  while (Block *piece = splice.pieces.pop())
+    put_piece(lane, piece, stamp);
+  splice.last_use = {&lane == &idle_ ? nullptr : &lane.timeline, stamp};
+  splice.in_use = false;
+}
+
+Block *Arena::take_spliced(Lane &lane, const Shape &shape) {
+  if (!may_splice(shape) || !splices_.exist())
+    return nullptr;
+  const std::scoped_lock growing(growth_mutex_);
+  const LaneAndIdle locks(lane, idle_);
+  const Searches searches = searches_for(lane, shape);
+  if (frozen_ || lane.free_bytes() + idle_.free_bytes() < shape.size)
+    return nullptr;
+  Splice *best = nullptr;
+  for (const auto &splice : splices_.all()) {
+    const uint64_t size = splice->place.size();
+    if (size >= shape.size && (!best || size < best->place.size()) && splice->is_available() &&
+        fit(*splice, spaces_, searches, [](Block *, Range) {}))
+      best = splice.get();
+  }
+  return best ? take_splice(lane, *best, shape) : nullptr;
+}
+
+// Gives nothing where growing, or moving pages, is the better way.
+std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uint64_t room) {
+  const LaneAndIdle locks(lane, idle_);
+  const std::optional<Window> window = search_for(lane, shape, true).best();
+  const uint64_t growth = window ? window->unmapped : UINT64_MAX;
+  if (growth == 0 || (growth <= room && !prefers_splicing(shape, growth)))
+    return std::nullopt;
+  const SplicePlan plan(spaces_, searches_for(lane, shape));
+  if (round_up(plan.missing(), source_.granule()) >= std::min(growth, shape.size))
+    return std::nullopt;
+  return plan;
+}
+
+Block *Arena::splice(Lane &lane, const Shape &shape, Growth growth) {
+  if (!may_splice(shape))
+    return nullptr;
+  const std::scoped_lock growing(growth_mutex_);
+  if (frozen_)
+    return nullptr;
+  const uint64_t room = room_for(growth).usable;
+  std::optional<SplicePlan> plan = plan_splice(lane, shape, room);
+  if (plan && plan->missing() != 0 && add_pages(plan->missing(), room))
+    plan = plan_splice(lane, shape, 0);
+  if (!plan || plan->missing() != 0 || plan->runs().size() < 2)
+    return nullptr;
+
+  // No page can leave meanwhile. If another thread takes a piece, the splice is there for later.
+  splices_.drop_broken();
+  Splice *splice = splices_.add(plan->runs(), access_);
+  if (!splice)
+    return nullptr;
+  note_moves(splice->aliases.size());
+  const LaneAndIdle locks(lane, idle_);
+  return take_splice(lane, *splice, shape);
+}
+
+} // namespace gov
