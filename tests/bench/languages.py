@@ -1,43 +1,67 @@
 """The warm pair from Rust and from Go, beside the same from C."""
 
-from statistics import median
-
-from allocation import GOV
 from harness import Contender, Figures, Harness
-from report import Section, at_most, named_cells, ratio, table
+from report import ABSENT, Section, Target, at_most, named_cells, ratio, table, times
 
 RUST = Contender("rust", "gov from Rust", "rust", "no-capture")
 GO = Contender("go", "gov from Go", "go", "no-capture")
 
 
-def medians(runs: list[Figures | None]) -> Figures:
-    done = [run for run in runs if run]
-    return {key: median(run[key] for run in done) for key in (done[0] if done else {})}
+def middle_run(harness: Harness, language: Contender, baseline: list[str]) -> Figures | None:
+    """Of three processes, whose memory lies differently, the one with the median ratio."""
+    seconds = 0.00001 if harness.quick else 0.0005
+    runs = [
+        got | {"baseline": sum(got[name] for name in baseline)}
+        for _ in range(1 if harness.quick else 3)
+        if (got := harness.row([language], "churn", threads=1, seconds=seconds)[language])
+    ]
+    runs.sort(key=lambda got: got["ns_per_pair"] / got["baseline"])
+    return runs[len(runs) // 2] if runs else None
+
+
+def heap_target(go: Figures | None) -> Target:
+    claim = "Go: no heap allocation in a warm pair"
+    if not go:
+        return Target(claim, ABSENT, None)
+    count = go["heap_allocations_per_pair"]
+    return Target(claim, f"{count:g}", count == 0)
 
 
 def languages(harness: Harness) -> Section:
-    # In turns, since processes differ by more than the languages do.
-    seconds = 0.01 if harness.quick else 0.05
-    rows = [
-        harness.row([GOV, RUST, GO], "churn", threads=1, seconds=seconds)
-        for _ in range(1 if harness.quick else 3)
+    rust = middle_run(harness, RUST, ["c_ns_per_pair"])
+    go = middle_run(harness, GO, ["c_ns_per_pair", "empty_calls_ns"])
+    lines = [
+        ("From Rust", rust, "ns_per_pair", "C"),
+        ("From Go", go, "ns_per_pair", "C and two empty cgo calls"),
+        ("The two C functions through bare cgo", go, "bare_ns_per_pair", "The same"),
     ]
-    c, rust, go = (medians([row[each] for row in rows]) for each in (GOV, RUST, GO))
-    pairs = {name: got["ns_per_pair"] for name, got in (("c", c), ("rust", rust)) if got}
-    if go:
-        go["allowed"] = go["c_ns_per_pair"] + 2 * go["cgo_call_ns"]
-    in_go = ["ns_per_pair", "c_ns_per_pair", "cgo_call_ns", "cgo_call_with_values_ns"]
-    figures = table(
-        "One-thread churn by language: ns",
-        ["C", "Rust", "Go", "C in Go's process", "An empty cgo call", "One with gov's arguments"],
-        [[*named_cells(pairs, ["c", "rust"], ",.1f"), *named_cells(go, in_go, ",.1f")]],
-    )
-    return Section(
-        [figures],
+    pairs = table(
+        "One-thread churn by language: ns a pair, and its baseline from the same process",
+        ["Pair", "ns", "Baseline", "Which is", "Pair / baseline"],
         [
-            at_most("Rust: within 1.25 x C", ratio(pairs, "rust", "c"), 1.25),
+            [
+                what,
+                *named_cells(got, [name, "baseline"], ",.1f"),
+                which,
+                times(ratio(got, name, "baseline")),
+            ]
+            for what, got, name, which in lines
+        ],
+    )
+    parts = table(
+        "In Go's process: ns",
+        ["C", "Two empty cgo calls", "Two with gov's arguments"],
+        [named_cells(go, ["c_ns_per_pair", "empty_calls_ns", "calls_with_values_ns"], ",.1f")],
+    )
+    if harness.quick:  # its turns are too short to judge by
+        return Section([pairs, parts])
+    return Section(
+        [pairs, parts],
+        [
+            at_most("Rust: within 1.25 x C", ratio(rust, "ns_per_pair", "baseline"), 1.25),
             at_most(
-                "Go: at most C and two empty cgo calls", ratio(go, "ns_per_pair", "allowed"), 1
+                "Go: at most C and two empty cgo calls", ratio(go, "ns_per_pair", "baseline"), 1
             ),
+            heap_target(go),
         ],
     )

@@ -1,18 +1,54 @@
-//! The one-thread churn of `tests/bench/workers/churn.hpp`, through the safe crate's low-level path.
+//! The one-thread churn of `tests/bench/workers/churn.hpp`, through the safe crate's low-level path,
+//! in turns with the same in C.
 //!
-//! Usage: worker-rust device=DEVICE seconds=S [workload=churn variant=no-capture threads=1]
+//! Usage: worker-rust device=DEVICE seconds=A_TURN [workload=churn variant=no-capture threads=1]
 
-use gov::{Provider, RawBuffer, Stream, Tag};
+use gov::{Device, Provider, RawBuffer, Stream, Tag};
 use std::collections::HashMap;
+use std::ffi::{c_char, CStr};
 use std::process::ExitCode;
 use std::time::Instant;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const REPEATS: usize = 5;
+const ROUNDS: usize = 201;
 const SLOTS: u64 = 64;
 const MIN_BYTES: u64 = 64;
 const MAX_BYTES: u64 = 4096;
+
+// From tests/bench/workers/go/churn.c, which build.rs compiles.
+extern "C" {
+    fn churn_begin(device_kind: u32, device_ordinal: u32) -> *const c_char;
+    fn churn_run(pairs: u64) -> *const c_char;
+}
+
+struct InC(());
+
+impl InC {
+    fn new(device: Device) -> Result<Self> {
+        let (kind, ordinal) = match device {
+            Device::Cuda(ordinal) => (gov::sys::GOV_DEVICE_CUDA, ordinal),
+            _ => (gov::sys::GOV_DEVICE_HOST, 0),
+        };
+        // SAFETY: only this thread calls it. It gives null or a string in a static.
+        unsafe { Self::check(churn_begin(kind, ordinal)) }.map(Self)
+    }
+
+    fn run(&self, pairs: u64) -> Result<()> {
+        // SAFETY: as in `new`, which has succeeded.
+        unsafe { Self::check(churn_run(pairs)) }
+    }
+
+    /// # Safety
+    /// `message` is null or a C string.
+    unsafe fn check(message: *const c_char) -> Result<()> {
+        if message.is_null() {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        Err(unsafe { CStr::from_ptr(message) }.to_string_lossy().into())
+    }
+}
 
 struct Churn {
     stream: Stream,
@@ -42,47 +78,41 @@ impl Churn {
         Ok(Self { stream, slots, random })
     }
 
-    /// Gives the seconds that the pairs took.
-    fn run(&mut self, pairs: u64) -> Result<f64> {
-        let start = Instant::now();
+    fn run(&mut self, pairs: u64) -> Result<()> {
         for _ in 0..pairs {
             let random = next_random(&mut self.random);
             let slot = &mut self.slots[(random % SLOTS) as usize];
             self.stream.provider().deallocate(slot, Some(&self.stream))?;
             *slot = allocate(&self.stream, random)?;
         }
-        let seconds = start.elapsed().as_secs_f64();
-        self.stream.synchronize()?;
-        Ok(seconds)
+        Ok(())
     }
+}
 
-    /// Finding the count of pairs that takes a repeat's time is also the warm-up.
-    fn measure(&mut self, seconds_a_repeat: f64) -> Result<String> {
-        let mut pairs = 1024;
-        let mut seconds = self.run(pairs)?;
-        while seconds < seconds_a_repeat / 4.0 || pairs < 4096 {
-            pairs *= 2;
-            seconds = self.run(pairs)?;
-        }
-        pairs = pairs.max((pairs as f64 * seconds_a_repeat / seconds) as u64);
+fn seconds_of(action: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    action()?;
+    Ok(start.elapsed().as_secs_f64())
+}
 
-        let mut ns = [0.0; REPEATS];
-        for value in &mut ns {
-            *value = self.run(pairs)? * 1e9 / pairs as f64;
-        }
-        ns.sort_by(f64::total_cmp);
-        for slot in &self.slots {
-            self.stream.provider().deallocate(slot, Some(&self.stream))?;
-        }
-        let figures = [
-            ("ns_per_pair", ns[REPEATS / 2]),
-            ("fastest_ns_per_pair", ns[0]),
-            ("slowest_ns_per_pair", ns[REPEATS - 1]),
-            ("pairs_a_repeat", pairs as f64),
-        ];
-        let members = figures.map(|(name, value)| format!("\"{name}\":{value}"));
-        Ok(format!("{{{}}}", members.join(",")))
+/// Each language's median over many short turns, so that drift falls on both alike.
+fn measure(device: Device, seconds_a_turn: f64) -> Result<String> {
+    let (mut churn, in_c) = (Churn::new(&Provider::new(device)?)?, InC::new(device)?);
+    churn.run(4096)?;
+    let mut pairs = 64;
+    while seconds_of(|| churn.run(pairs))? < seconds_a_turn {
+        pairs *= 2;
     }
+    let (mut rust, mut c) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        rust.push(seconds_of(|| churn.run(pairs))?);
+        c.push(seconds_of(|| in_c.run(pairs))?);
+    }
+    let [rust, c] = [rust, c].map(|mut seconds| {
+        seconds.sort_by(f64::total_cmp);
+        seconds[ROUNDS / 2] * 1e9 / pairs as f64
+    });
+    Ok(format!(r#"{{"ns_per_pair":{rust},"c_ns_per_pair":{c}}}"#))
 }
 
 fn work() -> Result<String> {
@@ -98,7 +128,7 @@ fn work() -> Result<String> {
     let text = |key| arguments.get(key).ok_or(format!("the argument {key}=VALUE is missing"));
     let seconds = text("seconds")?.parse().ok().filter(|value: &f64| value.is_finite());
     let seconds = seconds.ok_or("seconds=VALUE is not a finite number")?;
-    Churn::new(&Provider::new(text("device")?.parse()?)?)?.measure(seconds)
+    measure(text("device")?.parse()?, seconds)
 }
 
 fn main() -> ExitCode {

@@ -2,44 +2,7 @@ package main
 
 /*
 #cgo pkg-config: gov
-#include <gov/gov.h>
-
-static gov_provider *provider;
-static gov_stream *stream;
-static gov_buffer slots[64];
-static uint64_t state = 1;
-static gov_error error;
-
-static uint64_t next(void) {
-  state = state * 6364136223846793005ULL + 1442695040888963407ULL;
-  return state >> 32;
-}
-
-static gov_status fill(gov_buffer *slot, uint64_t random) {
-  return gov_provider_allocate(provider, 64 + random / 64 % 4033, 256, stream, 0, slot, &error);
-}
-
-static const char *begin(uint32_t kind, uint32_t ordinal) {
-  const gov_provider_options options = {sizeof options, .device = {kind, ordinal}};
-  if (gov_provider_create(&options, &provider, &error) ||
-      gov_stream_create(provider, GOV_STREAM_NO_CAPTURE, &stream, &error))
-    return error.message;
-  gov_stream_native(stream);
-  for (int i = 0; i < 64; ++i)
-    if (fill(&slots[i], next()))
-      return error.message;
-  return NULL;
-}
-
-static const char *run(uint64_t pairs) {
-  for (; pairs != 0; --pairs) {
-    const uint64_t random = next();
-    gov_buffer *slot = &slots[random % 64];
-    if (gov_provider_deallocate(provider, slot, stream, &error) || fill(slot, random))
-      return error.message;
-  }
-  return NULL;
-}
+#include "churn.h"
 
 static void nothing(void) {}
 
@@ -53,12 +16,11 @@ import "C"
 
 import (
 	"errors"
-	"time"
 
 	"gov"
 )
 
-// What Go's pair is judged against: the same churn in C, and an empty cgo call.
+// What Go's pair is set against: the same churn in C and through bare cgo, and empty cgo calls.
 
 func checkC(message *C.char) {
 	if message != nil {
@@ -67,28 +29,35 @@ func checkC(message *C.char) {
 }
 
 func beginInC(device gov.Device) {
-	checkC(C.begin(C.uint32_t(device.Kind), C.uint32_t(device.Ordinal)))
+	checkC(C.churn_begin(C.uint32_t(device.Kind), C.uint32_t(device.Ordinal)))
 }
 
-func runInC(pairs int) time.Duration {
-	start := time.Now()
-	checkC(C.run(C.uint64_t(pairs)))
-	return time.Since(start)
+func runInC(pairs int) { checkC(C.churn_run(C.uint64_t(pairs))) }
+
+// runBare calls the two C functions with no binding, on C's provider and in C's memory.
+func runBare(pairs int) {
+	c := &C.churn_in_c
+	for range pairs {
+		random := next((*uint64)(&c.random))
+		slot := &c.slots[random%slotCount]
+		if C.gov_provider_deallocate(c.provider, slot, c.stream, &c.error) != C.GOV_OK ||
+			C.gov_provider_allocate(c.provider, C.size_t(bytesFor(random)), alignment, c.stream, 0,
+				slot, &c.error) != C.GOV_OK {
+			checkC(&c.error.message[0])
+		}
+	}
 }
 
-func emptyCalls(calls int) time.Duration {
-	start := time.Now()
-	for range calls {
+func emptyPairs(pairs int) {
+	for range pairs {
+		C.nothing()
 		C.nothing()
 	}
-	return time.Since(start)
 }
 
-func emptyPairs(pairs int) time.Duration {
-	start := time.Now()
+func shapedPairs(pairs int) {
 	for range pairs {
 		C.like_deallocate(0, 0, 0, 0, 0, 0)
 		C.like_allocate(0, 0, 0, 0, 0)
 	}
-	return time.Since(start)
 }

@@ -1,9 +1,9 @@
 // The one-thread churn of churn.hpp through the Go package's low-level path, on a NoCapture stream,
-// in turns with those of in_c.go. Usage: worker-go device=host|cuda[:N] seconds=A_REPEAT
+// in turns with those of in_c.go. Usage: worker-go device=host|cuda[:N] seconds=A_TURN
 package main
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"runtime"
@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	repeats   = 5
+	rounds    = 201
 	slotCount = 64
 	minBytes  = 64
 	maxBytes  = 4096
@@ -37,9 +37,9 @@ type churn struct {
 	slots    [slotCount]gov.RawBuffer
 }
 
-func (c *churn) next() uint64 {
-	c.random = c.random*6364136223846793005 + 1442695040888963407
-	return c.random >> 32
+func next(state *uint64) uint64 {
+	*state = *state*6364136223846793005 + 1442695040888963407
+	return *state >> 32
 }
 
 func bytesFor(random uint64) uint64 { return minBytes + random/slotCount%(maxBytes-minBytes+1) }
@@ -54,16 +54,15 @@ func newChurn(device gov.Device) *churn {
 	_, err = c.stream.Native() // as a program that launches kernels would
 	check(err)
 	for i := range c.slots {
-		c.slots[i], err = c.provider.Allocate(bytesFor(c.next()), alignment, c.stream, 0)
+		c.slots[i], err = c.provider.Allocate(bytesFor(next(&c.random)), alignment, c.stream, 0)
 		check(err)
 	}
 	return c
 }
 
-func (c *churn) run(pairs int) time.Duration {
-	start := time.Now()
+func (c *churn) run(pairs int) {
 	for range pairs {
-		random := c.next()
+		random := next(&c.random)
 		slot := &c.slots[random%slotCount]
 		err := c.provider.Deallocate(*slot, c.stream)
 		if err == nil {
@@ -73,7 +72,6 @@ func (c *churn) run(pairs int) time.Duration {
 			check(err)
 		}
 	}
-	return time.Since(start)
 }
 
 func heapAllocations() uint64 {
@@ -82,38 +80,40 @@ func heapAllocations() uint64 {
 	return stats.Mallocs
 }
 
-func (c *churn) measure(repeat time.Duration) {
-	// Finding the count that fills a repeat is also the warm-up.
-	pairs := 4096
-	took := c.run(pairs)
-	for took < repeat/4 {
+func timed(way func(int), pairs int) time.Duration {
+	start := time.Now()
+	way(pairs)
+	return time.Since(start)
+}
+
+// measure gives each way's median over many short turns, so that drift falls on all alike.
+func (c *churn) measure(turn time.Duration) map[string]float64 {
+	pairs := 64
+	for c.run(4096); timed(c.run, pairs) < turn; {
 		pairs *= 2
-		took = c.run(pairs)
 	}
-	pairs = max(pairs, int(float64(pairs)*float64(repeat)/float64(took)))
-
-	runInC(pairs)
-
-	var pair, inC, call, shaped [repeats]float64
-	var allocations uint64
-	for i := range repeats {
-		check(c.stream.Synchronize(context.Background()))
-		before := heapAllocations()
-		pair[i] = float64(c.run(pairs)) / float64(pairs)
-		allocations += heapAllocations() - before
-		inC[i] = float64(runInC(pairs)) / float64(pairs)
-		shaped[i] = float64(emptyPairs(pairs)) / float64(2*pairs)
-		call[i] = float64(emptyCalls(2*pairs)) / float64(2*pairs)
+	ways := map[string]func(int){
+		"ns_per_pair":          c.run,
+		"c_ns_per_pair":        runInC,
+		"bare_ns_per_pair":     runBare,
+		"empty_calls_ns":       emptyPairs,
+		"calls_with_values_ns": shapedPairs,
 	}
-	slices.Sort(pair[:])
-	slices.Sort(inC[:])
-	slices.Sort(shaped[:])
-	slices.Sort(call[:])
-	fmt.Printf(`{"ns_per_pair":%g,"fastest_ns_per_pair":%g,"slowest_ns_per_pair":%g,`+
-		`"pairs_a_repeat":%d,"c_ns_per_pair":%g,"cgo_call_ns":%g,`+
-		`"cgo_call_with_values_ns":%g,"heap_allocations_per_pair":%g}`+"\n",
-		pair[repeats/2], pair[0], pair[repeats-1], pairs, inC[repeats/2], call[repeats/2], shaped[repeats/2],
-		float64(allocations)/float64(repeats*pairs))
+	times := map[string][]float64{}
+	for range rounds {
+		for name, way := range ways {
+			times[name] = append(times[name], float64(timed(way, pairs))/float64(pairs))
+		}
+	}
+	figures := map[string]float64{}
+	for name, all := range times {
+		slices.Sort(all)
+		figures[name] = all[rounds/2]
+	}
+	before := heapAllocations()
+	c.run(pairs)
+	figures["heap_allocations_per_pair"] = float64(heapAllocations()-before) / float64(pairs)
+	return figures
 }
 
 func parseDevice(text string) (gov.Device, error) {
@@ -152,5 +152,6 @@ func main() {
 		check(fmt.Errorf("seconds=%s is not above 0 and at most 3600", arguments["seconds"]))
 	}
 	beginInC(device)
-	newChurn(device).measure(time.Duration(seconds * float64(time.Second)))
+	figures := newChurn(device).measure(time.Duration(seconds * float64(time.Second)))
+	check(json.NewEncoder(os.Stdout).Encode(figures))
 }
