@@ -1,79 +1,59 @@
-"""The allocation benchmarks: churn, the traces, and the traces under a cap."""
+"""The traces, with no limit and under a cap."""
 
 from operator import itemgetter
-from pathlib import Path
 from statistics import geometric_mean
 
 from harness import Contender, Figures, Harness, Row
 from report import ABSENT, Metric, Section, Target, cells, lead, lead_target, table, times
 
 GOV = Contender("gov", "gov", "gov", "no-capture")
-GOV_DEFAULT = Contender("gov-default", "gov, default streams", "gov", "default")
-RMM_ARENA = Contender("rmm-arena", "RMM arena", "rmm", "arena")
+ASYNC = Contender("async", "cuMemAllocAsync", "async")
 PEERS = [
-    Contender("async", "cuMemAllocAsync", "async"),
+    ASYNC,
     Contender("torch", "PyTorch", "torch", "plain"),
     Contender("torch-expandable", "PyTorch, expandable", "torch", "expandable"),
     Contender("rmm-pool", "RMM pool", "rmm", "pool"),
 ]
 ON_TRACES = [GOV, *PEERS]
-ON_CHURN = [GOV, GOV_DEFAULT, *PEERS, RMM_ARENA]
 
-TRACES = sorted((Path(__file__).resolve().parents[1] / "traces").glob("*.csv.gz"))
 CAP = 1.03
+MOST_FOOTPRINT = 1.07
+LEAST_WARM_LEAD = 5
 
-# Who, on how many threads, must be how many times as fast as the fastest peer.
-CHURN_TARGETS = [(GOV, 1, 5), (GOV, 8, 20), (GOV_DEFAULT, 1, 3)]
+WARM_NS = itemgetter("warm_ns_per_pair")
 
 
 def labels(contenders: list[Contender]) -> list[str]:
     return [each.label for each in contenders]
 
 
-def churn(harness: Harness) -> Section:
-    seconds = 0.01 if harness.quick else 0.2
-    rows = {n: harness.row(ON_CHURN, "churn", threads=n, seconds=seconds) for n in (1, 8)}
-    ns = itemgetter("ns_per_pair")
-    figures = table(
-        "Churn: ns a pair, wall time over the pairs of all threads",
-        ["Threads", *labels(ON_CHURN), "Fastest peer / gov", "Fastest peer / gov, default streams"],
-        [
-            [
-                str(threads),
-                *cells(row, ns, ",.1f"),
-                *(times(lead(row, ours, ns)) for ours in (GOV, GOV_DEFAULT)),
-            ]
-            for threads, row in rows.items()
-        ],
-    )
-    targets = [
-        lead_target(
-            f"{ours.label}: {needed} x the fastest peer on churn, threads: {threads}",
-            rows[threads],
-            ours,
-            ns,
-            needed,
-        )
-        for ours, threads, needed in CHURN_TARGETS
-    ]
-    return Section([figures], targets)
-
-
 def held_over_live(figures: Figures) -> float:
     return figures["peak_held_bytes"] / figures["peak_live_bytes"]
 
 
+def first_pass_ms(figures: Figures) -> float:
+    return figures["first_pass_seconds"] * 1e3
+
+
+def trace_name(file_name: str) -> str:
+    return file_name.removesuffix(".gz").removesuffix(".csv")
+
+
 def trace_rows(harness: Harness, workload: str, **arguments: object) -> dict[str, Row]:
-    paths = TRACES[-1:] if harness.quick else TRACES
+    paths = harness.traces[-1:] if harness.quick else harness.traces
     return {
-        path.name.removesuffix(".csv.gz"): harness.row(ON_TRACES, workload, trace=path, **arguments)
+        trace_name(path.name): harness.row(ON_TRACES, workload, trace=path, **arguments)
         for path in paths
     }
 
 
-def mean_cell(values: list[float | None], spec: str, suffix: str = "") -> str:
+def mean_of_all(values: list[float | None]) -> float | None:
     present = [value for value in values if value is not None]
-    return format(geometric_mean(present), spec) + suffix if present == values else ABSENT
+    return geometric_mean(present) if present == values else None
+
+
+def mean_cell(values: list[float | None], spec: str, suffix: str = "") -> str:
+    return ABSENT if (mean := mean_of_all(values)) is None else format(mean, spec) + suffix
 
 
 def trace_table(rows: dict[str, Row], title: str, best: str, metric: Metric, spec: str) -> str:
@@ -87,14 +67,42 @@ def trace_table(rows: dict[str, Row], title: str, best: str, metric: Metric, spe
     return table(f"Traces: {title}", ["Trace", *labels(ON_TRACES), f"{best} peer / gov"], lines)
 
 
+def footprint_target(rows: list[Row], count: int) -> Target:
+    mean = mean_of_all([held_over_live(got) if (got := row[GOV]) else None for row in rows])
+    return Target(
+        f"Traces: peak held over peak live bytes is at most {MOST_FOOTPRINT}, by geometric mean",
+        times(mean, 3),
+        None if mean is None or len(rows) < count else mean <= MOST_FOOTPRINT,
+    )
+
+
+def warm_target(rows: list[Row], count: int) -> Target:
+    claim = f"Traces: a warm pair is {LEAST_WARM_LEAD} x the fastest peer's, by geometric mean"
+    mean = mean_of_all([lead(row, GOV, WARM_NS) for row in rows])
+    if mean is None or len(rows) < count:
+        return Target(claim, times(mean), None)
+    undecided = mean >= LEAST_WARM_LEAD and not all(all(row.values()) for row in rows)
+    return Target(claim, times(mean), None if undecided else mean >= LEAST_WARM_LEAD)
+
+
+def first_pass_target(name: str, row: Row) -> Target:
+    claim = f"{name}: the first pass is at least as fast as {ASYNC.label}'s"
+    return lead_target(claim, {each: row[each] for each in (GOV, ASYNC)}, GOV, first_pass_ms, 1)
+
+
 def traces(harness: Harness) -> Section:
     rows = trace_rows(harness, "trace")
     measures: list[tuple[str, str, Metric, str]] = [
         ("peak held over peak live bytes", "Leanest", held_over_live, ".3f"),
-        ("first pass in ms", "Fastest", lambda got: got["first_pass_seconds"] * 1e3, ",.1f"),
-        ("warm ns a pair", "Fastest", itemgetter("warm_ns_per_pair"), ",.0f"),
+        ("first pass in ms", "Fastest", first_pass_ms, ",.1f"),
+        ("warm ns a pair", "Fastest", WARM_NS, ",.0f"),
     ]
-    return Section([trace_table(rows, *measure) for measure in measures])
+    targets = [
+        footprint_target(list(rows.values()), len(harness.traces)),
+        warm_target(list(rows.values()), len(harness.traces)),
+        *(first_pass_target(name, row) for name, row in rows.items()),
+    ]
+    return Section([trace_table(rows, *measure) for measure in measures], targets)
 
 
 def outcome(figures: Figures | None) -> str:
@@ -106,16 +114,16 @@ def outcome(figures: Figures | None) -> str:
     return f"finishes ({held_over_live(figures):.3f}{past}; {figures['warm_ns_per_pair']:,.0f} ns)"
 
 
-def capped_target(rows: list[Row]) -> Target:
+def capped_target(rows: list[Row], count: int) -> Target:
     ours = [figures for row in rows if (figures := row[GOV])]
     finished = sum(
         "failed_in_pass" not in got and got["peak_held_bytes"] <= got["limit_bytes"] for got in ours
     )
-    undecided = finished == len(ours) < len(TRACES)
+    undecided = finished == len(ours) < count
     return Target(
         f"gov finishes every trace under {CAP} x its peak live bytes",
-        f"{finished} of {len(TRACES)}",
-        None if undecided else finished == len(TRACES),
+        f"{finished} of {count}",
+        None if undecided else finished == count,
     )
 
 
@@ -126,4 +134,4 @@ def capped(harness: Harness) -> Section:
         ["Trace", *labels(ON_TRACES)],
         [[name, *map(outcome, row.values())] for name, row in rows.items()],
     )
-    return Section([figures], [capped_target(list(rows.values()))])
+    return Section([figures], [capped_target(list(rows.values()), len(harness.traces))])

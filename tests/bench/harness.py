@@ -25,6 +25,14 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS_NEED = ("torch", "transformers")
 
 
+def trace_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")])
+
+
+TRACES = trace_files(ROOT / "tests/traces")
+ROUNDS = 11
+
+
 @dataclass(frozen=True)
 class Contender:
     key: str  # for --only and in the JSON
@@ -35,7 +43,7 @@ class Contender:
 
     @property
     def is_peer(self) -> bool:
-        return self.worker not in ("gov", *OTHER_LANGUAGES)
+        return self.worker not in ("gov", "scaling", *OTHER_LANGUAGES)
 
 
 # None where a contender was skipped or its worker failed.
@@ -48,6 +56,10 @@ class Harness:
     device: str
     quick: bool = False
     only: list[str] = field(default_factory=list)
+    traces: list[Path] = field(default_factory=TRACES.copy)
+    rounds: int = ROUNDS
+    whole_passes: bool = False
+    device_bytes: int = 0
     versions: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
@@ -80,12 +92,39 @@ class Harness:
                 return str(error)
         return None
 
-    def _measure(
-        self, contender: Contender, workload: str, arguments: dict[str, object]
-    ) -> Figures | None:
+    def admits(self, contender: Contender, workload: str) -> bool:
         if reason := self._why_skipped(contender):
             where = f" in {workload}" if contender.script else ""
             self.skipped[contender.label + where] = reason
+        return not reason
+
+    def fail(self, name: str, error: object) -> None:
+        self.errors.append(f"{name}: {error}")
+        print(f"{name}: FAILED: {error}", file=sys.stderr)
+
+    def command(self, contender: Contender, arguments: dict[str, object]) -> list[str]:
+        arguments = {"device": self.device, "variant": contender.variant, **arguments}
+        program = [str(self._program(contender))]
+        if contender.script:
+            program = [sys.executable, "-B", str(ROOT / "tests/bench/workers" / contender.script)]
+        return [*program, *(f"{key}={value}" for key, value in arguments.items())]
+
+    def environment(self, contender: Contender) -> dict[str, str]:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)}
+        if not contender.script:
+            return environment
+        paths = [str(ROOT / "bindings/python/src"), os.environ.get("PYTHONPATH")]
+        return environment | {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONHASHSEED": "0",  # or the processes' dictionaries would differ in speed
+            "GOV_LIBRARY": str(self.build / "lib/libgov.so"),
+            "GOV_PYTHON_LIBRARY": str(self.build / "bindings/python/native/libgov-python.so"),
+        }
+
+    def _measure(
+        self, contender: Contender, workload: str, arguments: dict[str, object]
+    ) -> Figures | None:
+        if not self.admits(contender, workload):
             return None
         shown = {key: getattr(value, "name", value) for key, value in arguments.items()}
         name = " ".join([contender.key, workload, *(f"{k}={v}" for k, v in shown.items())])
@@ -93,31 +132,16 @@ class Harness:
         try:
             figures = self._run_worker(contender, {"workload": workload, **arguments})
         except (OSError, ValueError, subprocess.SubprocessError) as error:
-            self.errors.append(f"{name}: {error}")
-            print(f"{name}: FAILED: {error}", file=sys.stderr)
+            self.fail(name, error)
             return None
         print(f"{name}: {time.monotonic() - start:.1f} s", file=sys.stderr)
         self.runs.append({"allocator": contender.key, "workload": workload, **shown, **figures})
         return figures
 
-    def _package_environment(self) -> dict[str, str]:
-        paths = [str(ROOT / "bindings/python/src"), os.environ.get("PYTHONPATH")]
-        return {
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            "GOV_LIBRARY": str(self.build / "lib/libgov.so"),
-            "GOV_PYTHON_LIBRARY": str(self.build / "bindings/python/native/libgov-python.so"),
-        }
-
     def _run_worker(self, contender: Contender, arguments: dict[str, object]) -> Figures:
-        arguments = {"device": self.device, "variant": contender.variant, **arguments}
-        program = [str(self._program(contender))]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(PEER_SETTINGS)}
-        if contender.script:
-            program = [sys.executable, "-B", str(ROOT / "tests/bench/workers" / contender.script)]
-            environment |= self._package_environment()
         done = subprocess.run(
-            [*program, *(f"{key}={value}" for key, value in arguments.items())],
-            env=environment,
+            self.command(contender, arguments),
+            env=self.environment(contender),
             capture_output=True,
             text=True,
             errors="replace",

@@ -8,7 +8,7 @@ bench_main = static_library('bench-main', 'workers/main.cpp', 'workers/driver.cp
 bench_deps = [gov_command_parts_dep, dl_dep, threads_dep]
 
 bench_workers = []
-foreach name : ['gov', 'async', 'governor', 'transfer']
+foreach name : ['gov', 'async', 'governor', 'scaling', 'transfer']
   bench_workers += executable('worker-' + name, 'workers' / name + '.cpp',
     link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep])
 endforeach

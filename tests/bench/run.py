@@ -16,25 +16,28 @@ from dataclasses import asdict
 from pathlib import Path
 
 import allocation
+import churn
 import frameworks
 import governor
 import languages
 import plans
+import scaling
 import transfer
-from harness import Harness
+from harness import ROUNDS, TRACES, Harness, trace_files
 from report import Section, Target, table
 
 PARTS: dict[str, Callable[[Harness], Section]] = {
-    "churn": allocation.churn,
+    "churn": churn.churn,
     "traces": allocation.traces,
     "capped": allocation.capped,
+    "scaling": scaling.scaling,
     "transfers": transfer.transfers,
     "governor": governor.governor,
     "languages": languages.languages,
     "plans": plans.plans,
     "frameworks": frameworks.frameworks,
 }
-CONTENDERS = [each.key for each in allocation.ON_CHURN]
+CONTENDERS = [each.key for each in churn.CONTENDERS]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -51,26 +54,49 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--quick", action="store_true", help="short repeats and one trace")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure there")
+    parser.add_argument(
+        "--traces",
+        type=lambda text: trace_files(Path(text)),
+        default=TRACES,
+        metavar="DIR",
+        help="replay the .csv and .csv.gz files there, in place of tests/traces",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=ROUNDS,
+        metavar="N",
+        help=f"frameworks: GPT-2's timed passes ({ROUNDS}); BERT gets half as many again",
+    )
+    parser.add_argument(
+        "--whole-passes", action="store_true", help="frameworks: a turn is a pass, not a few steps"
+    )
     arguments = parser.parse_args()
+    if not arguments.traces:
+        parser.error("the folder of traces has no .csv or .csv.gz file")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
     for given, known in ((arguments.parts, PARTS), (arguments.only, CONTENDERS)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
     return arguments
 
 
-def describe_device(build: Path, device: str) -> str:
+def describe_device(build: Path, device: str) -> tuple[str, int]:
+    """Its name, and its bytes of memory."""
     info = json.loads(subprocess.check_output([build / "tools/cli/gov", "info", "--json"]))
     for each in info["devices"]:
         if each["device"] == device:
             driver = f", driver for CUDA {each['driver_version']}" if each["driver_version"] else ""
-            return f"{each['name']}{driver}, {len(os.sched_getaffinity(0))} CPU cores"
+            cores = len(os.sched_getaffinity(0))
+            return f"{each['name']}{driver}, {cores} CPU cores", each["total_bytes"]
     print(f"There is no {device}: {info['no_gpu_reason'] or 'see gov info'}", file=sys.stderr)
     sys.exit(2)
 
 
 def keep_driver_loaded() -> None:
     """Without persistence mode, each worker would otherwise wait for the GPU to start again."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, AttributeError):  # no driver, or the fake one
         ctypes.CDLL("libcuda.so.1").cuInit(0)
 
 
@@ -91,13 +117,24 @@ def main() -> int:
     start = time.monotonic()
     if arguments.device != "host":
         keep_driver_loaded()
-    machine = describe_device(arguments.build, arguments.device)
-    harness = Harness(arguments.build, arguments.device, arguments.quick, arguments.only)
+    machine, device_bytes = describe_device(arguments.build, arguments.device)
+    harness = Harness(
+        arguments.build,
+        arguments.device,
+        arguments.quick,
+        arguments.only,
+        arguments.traces,
+        arguments.rounds,
+        arguments.whole_passes,
+        device_bytes,
+    )
 
     print(f"## {arguments.device}: {machine}\n", flush=True)
     targets: list[Target] = []
     for name in arguments.parts or PARTS:
+        began = time.monotonic()
         section = PARTS[name](harness)
+        print(f"The part {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
         targets += section.targets
         print(*section.tables, sep="\n\n", end="\n\n", flush=True)
     print_summary(harness, targets)

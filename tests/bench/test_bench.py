@@ -6,14 +6,27 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections import Counter
+from math import inf
 from operator import itemgetter
 from pathlib import Path
+from xml.etree.ElementTree import fromstring
 
+import allocation
 import frameworks
-from allocation import GOV, PEERS, TRACES, capped_target
-from harness import Harness, Row
+import scaling
+from allocation import ASYNC, GOV, PEERS, capped_target
+from charts import charts
+from harness import OTHER_LANGUAGES, ROOT, TRACES, Contender, Harness, Row
+from paired import paired_ratio
 from plans import overhead_target
-from report import lead_target
+from report import Section, lead_target
+from team import start_team
+
+TINY_TRACE = """Thread,Time,Action,Pointer,Size,Stream
+1,00:00:00.000001,allocate,0x1000,67108864,0x0
+1,00:00:00.000002,free,0x1000,67108864,0x0
+"""
 
 
 def churn_verdict(ours: float, *peers: float | None) -> bool | None:
@@ -27,6 +40,15 @@ def capped_row(held: float = 100, **more: float) -> Row:
     return {GOV: {"peak_held_bytes": held, "limit_bytes": 100, **more}}
 
 
+def trace_row(ours: float, theirs: float = 1000) -> Row:
+    """Every figure of gov is `ours`, and of each peer `theirs`."""
+    names = ("peak_held_bytes", "warm_ns_per_pair", "first_pass_seconds")
+    return {
+        each: dict.fromkeys(names, ours if each == GOV else theirs) | {"peak_live_bytes": 100}
+        for each in (GOV, *PEERS)
+    }
+
+
 class Verdicts(unittest.TestCase):
     def test_a_lead_is_over_the_fastest_peer(self) -> None:
         self.assertIs(churn_verdict(100, 500, 9000), True)
@@ -37,25 +59,73 @@ class Verdicts(unittest.TestCase):
         self.assertIs(churn_verdict(100, None, 200), False)
 
     def test_the_cap_must_hold_on_every_trace(self) -> None:
-        others = [capped_row()] * (len(TRACES) - 1)
-        self.assertIs(capped_target([*others, capped_row()]).met, True)
-        self.assertIs(capped_target([*others, capped_row(failed_in_pass=4)]).met, False)
-        self.assertIs(capped_target([*others, capped_row(held=101)]).met, False)
-        self.assertIsNone(capped_target(others).met)
+        self.assertIs(capped_target([capped_row(), capped_row()], 2).met, True)
+        self.assertIs(capped_target([capped_row(), capped_row(failed_in_pass=4)], 2).met, False)
+        self.assertIs(capped_target([capped_row(), capped_row(held=101)], 2).met, False)
+        self.assertIsNone(capped_target([capped_row()], 2).met)
+
+    def test_the_footprint_is_a_geometric_mean_over_every_trace(self) -> None:
+        self.assertIs(allocation.footprint_target([trace_row(100), trace_row(114.4)], 2).met, True)
+        self.assertIs(allocation.footprint_target([trace_row(100), trace_row(114.6)], 2).met, False)
+        self.assertIsNone(allocation.footprint_target([trace_row(100)], 2).met)
+
+    def test_the_warm_pair_is_set_against_the_fastest_peer_on_each_trace(self) -> None:
+        def verdict(last: Row) -> bool | None:
+            return allocation.warm_target([trace_row(100), trace_row(100) | last], 2).met
+
+        self.assertIs(verdict({ASYNC: {"warm_ns_per_pair": 251}}), True)
+        self.assertIs(verdict({ASYNC: {"warm_ns_per_pair": 249}}), False)
+        self.assertIsNone(verdict({ASYNC: None}))
+
+    def test_the_first_pass_is_set_against_the_drivers_pool_alone(self) -> None:
+        row = trace_row(100, 1)
+        for seconds, met in ((100, True), (99, False)):
+            row[ASYNC] = {"first_pass_seconds": seconds}
+            self.assertIs(allocation.first_pass_target("", row).met, met)
+
+    def test_a_cliff_and_the_largest_metadata_are_judged(self) -> None:
+        def verdict(**figures: float) -> bool | None:
+            return scaling.ratio_target("streams", scaling.CASES["streams"][0], figures).met
+
+        self.assertEqual([verdict(ratio=3), verdict(ratio=3.1)], [True, False])
+        self.assertIsNone(verdict(ratio=1, handed_share=0.1))
+        fits, too_large = ({"host_bytes_a_block": size} for size in (128.0, 129.0))
+        self.assertIs(scaling.metadata_target([fits, fits]).met, True)
+        self.assertIs(scaling.metadata_target([fits, too_large, None]).met, False)
+        self.assertIsNone(scaling.metadata_target([fits, None]).met)
 
     def test_a_plan_is_judged_by_what_it_adds_to_the_bare_graph(self) -> None:
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
         self.assertIs(overhead_target({"gov": 32.1, "bare": 30}).met, False)
         self.assertIsNone(overhead_target(None).met)
 
-    def test_a_model_must_match_keep_pace_and_hold_less(self) -> None:
+    def test_a_model_must_match_and_hold_less(self) -> None:
         def verdicts(**ours: float) -> list[bool | None]:
-            peer = {"bert_result": 7.0, "bert_ms": 100.0, "bert_held": 100.0}
+            peer = {"bert_result": 7.0, "bert_held": 100.0}
             row: Row = {frameworks.GOV: peer | ours, frameworks.PLAIN: peer}
-            return [each.met for each in frameworks.workload_targets(row, "bert")]
+            return [each.met for each in frameworks.workload_targets(row, {}, "bert")]
 
-        self.assertEqual(verdicts(bert_ms=100.9, bert_held=99), [True] * 3)
-        self.assertEqual(verdicts(bert_ms=101.1, bert_result=8), [False] * 3)
+        self.assertEqual(verdicts(bert_held=99), [True, None, True])
+        self.assertEqual(verdicts(bert_result=8), [False, None, False])
+
+    def test_the_interval_is_the_sign_tests(self) -> None:
+        for count, ends in ((4, (0, inf)), (5, (1, 5)), (11, (3, 9)), (16, (5, 12))):
+            interval = paired_ratio([*map(float, range(count, 0, -1))], [1.0] * count)
+            self.assertEqual((interval.low, interval.high), ends)
+
+    def test_a_models_pace_is_judged_only_if_the_interval_allows(self) -> None:
+        def verdict(shares: list[float], peers: int = 2) -> bool | None:
+            drifting = [15.0 + number for number in range(len(shares))]
+            ours = [ms * share for ms, share in zip(drifting, shares, strict=True)]
+            times = [ours, drifting, [ms * 2 for ms in drifting]][: 1 + peers]
+            passes = dict(zip(frameworks.CONTENDERS, times, strict=False))
+            return frameworks.speed_target(passes, "bert").met
+
+        self.assertIs(verdict([1.009] * 9 + [1.5] * 2), True)
+        self.assertIs(verdict([1.011] * 9 + [0.5] * 2), False)
+        self.assertIsNone(verdict([1.0] * 8 + [1.02] * 3))
+        self.assertIsNone(verdict([1.0] * 4))
+        self.assertIsNone(verdict([1.0] * 11, peers=1))
 
     def test_a_limit_counts_only_if_gov_gets_the_result_and_pytorch_runs_out(self) -> None:
         def verdict(*results: float) -> bool | None:
@@ -70,24 +140,113 @@ class Verdicts(unittest.TestCase):
         self.assertEqual([verdict(7, 7), verdict(0, 0), verdict(8, 0)], [False] * 3)
 
 
+class Charts(unittest.TestCase):
+    def test_marks_follow_the_figures(self) -> None:
+        def marks(chart: str, shape: str, size: str) -> list[float]:
+            return [float(mark.attrib[size]) for mark in fromstring(chart).findall("{*}" + shape)]
+
+        common = {"workload": "trace", "trace": "a<b.csv", "peak_live_bytes": 100}
+        drawn = charts(
+            [
+                {**common, "allocator": key, "peak_held_bytes": held, "warm_ns_per_pair": ns}
+                for key, held, ns in (("gov", 110, 10), ("async", 120, 100), ("torch", 140, 1000))
+            ]
+        )
+        self.assertEqual(set(drawn), {"trade-off.svg", "footprint.svg"})
+        short, _, long = marks(drawn["footprint.svg"], "rect", "width")
+        self.assertAlmostEqual(long / short, 4, places=2)
+        left, middle, right = marks(drawn["trade-off.svg"], "circle", "cx")
+        self.assertLess(left, middle)
+        self.assertAlmostEqual(middle - left, right - middle, delta=0.2)
+
+
+class StandIns(Harness):
+    """Runs workers/stand_in.py for each contender. `build` is a folder for their log."""
+
+    fault = ""  # of plain PyTorch's
+
+    def admits(self, contender: Contender, workload: str) -> bool:
+        return True
+
+    def command(self, contender: Contender, arguments: dict[str, object]) -> list[str]:
+        script, log = ROOT / "tests/bench/workers/stand_in.py", self.build / "log"
+        fault = self.fault if contender == frameworks.PLAIN else ""
+        return [sys.executable, "-B", str(script), str(log), contender.key, fault]
+
+
+class Turns(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.harness = StandIns(Path(folder.name), "host", rounds=6)
+
+    def run_part(self) -> tuple[Section, list[list[str]]]:
+        section = frameworks.frameworks(self.harness)
+        log = (self.harness.build / "log").read_text().splitlines()
+        return section, [line.split() for line in log if " gpt2 " in line]
+
+    def test_workers_take_the_same_steps_in_rotating_order_on_one_core(self) -> None:
+        section, log = self.run_part()
+        self.assertEqual(self.harness.errors, [])
+        self.assertEqual([each.met for each in section.targets], [True] * 7)
+        self.assertEqual(section.targets[-1].measured, "1.03 x")
+        self.assertEqual(self.harness.runs[0]["gpt2_passes_ms"], [10] * 6)
+        cold, timed = log[:6], log[6:]
+        self.assertEqual({tuple(line[2:5]) for line in cold}, {("0", "8", "True")})
+        core = str(max(os.sched_getaffinity(0)))
+        self.assertEqual({tuple(line[3:]) for line in timed}, {("2", "False", core)})
+        self.assertEqual([line[2] for line in timed], list("000222444666") * 6)
+        leaders = Counter(line[0] for line in timed[::3])
+        self.assertEqual(leaders, {each.key: 8 for each in frameworks.CONTENDERS})
+
+    def test_a_worker_that_ends_is_an_error_and_the_others_finish(self) -> None:
+        self.harness.fault, self.harness.whole_passes = "exit", True
+        section, log = self.run_part()
+        (error,) = self.harness.errors
+        self.assertIn("a fault", error)
+        self.assertEqual(
+            [run["allocator"] for run in self.harness.runs], ["gov", "torch-expandable"]
+        )
+        self.assertEqual({each.met for each in section.targets}, {None})
+        self.assertEqual({line[3] for line in log}, {"8"})
+
+    def test_a_worker_that_hangs_is_ended(self) -> None:
+        self.harness.fault = "hang"
+        with start_team(self.harness, [frameworks.PLAIN], "frameworks") as team:
+            team.at_once("load", "bert")
+            team.timeout = 0.1
+            self.assertEqual(team.in_turn("run", 0, 8), {})
+        self.assertIn("no answer", self.harness.errors[0])
+
+
 class OnTheHost(unittest.TestCase):
     build = Path(os.environ.get("GOV_BUILD_ROOT", "build"))
 
     def test_every_part_runs_and_the_peers_are_skipped(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "figures.json"
+            (Path(folder) / "tiny.csv").write_text(TINY_TRACE)
             script = Path(__file__).with_name("run.py")
             options = ["--device=host", "--quick", f"--build={self.build}", f"--json={output}"]
-            printed = subprocess.check_output([sys.executable, "-B", script, *options], text=True)
+            command = [sys.executable, "-B", str(script), *options, f"--traces={folder}"]
+            printed = subprocess.check_output(command, text=True)
             runs = json.loads(output.read_text())["runs"]
         self.assertEqual(
-            [run["workload"] for run in runs], ["churn"] * 4 + ["trace", "capped", "churn"]
+            Counter(run["workload"] for run in runs if run["allocator"] not in OTHER_LANGUAGES),
+            Counter(churn=4, streamless=1, trace=1, capped=1, blocks=4, streams=2, relay=1),
         )
-        for run in runs[:4]:
-            self.assertIn(f"| {run['ns_per_pair']:,.1f} |", printed)
-            self.assertGreater(run["ns_per_pair"], 0)
-        for run in runs[4:6]:
-            self.assertGreaterEqual(run["peak_held_bytes"], run["peak_live_bytes"])
+        for run in runs:
+            for name in {"ns_per_pair", "pair_p999_ns", "handoff_ns_per_pair", "many_ns"} & set(
+                run
+            ):
+                self.assertIn(f"| {run[name]:,.1f} |", printed)
+                self.assertGreater(run[name], 0)
+            if "trace" in run:
+                self.assertEqual(run["trace"], "tiny.csv")
+                self.assertGreaterEqual(run["peak_held_bytes"], run["peak_live_bytes"])
+            if run["workload"] == "relay":
+                self.assertGreater(run["handed_share"], 0)
+        self.assertEqual(len(charts(runs)), 3)
         self.assertIn("Skipped PyTorch: it needs a GPU", printed)
 
     def test_a_cap_below_the_peak_stops_the_pass(self) -> None:

@@ -1,4 +1,4 @@
-// cuMemAllocAsync, from a pool that never gives memory back.
+// cuMemAllocAsync, from a pool that never gives memory back. With no stream, cuMemAlloc.
 #include "driver.hpp"
 #include "worker.hpp"
 
@@ -60,8 +60,31 @@ private:
   CUmemoryPool pool_ = nullptr;
 };
 
+class Streamless : public DriverStreams {
+public:
+  using Block = CUdeviceptr;
+
+  explicit Streamless(const Setup &setup) : DriverStreams(setup.device, setup.streams) {}
+
+  bool allocate(Block &block, std::uint64_t bytes, std::size_t /*index*/) {
+    check(allocate_(&block, bytes));
+    return true;
+  }
+
+  void deallocate(Block block, std::uint64_t /*bytes*/, std::size_t /*index*/) {
+    check(free_(block));
+  }
+
+private:
+  PFN_cuMemAlloc_v3020 allocate_ = GOV_BENCH_DRIVER_V2(cuMemAlloc, 3020);
+  PFN_cuMemFree_v3020 free_ = GOV_BENCH_DRIVER_V2(cuMemFree, 3020);
+};
+
 } // namespace
 
-Figures run_worker(const Arguments &arguments) { return run_workload<Async>(arguments); }
+Figures run_worker(const Arguments &arguments) {
+  return arguments.text("workload") == "streamless" ? churn_workload<Streamless>(arguments)
+                                                    : run_workload<Async>(arguments);
+}
 
 } // namespace gov::bench

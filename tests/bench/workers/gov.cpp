@@ -19,8 +19,25 @@ public:
   std::uint64_t peak_held_bytes() const { return stats().peak_committed_bytes; }
 };
 
+class Streamless : public Gov {
+public:
+  using Gov::Gov;
+
+  bool allocate(Block &block, std::uint64_t bytes, std::size_t /*index*/) {
+    cli::call(gov_provider_allocate, provider(), bytes, 256, nullptr, 0, &block);
+    return true;
+  }
+
+  void deallocate(const Block &block, std::uint64_t /*bytes*/, std::size_t /*index*/) {
+    cli::call(gov_provider_deallocate, provider(), &block, nullptr);
+  }
+};
+
 } // namespace
 
-Figures run_worker(const Arguments &arguments) { return run_workload<Gov>(arguments); }
+Figures run_worker(const Arguments &arguments) {
+  return arguments.text("workload") == "streamless" ? churn_workload<Streamless>(arguments)
+                                                    : run_workload<Gov>(arguments);
+}
 
 } // namespace gov::bench

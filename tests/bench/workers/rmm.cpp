@@ -66,8 +66,6 @@ class RmmArena : public Rmm<rmm::mr::arena_memory_resource<Upstream>> {
 public:
   explicit RmmArena(const Setup &setup) : Rmm(setup, arena_bytes) {}
 
-  static std::uint64_t peak_held_bytes() { return arena_bytes; }
-
 private:
   static constexpr std::size_t arena_bytes = std::size_t{1} << 30U;
 };

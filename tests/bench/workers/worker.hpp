@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "churn.hpp"
 #include "device.hpp"
+#include "handoff.hpp"
 #include "input/trace.hpp"
 #include "replay/pass.hpp"
 
@@ -33,12 +34,16 @@ inline Setup make_setup(const Arguments &arguments, std::size_t streams, std::ui
   return {cli::parse_device(arguments.text("device")), arguments.text("variant"), streams, limit};
 }
 
-template <Contender Allocator>
+template <cli::StreamAllocator Allocator>
 Figures churn_workload(const Arguments &arguments) {
   const auto threads = static_cast<std::size_t>(arguments.number("threads"));
   Allocator allocator(make_setup(arguments, threads));
   Churn<Allocator> churn(allocator, threads);
-  return churn.measure(arguments.number("seconds"));
+  const double seconds = arguments.number("seconds");
+  Figures figures = churn.measure(seconds);
+  if (threads == 1 && arguments.text("workload") == "churn")
+    figures["handoff_ns_per_pair"] = Handoff(allocator).measure(seconds / 2)["ns_per_pair"];
+  return figures;
 }
 
 template <Contender Allocator>

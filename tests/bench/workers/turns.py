@@ -1,0 +1,96 @@
+"""A worker that takes turns with others. team.py is the other side.
+
+A request is a line of JSON: a method's name and its arguments. The answer is a line of figures.
+"""
+
+import contextlib
+import gc
+import json
+import os
+import sys
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, TextIO
+
+
+def take_standard_output() -> TextIO:
+    """For the answers. What a library prints from now on goes to standard error."""
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return answers
+
+
+def pin(cores: set[int]) -> None:
+    """This thread and PyTorch's backward threads, which it waits for. Others stay as they are."""
+    os.sched_setaffinity(0, cores)
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # a thread may end meanwhile
+            if (task / "comm").read_text().startswith("pt_autograd"):
+                os.sched_setaffinity(int(task.name), cores)
+
+
+class Worker(ABC):
+    """A workload has `inputs`, `run_pass` over them, and `result`, as in models.py."""
+
+    def __init__(self) -> None:
+        self.cores = os.sched_getaffinity(0)
+        self.workload: Any = None
+        self.inputs: list[Any] = []
+
+    @abstractmethod
+    def make(self, name: str) -> Any: ...
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def peaks(self) -> tuple[int, int]:
+        """Bytes held and bytes live, since the process began."""
+
+    @abstractmethod
+    def train_under(self, limit: int) -> dict[str, float]:
+        """The `result` of a first pass of the training, or 0 if memory ran out."""
+
+    def load(self, name: str) -> dict[str, float]:
+        self.workload = self.make(name)
+        self.inputs = self.workload.inputs
+        self.synchronize()
+        return {"steps": len(self.inputs)}
+
+    def run(self, first: int, end: int) -> dict[str, float]:
+        """Times some of a pass's steps."""
+        self.workload.inputs = self.inputs[first:end]
+        self.synchronize()
+        start = time.perf_counter()
+        self.workload.run_pass()
+        self.synchronize()
+        ms = (time.perf_counter() - start) * 1e3
+        if not gc.isenabled():
+            gc.collect()
+        return {"ms": ms}
+
+    def result(self) -> dict[str, float]:
+        return {"result": self.workload.result()}
+
+    def steady(self, core: int) -> dict[str, float]:
+        """Until `finish`, garbage is collected between turns; freezing makes that quick."""
+        gc.collect()
+        gc.freeze()
+        gc.disable()
+        pin({core})
+        return {}
+
+    def finish(self) -> dict[str, float]:
+        pin(self.cores)
+        gc.unfreeze()
+        gc.enable()
+        held, live = self.peaks()
+        figures = {"held": held, "live": live, **self.result()}
+        self.workload, self.inputs = None, []
+        return figures
+
+    def serve(self, answers: TextIO) -> None:
+        for line in sys.stdin:
+            request, *arguments = json.loads(line)
+            print(json.dumps(getattr(self, request)(*arguments)), file=answers, flush=True)
