@@ -8,6 +8,7 @@ from report import ABSENT, Section, Target, at_most, named_cells, table, times
 KIB = 1024
 MOST_RATIO = 3
 MOST_HOST_BYTES = 128
+HOST_BYTES = {"filled_host_bytes": "when filled", "scattered_host_bytes": "with the gaps' records"}
 # Few, many, and many in a quick run, which is too few to judge by.
 COUNTS = {"blocks": (1_000, 1_000_000, 5_000), "streams": (4, 256, 8)}
 
@@ -66,9 +67,9 @@ def ratio_target(what: str, case: Case, figures: Figures | None) -> Target:
     return at_most(claim, figures["ratio"] if figures else None, MOST_RATIO)
 
 
-def metadata_target(results: list[Figures | None]) -> Target:
-    claim = f"A block takes at most {MOST_HOST_BYTES} bytes of host memory"
-    most = max((got["host_bytes_a_block"] for got in results if got), default=None)
+def metadata_target(results: list[Figures | None], name: str) -> Target:
+    claim = f"A live block takes at most {MOST_HOST_BYTES} bytes of host memory, {HOST_BYTES[name]}"
+    most = max((got[name] for got in results if got), default=None)
     if most is None:
         return Target(claim, ABSENT, None)
     undecided = most <= MOST_HOST_BYTES and not all(results)
@@ -76,20 +77,23 @@ def metadata_target(results: list[Figures | None]) -> Target:
 
 
 def scaling_table(what: str, many: int, results: dict[Case, Figures | None]) -> str:
-    extra, name, spec = {
-        "blocks": ("Host bytes a block", "host_bytes_a_block", ".1f"),
-        "streams": ("From another stream", "handed_share", ".0%"),
+    extras, spec = {
+        "blocks": (
+            {name: f"Host bytes a block, {when}" for name, when in HOST_BYTES.items()},
+            ".1f",
+        ),
+        "streams": ({"handed_share": "From another stream"}, ".0%"),
     }[what]
     rows = [
         [
             case.label,
             *named_cells(got, ["few_ns", "many_ns"], ",.1f"),
             times(got["ratio"] if got else None),
-            *named_cells(got, [name], spec),
+            *named_cells(got, [*extras], spec),
         ]
         for case, got in results.items()
     ]
-    header = ["Blocks", f"{COUNTS[what][0]:,} {what}", f"{many:,}", "Many / few", extra]
+    header = ["Blocks", f"{COUNTS[what][0]:,} {what}", f"{many:,}", "Many / few", *extras.values()]
     return table(f"Scaling with {what}: ns a pair", header, rows)
 
 
@@ -101,5 +105,5 @@ def scaling(harness: Harness) -> Section:
         judged = dict.fromkeys(results) if harness.quick else results
         section.targets += [ratio_target(what, case, got) for case, got in judged.items()]
         if what == "blocks":
-            section.targets.append(metadata_target(list(judged.values())))
+            section.targets += [metadata_target([*judged.values()], name) for name in HOST_BYTES]
     return section

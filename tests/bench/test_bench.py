@@ -89,10 +89,11 @@ class Verdicts(unittest.TestCase):
 
         self.assertEqual([verdict(ratio=3), verdict(ratio=3.1)], [True, False])
         self.assertIsNone(verdict(ratio=1, handed_share=0.1))
-        fits, too_large = ({"host_bytes_a_block": size} for size in (128.0, 129.0))
-        self.assertIs(scaling.metadata_target([fits, fits]).met, True)
-        self.assertIs(scaling.metadata_target([fits, too_large, None]).met, False)
-        self.assertIsNone(scaling.metadata_target([fits, None]).met)
+        name = "filled_host_bytes"
+        fits, too_large = {name: 128.0}, {name: 129.0}
+        self.assertIs(scaling.metadata_target([fits, fits], name).met, True)
+        self.assertIs(scaling.metadata_target([fits, too_large, None], name).met, False)
+        self.assertIsNone(scaling.metadata_target([fits, None], name).met)
 
     def test_a_plan_is_judged_by_what_it_adds_to_the_bare_graph(self) -> None:
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)

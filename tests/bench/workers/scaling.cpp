@@ -71,10 +71,11 @@ public:
     before_ = private_bytes();
     for (std::size_t index = 1; index < count; ++index)
       allocate(live_[index], 0);
+    filled_ = host_bytes_a_block();
   }
 
-  double host_bytes_a_block() const {
-    return (private_bytes() - before_) / static_cast<double>(live_.size());
+  Figures figures() const {
+    return {{"filled_host_bytes", filled_}, {"scattered_host_bytes", host_bytes_a_block()}};
   }
 
   // The handles are drawn to the front first, so that the cache misses that are timed are gov's.
@@ -93,9 +94,13 @@ public:
 private:
   static constexpr std::size_t batch = 64;
 
+  double host_bytes_a_block() const {
+    return (private_bytes() - before_) / static_cast<double>(live_.size());
+  }
+
   std::vector<gov_buffer> live_;
   std::size_t among_;
-  double before_ = 0;
+  double before_ = 0, filled_ = 0;
 };
 
 // 1,024 slots, of which a random one is refilled: on the slot's own stream, or with the free on one
@@ -192,8 +197,8 @@ Figures compare(const Arguments &arguments) {
   Figures figures{{"few_ns", cli::median(few_ns)},
                   {"many_ns", cli::median(many_ns)},
                   {"ratio", cli::median(ratios)}};
-  if constexpr (requires { many.host_bytes_a_block(); })
-    figures["host_bytes_a_block"] = many.host_bytes_a_block();
+  if constexpr (requires { many.figures(); })
+    figures.merge(many.figures());
   if constexpr (requires { many.handed_share(); })
     figures["handed_share"] = std::min(few.handed_share(), many.handed_share());
   return figures;
