@@ -86,7 +86,7 @@ def trade_off(traces: Groups) -> str:
     decades = [log10(ns) for ns, _ in points.values()] or [2]
     first, last = floor(min(decades)), floor(max(decades)) + 1
     excess = max((held - 1 for _, held in points.values()), default=0)
-    step = ceil(excess * 1.05 / 5 / 0.05) * 0.05 or 0.05
+    step = ceil(excess * 1.1 / 5 / 0.05) * 0.05 or 0.05
     left, right, top, bottom = 62, WIDTH - 28, 44, 296
     x, y = axis(first, last, left, right), axis(1, 1 + 5 * step, bottom, top)
 
@@ -102,10 +102,11 @@ def trade_off(traces: Groups) -> str:
         parts.append(text(left - 6, y(held) + 4, f"{held:.2f}", "end"))
     for key, (ns, held) in points.items():
         across, up = x(log10(ns)), y(held)
-        side, anchor = (10, "start") if across < WIDTH / 2 else (-10, "end")
-        label = f"{LABELS[key]}: {ns:,.0f} ns, {held:.2f}"
+        label = f"{LABELS[key]}: {ns:,.0f} ns, {held:.3f}"
         parts.append(f'<circle cx="{across:.1f}" cy="{up:.1f}" r="5" fill="{COLOURS[key]}"/>')
-        parts.append(text(across + side, up + 4, label, anchor, paint(key)))
+        reach = len(label) * 3.6  # about half of its width
+        middle = min(max(across, left + reach), right - reach)
+        parts.append(text(middle, up - 10, label, "middle", paint(key)))
     title = f"Memory against speed: geometric means over {len(traces)} traces; lower left is better"
     return document(title, bottom + 46, parts)
 

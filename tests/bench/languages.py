@@ -9,7 +9,7 @@ GO = Contender("go", "gov from Go", "go", "no-capture")
 
 def middle_run(harness: Harness, language: Contender, baseline: list[str]) -> Figures | None:
     """Of three processes, whose memory lies differently, the one with the median ratio."""
-    seconds = 0.00001 if harness.quick else 0.0005
+    seconds = 0.002 if harness.quick else 0.1
     runs = [
         got | {"baseline": sum(got[name] for name in baseline)}
         for _ in range(1 if harness.quick else 3)

@@ -15,6 +15,10 @@ endforeach
 bench_workers += executable('worker-plans', 'workers/plans.cpp',
   link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep, encoder_dep])
 
+# Go and Cargo compile this themselves. The target gives the linter its command.
+static_library('bench-churn-in-c', 'workers/go/churn.c',
+  include_directories: public_include, build_by_default: false)
+
 bench_peer_workers = []
 foreach name : ['torch', 'rmm']
   found = run_command(bench_python, files('find_peer.py'), name, check: false)

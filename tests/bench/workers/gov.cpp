@@ -19,18 +19,26 @@ public:
   std::uint64_t peak_held_bytes() const { return stats().peak_committed_bytes; }
 };
 
-class Streamless : public Gov {
+class Streamless {
 public:
-  using Gov::Gov;
+  using Block = gov_buffer;
+
+  explicit Streamless(const Setup &setup) : owner_(setup.device, 0, 0) {}
 
   bool allocate(Block &block, std::uint64_t bytes, std::size_t /*index*/) {
-    cli::call(gov_provider_allocate, provider(), bytes, 256, nullptr, 0, &block);
+    cli::call(gov_provider_allocate, owner_.provider(), bytes, 256, nullptr, 0, &block);
     return true;
   }
 
   void deallocate(const Block &block, std::uint64_t /*bytes*/, std::size_t /*index*/) {
-    cli::call(gov_provider_deallocate, provider(), &block, nullptr);
+    cli::call(gov_provider_deallocate, owner_.provider(), &block, nullptr);
   }
+
+  void enter_thread() {}
+  void synchronize() {}
+
+private:
+  cli::ProviderAllocator owner_;
 };
 
 } // namespace

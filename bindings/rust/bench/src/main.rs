@@ -1,7 +1,7 @@
 //! The one-thread churn of `tests/bench/workers/churn.hpp`, through the safe crate's low-level path,
 //! in turns with the same in C.
 //!
-//! Usage: worker-rust device=DEVICE seconds=A_TURN [workload=churn variant=no-capture threads=1]
+//! Usage: worker-rust device=DEVICE seconds=ALL_TURNS [workload=churn variant=no-capture threads=1]
 
 use gov::{Device, Provider, RawBuffer, Stream, Tag};
 use std::collections::HashMap;
@@ -128,7 +128,7 @@ fn work() -> Result<String> {
     let text = |key| arguments.get(key).ok_or(format!("the argument {key}=VALUE is missing"));
     let seconds = text("seconds")?.parse().ok().filter(|value: &f64| value.is_finite());
     let seconds = seconds.ok_or("seconds=VALUE is not a finite number")?;
-    measure(text("device")?.parse()?, seconds)
+    measure(text("device")?.parse()?, seconds / ROUNDS as f64)
 }
 
 fn main() -> ExitCode {

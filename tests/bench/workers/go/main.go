@@ -1,5 +1,5 @@
 // The one-thread churn of churn.hpp through the Go package's low-level path, on a NoCapture stream,
-// in turns with those of in_c.go. Usage: worker-go device=host|cuda[:N] seconds=A_TURN
+// in turns with those of in_c.go. Usage: worker-go device=host|cuda[:N] seconds=ALL_TURNS
 package main
 
 import (
@@ -110,6 +110,7 @@ func (c *churn) measure(turn time.Duration) map[string]float64 {
 		slices.Sort(all)
 		figures[name] = all[rounds/2]
 	}
+	figures["cgo_call_ns"] = figures["empty_calls_ns"] / 2
 	before := heapAllocations()
 	c.run(pairs)
 	figures["heap_allocations_per_pair"] = float64(heapAllocations()-before) / float64(pairs)
@@ -152,6 +153,6 @@ func main() {
 		check(fmt.Errorf("seconds=%s is not above 0 and at most 3600", arguments["seconds"]))
 	}
 	beginInC(device)
-	figures := newChurn(device).measure(time.Duration(seconds * float64(time.Second)))
+	figures := newChurn(device).measure(time.Duration(seconds * float64(time.Second) / rounds))
 	check(json.NewEncoder(os.Stdout).Encode(figures))
 }
