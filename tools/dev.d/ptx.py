@@ -46,7 +46,8 @@ def main() -> int:
         "--nvrtc", type=Path, help="the folder of libnvrtc.so.12; without it, check"
     )
     arguments = parser.parse_args()
-    sources = sorted(path for top in ("lib", "examples") for path in (ROOT / top).rglob("*.cu"))
+    tops = ("lib", "examples", "tests")
+    sources = sorted(path for top in tops for path in (ROOT / top).rglob("*.cu"))
     if arguments.nvrtc:
         ctypes.CDLL(str(arguments.nvrtc / "libnvrtc-builtins.so.12.0"))
         nvrtc = ctypes.CDLL(str(arguments.nvrtc / "libnvrtc.so.12"))
