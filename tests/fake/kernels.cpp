@@ -1,4 +1,5 @@
 // The fake driver's kernels, which it knows by name. Each runs from its source, as host code.
+#include "../stress/model/probe.h"
 #include "state.hpp"
 
 #include <string_view>
@@ -22,7 +23,7 @@ thread_local Index threadIdx, blockIdx, gridDim;
 namespace fake {
 namespace {
 
-enum class Kind : uint8_t { fault, gather, encoder };
+enum class Kind : uint8_t { fault, gather, encoder, probe };
 
 struct Kernel {
   std::string_view name;
@@ -32,6 +33,7 @@ struct Kernel {
 
 constexpr Kernel kernels[] = {{"fault", Kind::fault},
                               {"gov_gather", Kind::gather},
+                              {"stress_probe", Kind::probe},
                               {"encoder_embed", Kind::encoder, encoder_embed},
                               {"encoder_dense", Kind::encoder, encoder_dense},
                               {"encoder_pool", Kind::encoder, encoder_pool}};
@@ -80,6 +82,13 @@ Operation gather(const Context &context, Index grid, unsigned threads,
   return operation;
 }
 
+Operation run_probe(const Context &context, const probe &work) {
+  const Range range{work.address, work.address + work.bytes};
+  if (!is_reachable(context, range))
+    misuse("a kernel would fault");
+  return {[work] { probe_run(&work, 0, 1); }, std::vector(work.bytes == 0 ? 0 : 1, range)};
+}
+
 void LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned /*grid_z*/,
                   unsigned block_x, unsigned /*block_y*/, unsigned /*block_z*/,
                   unsigned /*shared_bytes*/, CUstream handle, void **parameters,
@@ -92,6 +101,8 @@ void LaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigne
   else if (kernel.kind == Kind::encoder)
     submit(stream_of(handle),
            encode(kernel, grid_x, block_x, *static_cast<const encoder_step *>(parameters[0])));
+  else if (kernel.kind == Kind::probe)
+    submit(stream_of(handle), run_probe(context, *static_cast<const probe *>(parameters[0])));
   else
     submit(stream_of(handle), gather(context, {grid_x, grid_y}, block_x,
                                      *static_cast<const gov::gather::Table *>(parameters[0])));

@@ -1,0 +1,26 @@
+configure_file(input: ptx_template, output: 'probe_ptx.inc',
+  configuration: {'PTX': fs.read('probe.ptx')})
+stress_work = static_library('stress-work', 'work.c', 'ptx.cpp', dependencies: support_dep)
+
+# The library exports no type information, which UBSan's check of dynamic types would need.
+model_validators = static_library('model-validators', 'validate.cpp',
+  include_directories: [public_include, lib_include],
+  cpp_args: ['-fno-access-control', '-fno-sanitize=vptr'])
+
+model_sources = files(
+  'buffers.c', 'graphs.c', 'order.c', 'providers.c', 'reclaim.c', 'regions.c', 'steps.c',
+  'streams.c')
+
+model_program = executable('test-model', 'seeded.c', model_sources,
+  link_with: [stress_work, model_validators],
+  override_options: no_unity,
+  dependencies: support_dep)
+
+foreach device, environment : test_devices
+  test('model-' + device, model_program,
+    env: environment,
+    depends: test_drivers[device],
+    suite: ['stress', device],
+    is_parallel: device != 'cuda',
+    timeout: 300)
+endforeach

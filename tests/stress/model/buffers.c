@@ -1,0 +1,253 @@
+/* Steps that allocate, use and free. */
+#include "model.h"
+
+#include <inttypes.h>
+
+struct buffer *vacant_buffer(void) {
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == UNUSED)
+      return memset(buffer, 0, sizeof *buffer);
+  return NULL;
+}
+
+static struct buffer *choose_live(void) {
+  struct buffer *live[BUFFERS];
+  unsigned count = 0;
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == LIVE)
+      live[count++] = buffer;
+  return count == 0 ? NULL : live[choose(count)];
+}
+
+void forget_ghosts(void) {
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == GHOST && buffer->graphs == 0 && has_run(&buffer->ended))
+      buffer->state = UNUSED;
+}
+
+static void check_place(const gov_buffer *made, struct track *track) {
+  const bool captured = track && track == model.capturing;
+  EACH(buffer, other, model.buffers) {
+    const gov_buffer *old = &other->buffer;
+    if (other->state == UNUSED || old->address >= made->address + (made->bytes ? made->bytes : 1) ||
+        made->address >= old->address + (old->bytes ? old->bytes : 1))
+      continue;
+    const bool own_scratch = captured && other->born_in == graph_bit(model.captured);
+    if (other->state == LIVE || (other->graphs != 0 && !own_scratch))
+      failed(__FILE__, __LINE__, "%" PRIu64 " bytes at %#" PRIx64 " lie over %s at %#" PRIx64,
+             made->bytes, made->address, other->state == LIVE ? "a live buffer" : "a graph's",
+             old->address);
+    if (own_scratch)
+      count_event(REUSE_IN_CAPTURE);
+    /* A graph can be replayed on any stream. */
+    require_behind(captured ? NULL : track, &other->touched, made);
+  }
+}
+
+static struct probe probe_of(const struct buffer *buffer, uint32_t expected, uint32_t written) {
+  uint64_t stride = 256;
+  while (stride < 512 * KiB && stride * 16 < buffer->buffer.bytes)
+    stride *= 2;
+  return (struct probe){.address = buffer->buffer.address,
+                        .bytes = buffer->buffer.bytes,
+                        .stride = stride,
+                        .expected = expected,
+                        .written = written};
+}
+
+void declare(struct buffer *buffer, unsigned tracks) {
+  gov_region_info info = {.struct_size = sizeof info, .buffer = buffer->buffer};
+  if (buffer->region && tracks != 0)
+    OK(gov_region_describe(buffer->region->region, &info, &error));
+  EACH(track, track, model.tracks) {
+    if (!(tracks & track_bit(track)))
+      continue;
+    note("record a use of %#" PRIx64 " on %u", buffer->buffer.address, index_of(track));
+    OK(gov_provider_record_use(buffer->owner->provider, &info.buffer, track->stream, &error));
+    if (track == model.capturing) {
+      buffer->met_capture = true;
+      buffer->undeclared_in_capture = false;
+    }
+  }
+  buffer->declared |= tracks;
+  buffer->undeclared &= ~tracks;
+}
+
+/* A buffer of the capture's own is written at each replay. Any other is only read, and keeps its
+ * pattern while the graph lives. */
+static bool use_in_capture(struct buffer *buffer) {
+  const unsigned graph = graph_bit(model.captured);
+  if (buffer->born_in == graph) {
+    const uint32_t expected = buffer->replayed_pattern;
+    buffer->replayed_pattern = ++model.patterns;
+    capture_on(model.capturing, probe_of(buffer, expected, buffer->replayed_pattern));
+    return true;
+  }
+  if (buffer->born_in != 0 || buffer->region || buffer->pattern == 0 || !buffer->owner->held)
+    return false;
+  buffer->graphs |= graph;
+  buffer->met_capture = buffer->undeclared_in_capture = true;
+  capture_on(model.capturing, probe_of(buffer, buffer->pattern, 0));
+  return true;
+}
+
+/* The use is declared only when it must be, which may be never. */
+static bool use(struct buffer *buffer, struct track *track, bool write) {
+  note("%s %#" PRIx64 " on %u", write ? "write" : "read", buffer->buffer.address, index_of(track));
+  const bool known = track == buffer->allocator || (buffer->declared & track_bit(track));
+  if (buffer->owner->asleep || (!known && !buffer->owner->held))
+    return false;
+  if (track == model.capturing)
+    return use_in_capture(buffer);
+  write = write && buffer->graphs == buffer->born_in;
+  if ((buffer->born_in & graph_bit(model.captured)) ||
+      !follow(track, write ? &buffer->ended : &buffer->written))
+    return false;
+  const uint32_t written = write ? ++model.patterns : 0;
+  const unsigned own = index_of(track);
+  buffer->touched.at[own] = buffer->ended.at[own] =
+      queue_on(track, probe_of(buffer, buffer->pattern, written));
+  if (write) {
+    buffer->pattern = written;
+    buffer->written.at[own] = buffer->ended.at[own];
+  }
+  buffer->undeclared |= known ? 0 : track_bit(track);
+  return true;
+}
+
+void admit(struct buffer *buffer, struct track *track) {
+  note("got %#" PRIx64, buffer->buffer.address);
+  check_place(&buffer->buffer, track);
+  buffer->state = LIVE;
+  buffer->allocator = track;
+  if (track && track == model.capturing) {
+    buffer->graphs = buffer->born_in = graph_bit(model.captured);
+    buffer->from_capture = buffer->met_capture = true;
+  } else if (track && one_in(8)) {
+    buffer->written.at[index_of(track)] = queue_marker(track);
+    buffer->ended = buffer->written;
+    return;
+  }
+  track = track ? track : choose_running_track();
+  if (track)
+    use(buffer, track, true);
+}
+
+static uint64_t choose_size(void) {
+  static const uint64_t common[] = {0, 256, 4 * KiB, 32 * KiB, MiB - 256, MiB, 2 * MiB, 6 * MiB};
+  const uint64_t bounds[] = {32 * KiB, MiB, 4 * MiB, model.largest, model.largest};
+  const uint32_t kind = choose(COUNT(bounds) + 2);
+  return kind < COUNT(bounds) ? bounds[kind] * (choose(4096) + 1) / 4096 - choose(2)
+                              : common[choose(COUNT(common))];
+}
+
+bool step_allocate(void) {
+  struct buffer *buffer = vacant_buffer();
+  if (!buffer)
+    return false;
+  struct owner *owner = buffer->owner = choose_owner();
+  struct track *track = one_in(8) ? NULL : choose_track();
+  gov_allocation_request request = {.struct_size = sizeof request, .bytes = choose_size()};
+  request.flags = one_in(3) ? GOV_CLAIM_NO_RECLAIM : 0;
+  request.align = one_in(8) ? (uint64_t)1 << choose(23) : 256;
+  request.stream = track ? track->stream : NULL;
+  request.timeout_ns = one_in(32) ? MS : 0;
+  request.tag = buffer->tag = request.bytes <= 2 * MiB && choose(4) ? KEPT_TAG : DISCARDED_TAG;
+  note("allocate %" PRIu64 " aligned to %" PRIu64 " from %d on %d, flags %u", request.bytes,
+       request.align, (int)(owner - model.owners), name_of(track), request.flags);
+  const uint64_t used = used_by(owner);
+  const gov_status status =
+      gov_provider_allocate_with(owner->provider, &request, &buffer->buffer, NULL, &error);
+  if (track && track != model.capturing && request.flags == 0 && is_limited(owner))
+    allow_any_wait(track);
+  if (!check_claim(owner, status, used))
+    return false;
+  EQUAL(buffer->buffer.bytes, request.bytes);
+  EQUAL(buffer->buffer.address % (request.align < 256 ? 256 : request.align), 0);
+  admit(buffer, track);
+  return true;
+}
+
+/* After a long run of frees, an exposed stream stops fencing its small ones. */
+bool step_churn(void) {
+  struct owner *owner = choose_owner();
+  struct track *track = choose_running_track();
+  if (!track || owner->asleep || is_limited(owner))
+    return false;
+  note("churn from %d on %u", (int)(owner - model.owners), index_of(track));
+  for (unsigned round = 0; round < 1030; ++round) {
+    gov_buffer buffer;
+    OK(gov_provider_allocate(owner->provider, 256, 256, track->stream, 0, &buffer, &error));
+    if (round % 128 == 0)
+      check_place(&buffer, track);
+    OK(gov_provider_deallocate(owner->provider, &buffer, track->stream, &error));
+  }
+  return true;
+}
+
+bool step_use(void) {
+  struct buffer *buffer = choose_live();
+  struct track *track = choose_track();
+  if (buffer && buffer->allocator && buffer->allocator->stream && one_in(3))
+    track = buffer->allocator;
+  return buffer && track && use(buffer, track, one_in(2));
+}
+
+bool step_record_use(void) {
+  struct buffer *buffer = choose_live();
+  const struct track *track = choose_track();
+  if (!buffer || !track || !buffer->owner->held)
+    return false;
+  declare(buffer, buffer->undeclared ? buffer->undeclared : track_bit(track));
+  return true;
+}
+
+void declare_for_free(struct buffer *buffer, const struct track *track) {
+  unsigned covered = track_bit(track) | track_bit(buffer->allocator) | buffer->declared;
+  EACH(track, guard, model.tracks)
+    if (!track && guard->stream && guard->guards_frees && guard->owner == buffer->owner)
+      covered |= track_bit(guard);
+  const unsigned captured = buffer->undeclared_in_capture ? track_bit(model.capturing) : 0;
+  declare(buffer, (buffer->undeclared | captured) & ~covered);
+  buffer->met_capture |= model.capturing != NULL;
+}
+
+void free_buffer(struct buffer *buffer, struct track *track) {
+  declare_for_free(buffer, track);
+  note("free %#" PRIx64 " on %d", buffer->buffer.address, name_of(track));
+  OK(gov_provider_deallocate(buffer->owner->provider, &buffer->buffer, track ? track->stream : NULL,
+                             &error));
+  buffer->state = GHOST;
+  if (track && track != model.capturing && buffer->allocator)
+    note_order(track, buffer->allocator,
+               !buffer->from_capture && buffer->allocator != model.capturing);
+}
+
+bool step_free(void) {
+  struct buffer *buffer = choose_live();
+  struct track *track = one_in(4) ? NULL : choose_track();
+  if (!buffer || buffer->region)
+    return false;
+  if (buffer->allocator && buffer->allocator->stream && choose(8) < 5)
+    track = buffer->allocator;
+  free_buffer(buffer, track);
+  return true;
+}
+
+bool step_free_sync(void) {
+  struct buffer *buffer = choose_live();
+  if (!buffer || buffer->region || model.capturing)
+    return false;
+  open_gates();
+  note("free %#" PRIx64 ", waiting", buffer->buffer.address);
+  OK(gov_provider_deallocate_sync(buffer->owner->provider, &buffer->buffer, &error));
+  CHECK(has_run(&buffer->ended));
+  buffer->state = GHOST;
+  return true;
+}
+
+void read_anywhere(struct buffer *buffer) {
+  EACH(track, track, model.tracks)
+    if (track->stream && use(buffer, track, false))
+      return;
+}

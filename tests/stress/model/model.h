@@ -1,0 +1,177 @@
+/* A model of what gov promises, driven by a sequence of choices.
+ *
+ * Each stream's work is numbered, and reports its number as it ends. So the model knows what has
+ * not run yet, and from joins and frees, what each stream is behind. A freed buffer stays as a
+ * ghost until no work can touch it. A new buffer may lie over a ghost only if its stream is behind
+ * that work. A page can have several addresses, so the work also checks and writes patterns. */
+#ifndef GOV_TESTS_MODEL_H
+#define GOV_TESTS_MODEL_H
+
+#include "validate.h"
+#include "work.h"
+
+enum { TRACKS = 12, BUFFERS = 160, OWNERS = 6, GATES = 4, GRAPHS = 3, REGIONS = 2, PIECES = 6 };
+enum { DISCARDED_TAG, KEPT_TAG }; /* by a sleep */
+
+#define EACH(type, name, array)                                                                    \
+  for (struct type *name = (array); name != (array) + COUNT(array); ++name)
+
+/* A provider. Once released, it is good only for freeing. */
+struct owner {
+  gov_provider *provider;
+  bool held, asleep, has_move_time;
+  uint64_t limit;
+};
+
+/* For each track, the number of a piece of its work. 0 has always run. */
+struct clock {
+  uint64_t at[TRACKS];
+};
+
+/* A stream. The numbers go on rising when a later stream takes its place. */
+struct track {
+  gov_stream *stream; /* null once released */
+  CUstream imported;
+  struct owner *owner;
+  bool builtin, capturable, guards_frees;
+  struct clock behind;       /* for certain; its own entry is its latest work */
+  struct clock maybe_behind; /* with the waits that gov was free to add */
+};
+
+struct region {
+  gov_region *region;
+  struct owner *owner;
+  struct buffer *pieces[PIECES]; /* one for each growth */
+  unsigned piece_count;
+  gov_tag tag;
+  bool has_shrunk;
+};
+
+struct buffer {
+  enum { UNUSED, LIVE, GHOST } state;
+  gov_buffer buffer;
+  struct owner *owner;
+  struct region *region;   /* of a piece */
+  struct track *allocator; /* or null */
+  gov_tag tag;
+  bool from_capture, met_capture;
+  uint32_t pattern, replayed_pattern; /* 0 is undefined */
+  struct clock written;               /* what a reader must follow */
+  struct clock ended;                 /* what a writer must follow */
+  struct clock touched;               /* until this has run, the memory is surely needed */
+  /* Sets of tracks and of graphs. */
+  unsigned declared, undeclared, graphs, born_in;
+  bool undeclared_in_capture;
+};
+
+struct graph {
+  CUgraphExec executable;
+  struct clock launched;
+  bool spoilt; /* what it reads was discarded */
+};
+
+struct model {
+  gov_budget *root, *tenant;
+  uint64_t root_limit, largest;
+  struct owner owners[OWNERS], *held[2];
+  struct track tracks[TRACKS], *capturing;
+  struct buffer buffers[BUFFERS];
+  struct region regions[REGIONS];
+  struct graph graphs[GRAPHS], *captured;
+  uint32_t patterns;
+};
+
+extern struct model model;
+
+static inline unsigned index_of(const struct track *track) {
+  return (unsigned)(track - model.tracks);
+}
+static inline int name_of(const struct track *track) { return track ? (int)index_of(track) : -1; }
+static inline unsigned track_bit(const struct track *track) {
+  return track ? 1U << index_of(track) : 0;
+}
+static inline unsigned graph_bit(const struct graph *graph) {
+  return graph ? 1U << (graph - model.graphs) : 0;
+}
+
+/* steps.c: the interpreter. Its choices are the bytes; an episode ends with them or with `steps`.
+ */
+void run_episode(const uint8_t *bytes, size_t count, uint64_t steps);
+uint32_t choose(uint32_t bound);
+static inline bool one_in(uint32_t count) { return choose(count) == count - 1; }
+/* Prints what a step does, if GOV_MODEL_TRACE is set. */
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+enum event { REFUSAL, REUSE_IN_ORDER, REUSE_BEHIND_A_WAIT, REUSE_IN_CAPTURE, PAGE_MOVE, EVENTS };
+void count_event(enum event event);
+/* Prints how often each step and event has happened. False if one never has. */
+bool report_counts(void);
+
+/* order.c */
+void begin_order(void);
+void merge(struct clock *into, const struct clock *from);
+bool has_run(const struct clock *clock);
+bool is_held_up(const struct track *track);
+bool any_gate_is_shut(void);
+void open_gates(void);
+/* Gives the work's number. */
+uint64_t queue_on(struct track *track, struct probe probe);
+uint64_t queue_marker(struct track *track);
+void capture_on(struct track *track, struct probe probe);
+/* Joins the track behind that work. False if it is on a stream that cannot be joined now. */
+bool follow(struct track *track, const struct clock *work);
+void note_order(struct track *track, const struct track *behind, bool certain);
+void allow_any_wait(struct track *track);
+/* For memory that the track has just been given, and that this work touches. */
+void require_behind(struct track *track, const struct clock *work, const gov_buffer *buffer);
+/* Waits for the work that no gate can hold up, and checks what it found. */
+void settle(void);
+/* Null if the choice falls on none. */
+struct track *choose_track(void);
+struct track *choose_running_track(void);
+
+/* buffers.c */
+struct buffer *vacant_buffer(void);
+void admit(struct buffer *buffer, struct track *track);
+void declare(struct buffer *buffer, unsigned tracks);
+/* Before a free or a shrink on `track`, declares the uses that it would not cover. */
+void declare_for_free(struct buffer *buffer, const struct track *track);
+void free_buffer(struct buffer *buffer, struct track *track);
+void forget_ghosts(void);
+void read_anywhere(struct buffer *buffer);
+
+/* providers.c */
+void begin_providers(void);
+void end_providers(void);
+struct owner *choose_owner(void);
+bool is_limited(const struct owner *owner);
+uint64_t used_by(const struct owner *owner);
+/* Checks the outcome of a claim, and gives whether it was granted. */
+bool check_claim(const struct owner *owner, gov_status status, uint64_t used_before);
+void check_providers(void);
+gov_stats checked_stats(const struct owner *owner);
+
+/* streams.c, graphs.c and regions.c */
+struct track *vacant_track(void);
+void release_track(struct track *track);
+void end_graphs(void);
+void end_regions(void);
+
+/* The steps. Each gives false if it could do nothing. */
+/* clang-format off */
+#define MODEL_STEPS(X) /* name, weight, where */ \
+  X(allocate, 64, ANYWHERE) X(use, 40, ANYWHERE) X(record_use, 4, ANYWHERE) \
+  X(free, 54, ANYWHERE) X(free_sync, 2, ANYWHERE) X(churn, 1, ANYWHERE) \
+  X(shut_gate, 12, ANYWHERE) X(open_gate, 7, ANYWHERE) X(join, 2, ANYWHERE) \
+  X(create_stream, 4, ANYWHERE) X(release_stream, 3, ANYWHERE) X(expose, 1, ANYWHERE) \
+  X(synchronize, 2, ANYWHERE) X(trim, 7, ANYWHERE) X(set_limit, 3, ANYWHERE) \
+  X(wait_idle, 3, ANYWHERE) X(read_stats, 3, ANYWHERE) X(sleep, 1, ANYWHERE) \
+  X(wake, 12, ANYWHERE) X(replace_provider, 1, ANYWHERE) \
+  X(grow_region, 6, ANYWHERE) X(shrink_region, 4, ANYWHERE) X(release_region, 1, ANYWHERE) \
+  X(begin_capture, 3, DRIVER) X(end_capture, 7, DRIVER) X(replay, 7, DRIVER) \
+  X(destroy_graph, 2, DRIVER)
+/* clang-format on */
+#define DECLARE(name, weight, where) bool step_##name(void);
+MODEL_STEPS(DECLARE)
+#undef DECLARE
+
+#endif

@@ -1,0 +1,43 @@
+/* The model on random choices. GOV_MODEL_SEED is the first seed, GOV_MODEL_SEEDS how many to run,
+ * and GOV_MODEL_STEPS the length of each episode. GOV_MODEL_TRACE prints every step. */
+#include "model.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { bytes_per_step = 24 };
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+  const char *text = getenv(name);
+  char *end = NULL;
+  const uint64_t value = text ? strtoull(text, &end, 0) : otherwise;
+  if (text && (end == text || *end != '\0'))
+    failed(__FILE__, __LINE__, "%s is `%s`, not a number", name, text);
+  return value;
+}
+
+static void open_after_test(void *unused) {
+  (void)unused;
+  open_gates();
+}
+
+TEST(ANYWHERE, random_steps_keep_every_promise) {
+  const bool chosen = getenv("GOV_MODEL_SEED") != NULL;
+  const uint64_t first = setting("GOV_MODEL_SEED", 1), steps = setting("GOV_MODEL_STEPS", 500);
+  const uint64_t seeds = setting("GOV_MODEL_SEEDS", chosen ? 1 : 16);
+  const size_t count = (steps + 1) * bytes_per_step;
+  uint8_t *bytes = malloc(count);
+  CHECK(bytes != NULL);
+  after_test(free, bytes);
+  after_test(open_after_test, NULL);
+  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+    /* Beforehand, since a failure may be a crash. */
+    (void)fprintf(stderr, "GOV_MODEL_SEED=%" PRIu64 " GOV_MODEL_STEPS=%" PRIu64 "\n", seed, steps);
+    uint32_t state = (uint32_t)seed * 2654435761U;
+    for (size_t i = 0; i < count; ++i)
+      bytes[i] = (uint8_t)(next_random(&state) >> 16);
+    run_episode(bytes, count, steps);
+  }
+  const bool all_happened = report_counts();
+  CHECK(all_happened || chosen || getenv("GOV_MODEL_STEPS") || getenv("GOV_MODEL_SEEDS"));
+}

@@ -1,0 +1,119 @@
+/* The interpreter: bytes choose the steps and their arguments, and all is checked after each. */
+#include "model.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+struct model model;
+
+static struct step {
+  const char *name;
+  bool (*run)(void);
+  uint32_t weight;
+  unsigned where;
+  uint64_t count;
+} steps[] = {
+#define ROW(name, weight, where) {#name, step_##name, weight, where, 0},
+    MODEL_STEPS(ROW)
+#undef ROW
+};
+
+static struct step events[EVENTS] = {
+    [REFUSAL] = {.name = "refusal", .where = ANYWHERE},
+    [REUSE_IN_ORDER] = {.name = "reuse_in_order", .where = ANYWHERE},
+    [REUSE_BEHIND_A_WAIT] = {.name = "reuse_behind_a_wait", .where = ANYWHERE},
+    [REUSE_IN_CAPTURE] = {.name = "reuse_in_capture", .where = DRIVER},
+    [PAGE_MOVE] = {.name = "provider_that_moved_pages", .where = ANYWHERE}};
+
+static const uint8_t *choices, *choices_end;
+static uint64_t step_number;
+static bool tracing;
+
+uint32_t choose(uint32_t bound) {
+  uint32_t value = 0;
+  for (uint32_t range = 1; range < bound && choices != choices_end; range *= 256)
+    value = value * 256 + *choices++;
+  return value % bound;
+}
+
+void note(const char *format, ...) {
+  if (!tracing)
+    return;
+  char text[200];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  (void)fprintf(stderr, "%5" PRIu64 " %s\n", step_number, text);
+}
+
+void count_event(enum event event) { ++events[event].count; }
+
+static bool report(const struct step *step) {
+  if (!running_on(step->where))
+    return true;
+  printf("%s %" PRIu64 "; ", step->name, step->count);
+  return step->count != 0;
+}
+
+bool report_counts(void) {
+  bool all = true;
+  EACH(step, step, steps)
+    all &= report(step);
+  EACH(step, event, events)
+    all &= report(event);
+  printf("\n");
+  return all;
+}
+
+static void take_step(void) {
+  uint32_t ticket = choose(256);
+  EACH(step, step, steps) {
+    if (ticket < step->weight) {
+      step->count += running_on(step->where) && step->run() ? 1 : 0;
+      return;
+    }
+    ticket -= step->weight;
+  }
+}
+
+static void check_all(void) {
+  settle();
+  forget_ghosts();
+  check_providers();
+}
+
+/* Every buffer is read once more, and all is let go while gates may still be shut. */
+static void end_episode(void) {
+  end_graphs();
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == LIVE)
+      read_anywhere(buffer);
+  end_regions();
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == LIVE)
+      free_buffer(buffer, NULL);
+  check_all();
+  open_gates();
+  check_all();
+  end_providers();
+}
+
+void run_episode(const uint8_t *bytes, size_t count, uint64_t most_steps) {
+  tracing = getenv("GOV_MODEL_TRACE") != NULL;
+  choices = bytes;
+  choices_end = bytes + count;
+  step_number = 0;
+  prctl(PR_SET_TIMERSLACK, 1000UL); /* each step polls for its work */
+  model = (struct model){.largest = 4 * MiB << choose(4)};
+  begin_order();
+  begin_providers();
+  for (uint32_t streams = choose(6); streams > 0; --streams)
+    step_create_stream();
+  while (choices != choices_end && ++step_number <= most_steps) {
+    take_step();
+    check_all();
+  }
+  end_episode();
+}

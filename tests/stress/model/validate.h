@@ -1,0 +1,21 @@
+/* Looks inside a provider, between calls. No other thread of the test may be calling gov. */
+#ifndef GOV_TESTS_VALIDATE_H
+#define GOV_TESTS_VALIDATE_H
+
+#include <gov/provider.h>
+
+struct live {
+  uint64_t bytes, buffers;
+};
+
+GOV_BEGIN_DECLS
+
+/* The first invariant that does not hold, or null. It polls no fence and changes nothing. */
+const char *find_fault(gov_provider *provider, struct live expected);
+
+/* Decides whether the arena has time to move pages, which otherwise depends on the clock. */
+void set_move_time(gov_provider *provider, int has_time);
+
+GOV_END_DECLS
+
+#endif
