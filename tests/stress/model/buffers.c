@@ -13,8 +13,9 @@ struct buffer *vacant_buffer(void) {
 static struct buffer *choose_live(void) {
   struct buffer *live[BUFFERS];
   unsigned count = 0;
+  const bool pieces_too = one_in(2);
   EACH(buffer, buffer, model.buffers)
-    if (buffer->state == LIVE)
+    if (buffer->state == LIVE && (pieces_too || !buffer->region))
       live[count++] = buffer;
   return count == 0 ? NULL : live[choose(count)];
 }

@@ -72,7 +72,10 @@ struct graph {
 
 struct model {
   gov_budget *root, *tenant;
-  uint64_t root_limit, largest;
+  uint64_t root_limit;
+  /* An episode's character: its largest request, and how few streams get most of its work. */
+  uint64_t largest;
+  unsigned busy_streams;
   struct owner owners[OWNERS], *held[2];
   struct track tracks[TRACKS], *capturing;
   struct buffer buffers[BUFFERS];
@@ -101,7 +104,15 @@ uint32_t choose(uint32_t bound);
 static inline bool one_in(uint32_t count) { return choose(count) == count - 1; }
 /* Prints what a step does, if GOV_MODEL_TRACE is set. */
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-enum event { REFUSAL, REUSE_IN_ORDER, REUSE_BEHIND_A_WAIT, REUSE_IN_CAPTURE, PAGE_MOVE, EVENTS };
+enum event {
+  REFUSAL,
+  REUSE_IN_ORDER,
+  REUSE_BEHIND_A_WAIT,
+  REUSE_IN_CAPTURE,
+  PAGE_MOVE,
+  SHARED_PAGE,
+  EVENTS
+};
 void count_event(enum event event);
 /* Prints how often each step and event has happened. False if one never has. */
 bool report_counts(void);
@@ -159,8 +170,8 @@ void end_regions(void);
 /* The steps. Each gives false if it could do nothing. */
 /* clang-format off */
 #define MODEL_STEPS(X) /* name, weight, where */ \
-  X(allocate, 64, ANYWHERE) X(use, 40, ANYWHERE) X(record_use, 4, ANYWHERE) \
-  X(free, 54, ANYWHERE) X(free_sync, 2, ANYWHERE) X(churn, 1, ANYWHERE) \
+  X(allocate, 62, ANYWHERE) X(use, 34, ANYWHERE) X(record_use, 4, ANYWHERE) \
+  X(free, 62, ANYWHERE) X(free_sync, 2, ANYWHERE) X(churn, 1, ANYWHERE) \
   X(shut_gate, 12, ANYWHERE) X(open_gate, 7, ANYWHERE) X(join, 2, ANYWHERE) \
   X(create_stream, 4, ANYWHERE) X(release_stream, 3, ANYWHERE) X(expose, 1, ANYWHERE) \
   X(synchronize, 2, ANYWHERE) X(trim, 7, ANYWHERE) X(set_limit, 3, ANYWHERE) \

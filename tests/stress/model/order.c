@@ -157,11 +157,14 @@ struct track *choose_track(void) {
   /* Often the capturing stream, so that its graph gets some work. */
   if (one_in(3) && model.capturing)
     return model.capturing;
-  const unsigned first = choose(TRACKS);
-  for (unsigned i = 0; i < TRACKS; ++i)
-    if (model.tracks[(first + i) % TRACKS].stream)
-      return &model.tracks[(first + i) % TRACKS];
-  return NULL;
+  struct track *open[TRACKS];
+  unsigned count = 0;
+  EACH(track, track, model.tracks)
+    if (track->stream)
+      open[count++] = track;
+  if (count > model.busy_streams && !one_in(8))
+    return open[count - 1 - choose(model.busy_streams)];
+  return count == 0 ? NULL : open[choose(count)];
 }
 
 struct track *choose_running_track(void) {

@@ -55,6 +55,8 @@ void check_providers(void) {
     if (fault)
       failed(__FILE__, __LINE__, "provider %d is not valid: %s", (int)(owner - model.owners),
              fault);
+    if (has_second_addresses(owner->provider))
+      count_event(SHARED_PAGE);
     set_move_time(owner->provider, owner->has_move_time);
   }
 }

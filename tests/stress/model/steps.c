@@ -24,6 +24,7 @@ static struct step events[EVENTS] = {
     [REUSE_IN_ORDER] = {.name = "reuse_in_order", .where = ANYWHERE},
     [REUSE_BEHIND_A_WAIT] = {.name = "reuse_behind_a_wait", .where = ANYWHERE},
     [REUSE_IN_CAPTURE] = {.name = "reuse_in_capture", .where = DRIVER},
+    [SHARED_PAGE] = {.name = "check_with_a_page_at_two_addresses", .where = ANYWHERE},
     [PAGE_MOVE] = {.name = "provider_that_moved_pages", .where = ANYWHERE}};
 
 static const uint8_t *choices, *choices_end;
@@ -107,6 +108,7 @@ void run_episode(const uint8_t *bytes, size_t count, uint64_t most_steps) {
   step_number = 0;
   prctl(PR_SET_TIMERSLACK, 1000UL); /* each step polls for its work */
   model = (struct model){.largest = 4 * MiB << choose(4)};
+  model.busy_streams = 1U << choose(4);
   begin_order();
   begin_providers();
   for (uint32_t streams = choose(6); streams > 0; --streams)

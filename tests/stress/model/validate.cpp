@@ -39,6 +39,10 @@ const char *find_fault(gov_provider *provider, live expected) {
   }
 }
 
+int has_second_addresses(gov_provider *provider) {
+  return gov::valid::has_second_addresses(static_cast<gov::Provider *>(provider)->arena_) ? 1 : 0;
+}
+
 void set_move_time(gov_provider *provider, int has_time) {
   gov::valid::set_move_time(static_cast<gov::Provider *>(provider)->arena_, has_time != 0);
 }

@@ -13,6 +13,9 @@ GOV_BEGIN_DECLS
 /* The first invariant that does not hold, or null. It polls no fence and changes nothing. */
 const char *find_fault(gov_provider *provider, struct live expected);
 
+/* Whether a page of the arena is mapped twice. */
+int has_second_addresses(gov_provider *provider);
+
 /* Decides whether the arena has time to move pages, which otherwise depends on the clock. */
 void set_move_time(gov_provider *provider, int has_time);
 

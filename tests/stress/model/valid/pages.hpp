@@ -83,6 +83,11 @@ inline void check_pages(const Provider &provider, Census &census) {
   REQUIRE(provider.account_.used() == committed + provider.account_.quarantined());
 }
 
+inline bool has_second_addresses(Arena &arena) {
+  const std::scoped_lock lock(arena.growth_mutex_);
+  return !arena.aliases_.empty();
+}
+
 inline void set_move_time(Arena &arena, bool has_time) {
   const std::scoped_lock lock(arena.growth_mutex_);
   arena.move_policy_.allowance_ns_ = has_time ? MovePolicy::most_ns : -MovePolicy::most_ns / 10;
