@@ -26,31 +26,12 @@ void forget_ghosts(void) {
       buffer->state = UNUSED;
 }
 
-static void check_place(const gov_buffer *made, struct track *track) {
-  const bool captured = track && track == model.capturing;
-  EACH(buffer, other, model.buffers) {
-    const gov_buffer *old = &other->buffer;
-    if (other->state == UNUSED || old->address >= made->address + (made->bytes ? made->bytes : 1) ||
-        made->address >= old->address + (old->bytes ? old->bytes : 1))
-      continue;
-    const bool own_scratch = captured && other->born_in == graph_bit(model.captured);
-    if (other->state == LIVE || (other->graphs != 0 && !own_scratch))
-      failed(__FILE__, __LINE__, "%" PRIu64 " bytes at %#" PRIx64 " lie over %s at %#" PRIx64,
-             made->bytes, made->address, other->state == LIVE ? "a live buffer" : "a graph's",
-             old->address);
-    if (own_scratch)
-      count_event(REUSE_IN_CAPTURE);
-    /* A graph can be replayed on any stream. */
-    require_behind(captured ? NULL : track, &other->touched, made);
-  }
-}
-
 static struct probe probe_of(const struct buffer *buffer, uint32_t expected, uint32_t written) {
   uint64_t stride = 256;
   while (stride < 512 * KiB && stride * 16 < buffer->buffer.bytes)
     stride *= 2;
   return (struct probe){.address = buffer->buffer.address,
-                        .bytes = buffer->buffer.bytes,
+                        .bytes = buffer->buffer.bytes / 16 * 16, /* clear of the signatures */
                         .stride = stride,
                         .expected = expected,
                         .written = written};
@@ -118,7 +99,8 @@ static bool use(struct buffer *buffer, struct track *track, bool write) {
 
 void admit(struct buffer *buffer, struct track *track) {
   note("got %#" PRIx64, buffer->buffer.address);
-  check_place(&buffer->buffer, track);
+  check_addresses(&buffer->buffer, track);
+  check_memory(buffer, track);
   buffer->state = LIVE;
   buffer->allocator = track;
   if (track && track == model.capturing) {
@@ -126,7 +108,7 @@ void admit(struct buffer *buffer, struct track *track) {
     buffer->from_capture = buffer->met_capture = true;
   } else if (track && one_in(8)) {
     buffer->written.at[index_of(track)] = queue_marker(track);
-    buffer->ended = buffer->written;
+    buffer->touched = buffer->ended = buffer->written;
     return;
   }
   track = track ? track : choose_running_track();
@@ -137,7 +119,7 @@ void admit(struct buffer *buffer, struct track *track) {
 static uint64_t choose_size(void) {
   static const uint64_t common[] = {0, 256, 4 * KiB, 32 * KiB, MiB - 256, MiB, 2 * MiB, 6 * MiB};
   const uint64_t bounds[] = {32 * KiB, MiB, 4 * MiB, model.largest, model.largest};
-  const uint32_t kind = choose(COUNT(bounds) + 2);
+  const uint32_t kind = model.mostly_large && choose(4) ? 2 + choose(3) : choose(COUNT(bounds) + 2);
   return kind < COUNT(bounds) ? bounds[kind] * (choose(4096) + 1) / 4096 - choose(2)
                               : common[choose(COUNT(common))];
 }
@@ -180,7 +162,7 @@ bool step_churn(void) {
     gov_buffer buffer;
     OK(gov_provider_allocate(owner->provider, 256, 256, track->stream, 0, &buffer, &error));
     if (round % 128 == 0)
-      check_place(&buffer, track);
+      check_addresses(&buffer, track);
     OK(gov_provider_deallocate(owner->provider, &buffer, track->stream, &error));
   }
   return true;
@@ -231,6 +213,13 @@ bool step_free(void) {
     return false;
   if (buffer->allocator && buffer->allocator->stream && choose(8) < 5)
     track = buffer->allocator;
+  /* Often with a last read, and sometimes one that cannot run yet. */
+  struct track *reader = track && !one_in(4) ? track : choose_track();
+  if (reader && choose(4) != 0) {
+    if (reader != model.capturing && !is_held_up(reader) && one_in(4))
+      shut_gate(reader);
+    use(buffer, reader, false);
+  }
   free_buffer(buffer, track);
   return true;
 }

@@ -8,8 +8,8 @@ model_validators = static_library('model-validators', 'validate.cpp',
   cpp_args: ['-fno-access-control', '-fno-sanitize=vptr'])
 
 model_sources = files(
-  'buffers.c', 'graphs.c', 'order.c', 'providers.c', 'reclaim.c', 'regions.c', 'steps.c',
-  'streams.c')
+  'buffers.c', 'graphs.c', 'order.c', 'places.c', 'providers.c', 'reclaim.c', 'regions.c',
+  'steps.c', 'streams.c')
 
 model_program = executable('test-model', 'seeded.c', model_sources,
   link_with: [stress_work, model_validators],

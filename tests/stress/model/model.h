@@ -56,9 +56,10 @@ struct buffer {
   gov_tag tag;
   bool from_capture, met_capture;
   uint32_t pattern, replayed_pattern; /* 0 is undefined */
-  struct clock written;               /* what a reader must follow */
-  struct clock ended;                 /* what a writer must follow */
-  struct clock touched;               /* until this has run, the memory is surely needed */
+  uint32_t signature;
+  struct clock written; /* what a reader must follow */
+  struct clock ended;   /* what a writer must follow */
+  struct clock touched; /* until this has run, the memory is surely needed */
   /* Sets of tracks and of graphs. */
   unsigned declared, undeclared, graphs, born_in;
   bool undeclared_in_capture;
@@ -73,8 +74,9 @@ struct graph {
 struct model {
   gov_budget *root, *tenant;
   uint64_t root_limit;
-  /* An episode's character: its largest request, and how few streams get most of its work. */
+  /* An episode's character: the sizes of its requests, and how few streams get most of its work. */
   uint64_t largest;
+  bool mostly_large;
   unsigned busy_streams;
   struct owner owners[OWNERS], *held[2];
   struct track tracks[TRACKS], *capturing;
@@ -109,13 +111,15 @@ enum event {
   REUSE_IN_ORDER,
   REUSE_BEHIND_A_WAIT,
   REUSE_IN_CAPTURE,
+  REUSE_AT_ANOTHER_ADDRESS,
   PAGE_MOVE,
   SHARED_PAGE,
   EVENTS
 };
 void count_event(enum event event);
-/* Prints how often each step and event has happened. False if one never has. */
-bool report_counts(void);
+/* Of each step and each event. */
+void print_counts(void);
+bool all_has_happened(void);
 
 /* order.c */
 void begin_order(void);
@@ -123,6 +127,8 @@ void merge(struct clock *into, const struct clock *from);
 bool has_run(const struct clock *clock);
 bool is_held_up(const struct track *track);
 bool any_gate_is_shut(void);
+/* False if all are in use. */
+bool shut_gate(struct track *track);
 void open_gates(void);
 /* Gives the work's number. */
 uint64_t queue_on(struct track *track, struct probe probe);
@@ -139,6 +145,10 @@ void settle(void);
 /* Null if the choice falls on none. */
 struct track *choose_track(void);
 struct track *choose_running_track(void);
+
+/* places.c: for a buffer that is not yet live in the model. */
+void check_addresses(const gov_buffer *made, struct track *track);
+void check_memory(struct buffer *buffer, struct track *track);
 
 /* buffers.c */
 struct buffer *vacant_buffer(void);
@@ -170,16 +180,16 @@ void end_regions(void);
 /* The steps. Each gives false if it could do nothing. */
 /* clang-format off */
 #define MODEL_STEPS(X) /* name, weight, where */ \
-  X(allocate, 62, ANYWHERE) X(use, 34, ANYWHERE) X(record_use, 4, ANYWHERE) \
-  X(free, 62, ANYWHERE) X(free_sync, 2, ANYWHERE) X(churn, 1, ANYWHERE) \
-  X(shut_gate, 12, ANYWHERE) X(open_gate, 7, ANYWHERE) X(join, 2, ANYWHERE) \
+  X(allocate, 62, ANYWHERE) X(use, 30, ANYWHERE) X(record_use, 4, ANYWHERE) \
+  X(free, 62, ANYWHERE) X(free_sync, 1, ANYWHERE) X(churn, 1, ANYWHERE) \
+  X(shut_gate, 8, ANYWHERE) X(open_gate, 12, ANYWHERE) X(join, 2, ANYWHERE) \
   X(create_stream, 4, ANYWHERE) X(release_stream, 3, ANYWHERE) X(expose, 1, ANYWHERE) \
   X(synchronize, 2, ANYWHERE) X(trim, 7, ANYWHERE) X(set_limit, 3, ANYWHERE) \
   X(wait_idle, 3, ANYWHERE) X(read_stats, 3, ANYWHERE) X(sleep, 1, ANYWHERE) \
   X(wake, 12, ANYWHERE) X(replace_provider, 1, ANYWHERE) \
   X(grow_region, 6, ANYWHERE) X(shrink_region, 4, ANYWHERE) X(release_region, 1, ANYWHERE) \
-  X(begin_capture, 3, DRIVER) X(end_capture, 7, DRIVER) X(replay, 7, DRIVER) \
-  X(destroy_graph, 2, DRIVER)
+  X(begin_capture, 5, DRIVER) X(end_capture, 7, DRIVER) X(replay, 7, DRIVER) \
+  X(destroy_graph, 4, DRIVER)
 /* clang-format on */
 #define DECLARE(name, weight, where) bool step_##name(void);
 MODEL_STEPS(DECLARE)

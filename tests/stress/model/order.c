@@ -172,16 +172,21 @@ struct track *choose_running_track(void) {
   return track == model.capturing ? NULL : track;
 }
 
-bool step_shut_gate(void) {
-  struct shut_gate *gate = &gates[choose(GATES)];
-  struct track *track = choose_running_track();
-  if (gate->track || !track)
-    return false;
+bool shut_gate(struct track *track) {
+  struct shut_gate *gate = gates;
+  while (gate->track)
+    if (++gate == gates + GATES)
+      return false;
   note("gate %u", index_of(track));
   const unsigned long long *word = &opened[gate - gates];
   queue_gate(track->stream, word, read_word(word) + 1);
   *gate = (struct shut_gate){track, queue_marker(track)};
   return true;
+}
+
+bool step_shut_gate(void) {
+  struct track *track = choose_running_track();
+  return track && shut_gate(track);
 }
 
 static bool open_one(struct shut_gate *gate) {

@@ -30,7 +30,9 @@ TEST(ANYWHERE, random_steps_keep_every_promise) {
   CHECK(bytes != NULL);
   after_test(free, bytes);
   after_test(open_after_test, NULL);
-  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+  /* Threads and the clock decide some of what happens, so a plain run goes on until all has. */
+  const bool plain = !chosen && !getenv("GOV_MODEL_STEPS") && !getenv("GOV_MODEL_SEEDS");
+  for (uint64_t seed = first; seed < first + (plain && !all_has_happened() ? 200 : seeds); ++seed) {
     /* Beforehand, since a failure may be a crash. */
     (void)fprintf(stderr, "GOV_MODEL_SEED=%" PRIu64 " GOV_MODEL_STEPS=%" PRIu64 "\n", seed, steps);
     uint32_t state = (uint32_t)seed * 2654435761U;
@@ -38,6 +40,6 @@ TEST(ANYWHERE, random_steps_keep_every_promise) {
       bytes[i] = (uint8_t)(next_random(&state) >> 16);
     run_episode(bytes, count, steps);
   }
-  const bool all_happened = report_counts();
-  CHECK(all_happened || chosen || getenv("GOV_MODEL_STEPS") || getenv("GOV_MODEL_SEEDS"));
+  print_counts();
+  CHECK(!plain || all_has_happened());
 }

@@ -24,6 +24,7 @@ static struct step events[EVENTS] = {
     [REUSE_IN_ORDER] = {.name = "reuse_in_order", .where = ANYWHERE},
     [REUSE_BEHIND_A_WAIT] = {.name = "reuse_behind_a_wait", .where = ANYWHERE},
     [REUSE_IN_CAPTURE] = {.name = "reuse_in_capture", .where = DRIVER},
+    [REUSE_AT_ANOTHER_ADDRESS] = {.name = "reuse_at_another_address", .where = HOST | FAKE},
     [SHARED_PAGE] = {.name = "check_with_a_page_at_two_addresses", .where = ANYWHERE},
     [PAGE_MOVE] = {.name = "provider_that_moved_pages", .where = ANYWHERE}};
 
@@ -51,25 +52,28 @@ void note(const char *format, ...) {
 
 void count_event(enum event event) { ++events[event].count; }
 
-static bool report(const struct step *step) {
-  if (!running_on(step->where))
-    return true;
-  printf("%s %" PRIu64 "; ", step->name, step->count);
-  return step->count != 0;
+void print_counts(void) {
+  EACH(step, step, steps)
+    printf("%s %" PRIu64 "; ", step->name, step->count);
+  EACH(step, event, events)
+    printf("%s %" PRIu64 "; ", event->name, event->count);
+  printf("\n");
 }
 
-bool report_counts(void) {
+bool all_has_happened(void) {
   bool all = true;
   EACH(step, step, steps)
-    all &= report(step);
+    all &= step->count != 0 || !running_on(step->where);
   EACH(step, event, events)
-    all &= report(event);
-  printf("\n");
+    all &= event->count != 0 || !running_on(event->where);
   return all;
 }
 
 static void take_step(void) {
-  uint32_t ticket = choose(256);
+  uint32_t weights = 0;
+  EACH(step, step, steps)
+    weights += step->weight;
+  uint32_t ticket = choose(weights);
   EACH(step, step, steps) {
     if (ticket < step->weight) {
       step->count += running_on(step->where) && step->run() ? 1 : 0;
@@ -109,6 +113,7 @@ void run_episode(const uint8_t *bytes, size_t count, uint64_t most_steps) {
   prctl(PR_SET_TIMERSLACK, 1000UL); /* each step polls for its work */
   model = (struct model){.largest = 4 * MiB << choose(4)};
   model.busy_streams = 1U << choose(4);
+  model.mostly_large = one_in(2);
   begin_order();
   begin_providers();
   for (uint32_t streams = choose(6); streams > 0; --streams)
