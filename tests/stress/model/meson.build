@@ -24,3 +24,25 @@ foreach device, environment : test_devices
     is_parallel: device != 'cuda',
     timeout: 300)
 endforeach
+
+soak_program = executable('test-soak', 'soak.c', link_with: stress_work, dependencies: support_dep)
+foreach device : ['fake', 'cuda']
+  test('soak-' + device, soak_program,
+    env: test_devices[device],
+    depends: test_drivers[device],
+    suite: ['stress', device],
+    is_parallel: device != 'cuda',
+    timeout: 900)
+endforeach
+
+# Clang inlines a function into callers in its own file, where a planted copy would not replace it.
+if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_option('b_lto')
+  library_objects = static_library('gov-objects',
+    objects: gov_lib.extract_all_objects(recursive: false))
+  test('planted-faults', find_program('python3'),
+    args: [files('mutate.py'), model_program, library_objects, '--', cpp.cmd_array()],
+    env: test_devices['fake'],
+    depends: fake_driver,
+    suite: ['stress', 'fake'],
+    timeout: 900)
+endif

@@ -1,0 +1,140 @@
+"""Plants faults in copies of the library's sources, and requires the model test to catch each.
+
+Only the changed file is compiled. It is linked ahead of the built library's objects, so that its
+functions take the place of theirs. GOV_TEST_DEVICE must be `fake`.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+MOST_SEEDS = 100
+
+REUSED = "may touch|contents at .* changed|has_run"
+UNMAPPED = "unmapped under queued work"
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    source: str
+    right: str
+    wrong: str
+    symptom: str  # a pattern for what the test must say
+
+
+FAULTS = [
+    Fault(
+        "removed-fence",
+        "order/timeline.cpp",
+        "device_.record(*fence.event, stream_.covering_handle());",
+        "",
+        f"{REUSED}|{UNMAPPED}",
+    ),
+    Fault(
+        "removed-wait",
+        "memory/arena.cpp",
+        "if (!other.timeline.order(stream, stamp, false))",
+        "if (false)",
+        "with no wait for the work",
+    ),
+    Fault(
+        "forgotten-graph",
+        "provider/deallocate.cpp",
+        "unless_lost([&] { hold_for_captures(holds); });",
+        "",
+        "lie over a graph's|a kernel would fault|contents at .* changed|Segmentation fault",
+    ),
+    Fault(
+        "early-unmap",
+        "memory/arena_aliases.cpp",
+        "!static_cast<Lane *>(old->owner)->timeline.reached(old->stamp) ||",
+        "",
+        UNMAPPED,
+    ),
+    Fault(
+        "early-reuse-at-a-second-address",
+        "memory/arena_aliases.cpp",
+        "put_own(lane, to, from->stamp);",
+        "put_own(lane, to, 0);",
+        REUSED,
+    ),
+    Fault(
+        "missed-refund",
+        "memory/pager.cpp",
+        "credit_.regain(page.size);",
+        "",
+        r"is not valid: .*used|used_by\(owner\)",
+    ),
+]
+
+
+def planted(fault: Fault) -> str:
+    text = (ROOT / "lib" / fault.source).read_text()
+    if (count := text.count(fault.right)) != 1:
+        sys.exit(f"{fault.name}: lib/{fault.source} has `{fault.right}` {count} times, not once")
+    return text.replace(fault.right, fault.wrong)
+
+
+def build(fault: Fault, compiler: list[str], objects: Path, folder: Path) -> Path:
+    source, library = folder / f"{fault.name}.cpp", folder / f"{fault.name}.so"
+    source.write_text(planted(fault))
+    options = ["-std=c++20", "-O0", "-fPIC", f"-I{ROOT / 'include'}", f"-I{ROOT / 'lib'}"]
+    linking = [
+        "-shared",
+        "-Wl,-soname,libgov.so.1,--allow-multiple-definition,-z,nodelete",
+        f"-Wl,--version-script={ROOT / 'abi/gov.map'}",
+        f"-Wl,--whole-archive,{objects},--no-whole-archive",
+        "-pthread",
+        "-ldl",
+    ]
+    subprocess.run([*compiler, *options, source, *linking, "-o", library], check=True)
+    return library
+
+
+def is_caught(fault: Fault, program: Path, library: Path) -> bool:
+    # By a relative name, since LD_PRELOAD cannot quote a space.
+    settings = {"LD_PRELOAD": f"./{library.name}", "GOV_MODEL_SEEDS": str(MOST_SEEDS)}
+    done = subprocess.run(
+        [program.resolve()],
+        cwd=library.parent,
+        env=os.environ | settings,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    symptom = re.search(f".*(?:{fault.symptom}).*", done.stdout)
+    if done.returncode == 0 or not symptom:
+        last_lines = "\n".join(done.stdout.splitlines()[-12:])
+        print(f"{fault.name}: NOT CAUGHT as `{fault.symptom}`:\n{last_lines}", flush=True)
+        return False
+    seed = re.findall(r"GOV_MODEL_SEED=\d+", done.stdout)[-1]
+    print(f"{fault.name}: caught at {seed}: {symptom[0]}", flush=True)
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=[fault.name for fault in FAULTS])
+    parser.add_argument("program", type=Path, help="test-model")
+    parser.add_argument("objects", type=Path, help="an archive of the library's objects")
+    parser.add_argument("compiler", nargs="+")
+    arguments = parser.parse_args()
+    caught = []
+    with tempfile.TemporaryDirectory() as folder:
+        for fault in FAULTS:
+            if arguments.only in (None, fault.name):
+                library = build(fault, arguments.compiler, arguments.objects, Path(folder))
+                caught.append(is_caught(fault, arguments.program, library))
+    return 0 if all(caught) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
