@@ -71,6 +71,12 @@ public:
   // Whether another device of its kind could be given access to its pages.
   virtual bool is_reachable_from(uint32_t ordinal) = 0;
 
+  // Memory from the platform's own allocator, whose bounds its memory checkers know. `bytes` is not
+  // 0, and `align` is a power of two. Call both through run_in_context(). The free may wait for all
+  // work on the device.
+  virtual uint64_t allocate_alone(uint64_t bytes, uint64_t align) = 0;
+  virtual void free_alone(uint64_t address) = 0;
+
   virtual StreamHandle create_stream() = 0;
   virtual ImportedStream import_stream(StreamHandle stream) = 0;
   // Ends the use of a stream, without waiting. Its queued work and its events stay good.

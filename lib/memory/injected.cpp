@@ -3,6 +3,44 @@
 #include "device/callback.hpp"
 
 namespace gov {
+namespace {
+
+template <class Action>
+gov_status status_of(gov_error *error, Action action) noexcept {
+  try {
+    action();
+    return GOV_OK;
+  } catch (...) {
+    *error = current_error();
+    return error->status;
+  }
+}
+
+// It takes the same sizes and alignments as the arena, for which it stands in.
+gov_status allocate_isolated(void *device, size_t bytes, size_t align, gov_address *out,
+                             gov_error *error) {
+  return status_of(error, [&] {
+    if (!is_power_of_two(align))
+      fail(GOV_ERROR_INVALID_ARGUMENT, "alignment %zu is not a power of two; 256 suits most",
+           align);
+    *out = static_cast<Device *>(device)->allocate_alone(std::max<uint64_t>(bytes, 1),
+                                                         std::max<uint64_t>(align, placement_step));
+  });
+}
+
+gov_status free_isolated(void *device, gov_address address, size_t /*bytes*/, size_t /*align*/,
+                         gov_error *error) {
+  return status_of(error, [&] { static_cast<Device *>(device)->free_alone(address); });
+}
+
+} // namespace
+
+Injected::Allocator Injected::isolating() const {
+  Allocator allocator{{}, &device_};
+  allocator.table.allocate = allocate_isolated;
+  allocator.table.deallocate = free_isolated;
+  return allocator;
+}
 
 // The right to call the allocator, which shut_down() waits out.
 class Injected::Call : Immovable {
@@ -46,7 +84,8 @@ void Injected::check_device(const Allocator &allocator) {
 
 Injected::Allocator Injected::install(const Allocator &allocator) {
   const std::scoped_lock lock(mutex_);
-  installed_ = true;
+  installed_ = allocator.table.allocate != nullptr;
+  isolating_ = allocator.table.allocate == allocate_isolated;
   return std::exchange(allocator_, allocator);
 }
 

@@ -25,9 +25,13 @@ public:
   [[nodiscard]] bool is_installed() const { return installed_; }
   [[nodiscard]] bool is_in_callback() const;
 
+  // The allocator of the setting `isolate`: each block is an allocation of the platform's own.
+  [[nodiscard]] Allocator isolating() const;
+  [[nodiscard]] bool is_isolating() const { return isolating_; }
+
   // Asks an allocator for its device, and throws unless that is ours.
   void check_device(const Allocator &allocator);
-  // While nothing has been allocated. Returns the one before, for destroy().
+  // While nothing has been allocated. Returns the one before, for destroy(). An empty one is none.
   Allocator install(const Allocator &allocator);
   void destroy(const Allocator &allocator) noexcept;
   // Waits for running callbacks and destroys the allocator. Later releases are quarantined.
@@ -53,6 +57,7 @@ private:
   Account &account_;
   BlockPool &pool_;
   std::atomic<bool> installed_{false};
+  std::atomic<bool> isolating_{false};
 
   std::mutex mutex_;
   std::condition_variable calls_ended_;

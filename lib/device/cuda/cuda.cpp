@@ -64,6 +64,17 @@ public:
     return can != 0;
   }
 
+  uint64_t allocate_alone(uint64_t bytes, uint64_t align) override {
+    constexpr uint64_t promised_align = 256;
+    CUdeviceptr start = 0;
+    call("cuMemAlloc", api_.MemAlloc, &start, bytes + excess(align, promised_align));
+    return round_up(start, align);
+  }
+
+  void free_alone(uint64_t address) override {
+    call("cuMemFree", api_.MemFree, inspect(address).allocation.begin);
+  }
+
   StreamHandle create_stream() override {
     const Context::Relaxed relaxed(context_);
     CUstream stream = nullptr;

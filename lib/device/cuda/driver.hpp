@@ -23,6 +23,8 @@
   X(CtxPopCurrent, 4000)                                                                           \
   X(CtxSynchronize, 2000)                                                                          \
   X(MemGetInfo, 3020)                                                                              \
+  X(MemAlloc, 3020)                                                                                \
+  X(MemFree, 3020)                                                                                 \
   X(MemGetAllocationGranularity, 10020)                                                            \
   X(MemAddressReserve, 10020)                                                                      \
   X(MemAddressFree, 10020)                                                                         \

@@ -5,6 +5,8 @@
 #include "device/host/pages.hpp"
 #include "device/host/stream.hpp"
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -28,6 +30,17 @@ public:
   PageSource &pinned_pages() override { return pages_; }
   AddressInfo inspect(uint64_t /*address*/) override { return {MemoryKind::any}; }
   bool is_reachable_from(uint32_t /*ordinal*/) override { return false; }
+
+  uint64_t allocate_alone(uint64_t bytes, uint64_t align) override {
+    void *start = nullptr;
+    if (std::max(bytes, align) > pages_.total_bytes() ||
+        posix_memalign(&start, std::max<uint64_t>(align, sizeof start), bytes) != 0)
+      fail(GOV_ERROR_OUT_OF_MEMORY, "the C library has no %" PRIu64 " bytes aligned to %" PRIu64,
+           bytes, align);
+    return as_address(start);
+  }
+
+  void free_alone(uint64_t address) override { std::free(as_pointer(address)); }
 
   StreamHandle create_stream() override {
     auto stream = std::make_unique<Stream>();
