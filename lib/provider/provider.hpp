@@ -88,6 +88,8 @@ public:
   void require_live(const gov_buffer &buffer) { lock_live(buffer); }
   void deallocate(const gov_buffer &buffer, Stream *stream);
   void deallocate_sync(const gov_buffer &buffer);
+  [[nodiscard]] bool is_isolating() const { return injected_.is_isolating(); }
+  void await_releases() noexcept; // of the frees so far, where waiting is allowed
 
   void wait_idle(uint64_t timeout_ns);
   uint64_t trim(uint64_t keep);
