@@ -14,6 +14,16 @@ namespace {
   out = provider.allocate(request);
 }
 
+// So that a memory checker sees the release before any work that is queued after the free. This may
+// be the last buffer, which alone keeps the provider alive.
+template <class Free>
+[[gnu::noinline]] void free_in_general(Provider &provider, Free free) {
+  const Ref<Provider> isolating = share(provider.is_isolating() ? &provider : nullptr);
+  free();
+  if (isolating)
+    isolating->await_releases();
+}
+
 } // namespace
 
 [[gnu::flatten]] gov_status gov_provider_allocate(gov_provider *provider, size_t bytes,
@@ -81,14 +91,17 @@ gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buf
     const gov_buffer &freed = required(buffer, "buffer");
     Stream *on = unwrap_optional(stream);
     if (!on || !self.try_deallocate(freed, *on)) [[unlikely]]
-      self.deallocate(freed, on);
+      free_in_general(self, [&] { self.deallocate(freed, on); });
   });
 }
 
 gov_status gov_provider_deallocate_sync(gov_provider *provider, const gov_buffer *buffer,
                                         gov_error *error) {
-  return guard_free(__func__, error,
-                    [&] { unwrap(provider).deallocate_sync(required(buffer, "buffer")); });
+  return guard_free(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    const gov_buffer &freed = required(buffer, "buffer");
+    free_in_general(self, [&] { self.deallocate_sync(freed); });
+  });
 }
 
 gov_status gov_buffer_find(gov_address address, gov_buffer *out, gov_provider **provider,

@@ -229,6 +229,20 @@ void Provider::release_to_allocator() {
   }
 }
 
+// A capture can keep a fence from being recorded, and the time-out spares a caller whose own next
+// call is what a stream waits for.
+void Provider::await_releases() noexcept {
+  if (process::in_host_function() || worker_.is_this_thread())
+    return;
+  const uint64_t ticket = queue_.next_ticket();
+  succeeds([&] {
+    for (Deadline deadline(GOV_DEFAULT_TIMEOUT_NS);
+         queue_.survey().oldest_pending < ticket && !device_.is_lost() && !process::is_over() &&
+         !registry::any_capturing(id_) && deadline.pause();) {
+    }
+  });
+}
+
 Worker::Next Provider::work() {
   bool more = !finish_chores();
   more = regions_.retire() || more;

@@ -39,6 +39,21 @@ void Provider::configure(std::string_view text) {
                                                     static_cast<long double>(pages_.free_bytes())));
   {
     const std::scoped_lock lock(settings_mutex_);
+    // Keeps a first allocation from beginning between the check and the change.
+    const std::scoped_lock unserved(mutex_);
+    const bool toggles = wanted.isolate && *wanted.isolate != is_isolating();
+    if (toggles)
+      for_setting("isolate", [&] {
+        require_open();
+        if (pinned_ || (injected_.is_installed() && !is_isolating()))
+          fail(GOV_ERROR_UNSUPPORTED,
+               "it stands in for the arena's device memory, and this "
+               "provider %s",
+               pinned_ ? "is pinned" : "has an injected allocator");
+        if (served_ || admitted_ != 0)
+          fail(GOV_ERROR_ALREADY_SERVING,
+               "the provider has served memory; set it before the first allocation");
+      });
     const std::string report_path = wanted.oom_report.value_or(refusal_path_);
     if (!report_path.empty() && report_path == wanted.trace.value_or(trace_.path()))
       fail(GOV_ERROR_INVALID_ARGUMENT, "the settings `trace` and `oom_report` name the same file");
@@ -51,9 +66,8 @@ void Provider::configure(std::string_view text) {
       refusal_path_.swap(*wanted.oom_report);
     if (wanted.limit)
       budget_.set_limit(wanted.limit->bytes);
-  }
-  {
-    const std::scoped_lock lock(mutex_);
+    if (toggles)
+      injected_.install(*wanted.isolate ? injected_.isolating() : Injected::Allocator{});
     update_warm();
   }
   shed_overdrafts(budget_);
@@ -63,7 +77,8 @@ std::string Provider::settings() {
   const std::scoped_lock lock(settings_mutex_);
   return "limit=" + Settings::format_size(budget_.limit()) +
          ",trace=" + Settings::format_path(trace_.path()) +
-         ",oom_report=" + Settings::format_path(refusal_path_);
+         ",oom_report=" + Settings::format_path(refusal_path_) +
+         ",isolate=" + (is_isolating() ? "on" : "off");
 }
 
 } // namespace gov

@@ -137,6 +137,15 @@ Settings::Limit parse_limit(const Pair &pair) {
   return {static_cast<uint64_t>(bytes), 0};
 }
 
+bool parse_switch(const Pair &pair) {
+  const std::string word = lowered(trimmed(pair.value));
+  if (word == "on" || word == "1" || word == "true")
+    return true;
+  if (word != "off" && word != "0" && word != "false" && word != "none")
+    pair.refuse_value("is neither on nor off");
+  return false;
+}
+
 std::string parse_path(const Pair &pair, uint32_t ordinal) {
   if (pair.is_none())
     return {};
@@ -178,8 +187,10 @@ Settings Settings::parse(std::string_view text, uint32_t ordinal) {
       set(settings.trace, parse_path(pair, ordinal));
     else if (pair.key == "oom_report")
       set(settings.oom_report, parse_path(pair, ordinal));
+    else if (pair.key == "isolate")
+      set(settings.isolate, parse_switch(pair));
     else
-      pair.refuse("is unknown; there are limit, trace and oom_report");
+      pair.refuse("is unknown; there are limit, trace, oom_report and isolate");
   }
   return settings;
 }

@@ -17,6 +17,7 @@ struct Settings {
   // Absolute, or empty for none.
   std::optional<std::string> trace;
   std::optional<std::string> oom_report;
+  std::optional<bool> isolate;
 
   static Settings parse(std::string_view text, uint32_t ordinal);
   // As parse() takes them back.

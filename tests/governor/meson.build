@@ -5,6 +5,7 @@ endif
 
 governor_tests = executable('test-governor',
   'budgets.c',
+  'isolation.c',
   'leases.c',
   'readers.cpp',
   'reclaimers.c',

@@ -59,6 +59,8 @@ TEST(HOST, a_misread_setting_is_named_and_nothing_is_applied) {
       {"limit=1GiB trace=a.csv", "put a comma"},
       {"limit=1GiB,LIMIT=2GiB", "`limit` is given twice"},
       {"=1", "no key"},
+      {"limit=2GiB,isolate=maybe", "`isolate` is `maybe`, which is neither"},
+      {"isolate=on,trace=/nonexistent/run.csv", "`trace`"},
       {"trace='a.csv", "`trace` has a quote"},
       {"limit=2GiB,trace=/nonexistent/run.csv", "`trace`: opening /nonexistent/run.csv"},
       {"limit=2GiB,oom_report=/nonexistent/oom.json", "`oom_report`"},
@@ -66,7 +68,7 @@ TEST(HOST, a_misread_setting_is_named_and_nothing_is_applied) {
       {"trace=/tmp/same,oom_report=/tmp/same", "same file"}};
   for (size_t i = 0; i < COUNT(cases); ++i) {
     REFUSED(INVALID_ARGUMENT, cases[i][1], gov_provider_configure(provider, cases[i][0], &error));
-    SAME(settings_of(provider), "limit=1MiB,trace=none,oom_report=none");
+    SAME(settings_of(provider), "limit=1MiB,trace=none,oom_report=none,isolate=off");
   }
 }
 
@@ -81,7 +83,8 @@ TEST(HOST, settings_are_read_back_in_a_form_that_applies_again) {
                  path);
   OK(gov_provider_configure(provider, text, &error));
   (void)snprintf(expected, sizeof expected,
-                 "limit=1536MiB,trace=\"%.*sa, \"\"b\"\" %d-0 100%%%%.csv\",oom_report=/tmp/x",
+                 "limit=1536MiB,trace=\"%.*sa, \"\"b\"\" %d-0 100%%%%.csv\",oom_report=/tmp/x"
+                 ",isolate=off",
                  folder, path, (int)getpid());
   SAME(settings_of(provider), expected);
   deallocate(provider, allocate(provider, 1, NULL), NULL);

@@ -46,3 +46,14 @@ if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_opti
     suite: ['stress', 'fake'],
     timeout: 900)
 endif
+
+misuse_program = executable('misuse', 'misuse.c', link_with: stress_work, dependencies: support_dep)
+foreach device : ['fake', 'cuda'] + (get_option('b_sanitize').contains('address') ? ['host'] : [])
+  test('memory-checker-' + device, find_program('python3'),
+    args: [files('checker.py'), misuse_program],
+    env: test_devices[device],
+    depends: test_drivers[device],
+    suite: ['stress', device],
+    is_parallel: device != 'cuda',
+    timeout: 300)
+endforeach
