@@ -32,9 +32,11 @@ command_test() {
 # run_sanitized NAME SANITIZERS SUITE
 run_sanitized() {
   local folder=$build-$1
-  # Reports need only line tables, and full debug information is slow to make for this code.
+  # Reports need only line tables. With -Og, and with checks that cannot return, the instrumented
+  # code compiles in a third of the time.
+  local flags='-g1 -fno-sanitize-recover=all'
   GOV_UNITY=${GOV_UNITY:-on} configure "$folder" "-Db_sanitize=$2" -Db_lundef=false \
-    -Doptimization=1 -Ddebug=false -Dc_args=-g1 -Dcpp_args=-g1
+    -Doptimization=g -Ddebug=false "-Dc_args=$flags" "-Dcpp_args=$flags"
   # The sanitizers of GCC 13 and earlier fail at random under the wider address randomisation of
   # newer kernels. A container may forbid turning it off.
   if setarch -R true 2>/dev/null; then
