@@ -39,6 +39,11 @@ ptx_template = files('lib/device/cuda/ptx.inc.in')
 # For targets whose sources cannot share a translation unit, so that -Dunity=on builds everything.
 no_unity = ['unity=off']
 
+# For targets whose speed does not matter. A unity build is made to be quick from nothing, so there
+# they also go without debug information.
+no_debug_in_unity = get_option('unity') == 'on' ? ['debug=false'] : []
+untimed = ['optimization=0'] + no_debug_in_unity
+
 subdir('lib')
 if meson.is_subproject()
   subdir_done()

@@ -14,6 +14,10 @@ test_devices = {
 # Meson puts a library that a test depends on into its search path, so only these may name the fake.
 test_drivers = {'host': [], 'fake': [fake_driver], 'cuda': []}
 
+# A suite adds an entry here for each program that runs once on each device. The loop at the end
+# shows the keys.
+device_tests = []
+
 subdir('support')
 subdir('unit')
 subdir('conformance')
@@ -30,11 +34,20 @@ subdir('install')
 subdir('rust')
 subdir('python')
 subdir('onnxruntime')
-# The command starts no thread of its own.
-if get_option('b_sanitize') != 'thread'
-  subdir('command')
-  subdir('page')
-endif
-if get_option('b_sanitize') == 'none'
-  subdir('bench')
-endif
+subdir('command')
+subdir('page')
+subdir('bench')
+
+foreach entry : device_tests
+  foreach device : entry.get('devices', test_devices.keys())
+    in_device_suite = device in entry.get('device_suites', [device])
+    test(entry['name'] + '-' + device, entry['program'],
+      args: entry.get('args', []),
+      env: test_devices[device],
+      depends: [entry.get('depends', []), test_drivers[device]],
+      suite: [entry['suite'], in_device_suite ? device : []],
+      is_parallel: device != 'cuda',
+      priority: entry.get('priority', 0),
+      timeout: entry.get('timeout', 300))
+  endforeach
+endforeach

@@ -12,14 +12,12 @@ dlopen_tests = executable('test-dlopen', 'example.c', 'loader.c', 'unload.c', '.
   override_options: no_unity,
   dependencies: [cmocka_dep, threads_dep, dl_dep])
 
-foreach device, environment : test_devices
-  test('dlopen-' + device, dlopen_tests,
-    env: environment,
-    depends: [gov_lib, dlopen_example, next_major, test_drivers[device]],
-    suite: ['abi', device],
-    is_parallel: device != 'cuda',
-    timeout: 300)
-endforeach
+device_tests += {
+  'name': 'dlopen',
+  'program': dlopen_tests,
+  'suite': 'abi',
+  'depends': [gov_lib, dlopen_example, next_major],
+}
 
 # The client that the next baseline will copy.
 test('abi-client', executable('abi-client', '../../abi/client.c', dependencies: gov_dep),

@@ -1,4 +1,4 @@
-// cmocka for C++. Include it last: its macros take common names, such as `fail`.
+// cmocka for C++.
 #pragma once
 
 #include <csetjmp>
@@ -10,6 +10,8 @@
 extern "C" {
 #include <cmocka.h>
 }
+// The standard streams have a member of this name, and may be included later.
+#undef fail
 
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 

@@ -4,7 +4,6 @@ endif
 
 lossy_command = executable('gov-lossy', 'lossy.c',
   objects: gov_command.extract_all_objects(recursive: false),
-  link_with: command_drawings,
   dependencies: gov_command_parts_dep)
 
 # The paths are compiled in because the device environments are shared with the other suites.
@@ -29,7 +28,7 @@ command_tests = executable('test-command',
   'trace.cpp',
   'verifier.cpp',
   cpp_args: command_test_args,
-  override_options: no_unity + ['optimization=0'],
+  override_options: untimed,
   dependencies: [gov_command_parts_dep, cmocka_dep])
 
 test('command-input', command_tests,
@@ -45,13 +44,11 @@ test('command-plan', command_tests,
   suite: ['plan', 'command', 'host'],
   timeout: 120)
 
-foreach device, environment : test_devices
-  test('command-replay-' + device, command_tests,
-    args: 'replay',
-    env: environment,
-    depends: [gov_command, lossy_command, test_drivers[device]],
-    suite: ['command', device],
-    is_parallel: device != 'cuda',
-    priority: 10,
-    timeout: 300)
-endforeach
+device_tests += {
+  'name': 'command-replay',
+  'program': command_tests,
+  'suite': 'command',
+  'args': 'replay',
+  'depends': [gov_command, lossy_command],
+  'priority': 10,
+}

@@ -98,7 +98,7 @@ void odd_files_succeed_with_a_warning(void **) {
   assert_contains(never.errors, ":3: lower equals upper");
 }
 
-void bad_arguments_give_status_2(void **) {
+void bad_plan_arguments_give_status_2(void **) {
   const std::string table = table_of("a,0,1,8\n");
   for (const char *align : {"0", "3", "-4", "x"})
     assert_refused(plan(table, {"--align", align}), "--align \"");
@@ -166,7 +166,7 @@ int run_plan_tests() {
       cmocka_unit_test(a_spreadsheets_file_gives_the_same_layout),
       cmocka_unit_test(a_bad_row_is_named_with_its_line_and_cause),
       cmocka_unit_test(odd_files_succeed_with_a_warning),
-      cmocka_unit_test(bad_arguments_give_status_2),
+      cmocka_unit_test(bad_plan_arguments_give_status_2),
       cmocka_unit_test(a_picture_that_cannot_be_written_gives_status_3),
       cmocka_unit_test(ids_stay_text_in_json_and_in_the_picture),
       cmocka_unit_test(the_picture_has_time_across_and_offsets_upwards),

@@ -3,10 +3,9 @@ conformance_tests = executable('test-conformance', 'capture.c', 'memory.c', 'pin
   override_options: no_unity,
   dependencies: support_dep)
 
-foreach device : ['fake', 'cuda']
-  test('conformance-' + device, conformance_tests,
-    env: test_devices[device],
-    depends: test_drivers[device],
-    suite: ['conformance', device],
-    timeout: 120)
-endforeach
+device_tests += {
+  'name': 'conformance',
+  'program': conformance_tests,
+  'suite': 'conformance',
+  'devices': ['fake', 'cuda'],
+}

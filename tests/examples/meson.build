@@ -5,10 +5,9 @@ example_tests = executable('test-examples', 'examples.c',
   ],
   dependencies: support_dep)
 
-foreach device, environment : test_devices
-  test('examples-' + device, example_tests,
-    env: environment,
-    depends: [first_example, eager_example, batch_example, serve_example, encoder_example,
-      test_drivers[device]],
-    suite: ['examples', device])
-endforeach
+device_tests += {
+  'name': 'examples',
+  'program': example_tests,
+  'suite': 'examples',
+  'depends': [first_example, eager_example, batch_example, serve_example, encoder_example],
+}

@@ -4,16 +4,16 @@ if get_option('b_sanitize') != 'none'
 endif
 
 # These are in no device's suite, so that those need no Go. `run` builds what it runs.
-foreach device, environment : test_devices
-  foreach part : ['tests', 'programs']
-    test('go-@0@-@1@'.format(part, device), find_program('run'),
-      args: [meson.project_build_root(), part],
-      env: environment,
-      depends: [gov_lib, test_drivers[device]],
-      suite: 'go',
-      is_parallel: device != 'cuda',
-      timeout: 600)
-  endforeach
+foreach part : ['tests', 'programs']
+  device_tests += {
+    'name': 'go-' + part,
+    'program': find_program('run'),
+    'suite': 'go',
+    'args': [meson.project_build_root(), part],
+    'depends': gov_lib,
+    'device_suites': [],
+    'timeout': 600,
+  }
 endforeach
 
 test('go-coverage', find_program('python3'), args: ['-B', files('test_coverage.py')], suite: 'go')

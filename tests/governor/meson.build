@@ -18,14 +18,7 @@ governor_tests = executable('test-governor',
   'storm.c',
   'traces.c',
   'waiters.c',
-  override_options: no_unity + ['optimization=0'],
+  override_options: no_unity + untimed,
   dependencies: [support_dep, gov_command_parts_dep])
 
-foreach device, environment : test_devices
-  test('governor-' + device, governor_tests,
-    env: environment,
-    depends: test_drivers[device],
-    suite: ['governor', device],
-    is_parallel: device != 'cuda',
-    timeout: 300)
-endforeach
+device_tests += {'name': 'governor', 'program': governor_tests, 'suite': 'governor'}

@@ -18,7 +18,7 @@ if ort_dep.found()
   test('onnxruntime', executable('test-onnxruntime', 'session.cpp',
       include_directories: include_directories('../../examples/onnxruntime'),
       dependencies: [gov_dep, cmocka_dep, threads_dep, ort_dep],
-      override_options: ['optimization=0'],
+      override_options: untimed,
       build_by_default: false),
     suite: 'python',
     timeout: 120)

@@ -14,12 +14,5 @@ plan_programs = {
 }
 
 foreach name, program : plan_programs
-  foreach device, environment : test_devices
-    test(name + '-' + device, program,
-      env: environment,
-      depends: test_drivers[device],
-      suite: ['plan', device],
-      is_parallel: device != 'cuda',
-      timeout: 300)
-  endforeach
+  device_tests += {'name': name, 'program': program, 'suite': 'plan'}
 endforeach

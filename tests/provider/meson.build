@@ -18,12 +18,5 @@ provider_programs = {
 }
 
 foreach name, program : provider_programs
-  foreach device, environment : test_devices
-    test(name + '-' + device, program,
-      env: environment,
-      depends: test_drivers[device],
-      suite: ['provider', device],
-      is_parallel: device != 'cuda',
-      timeout: 300)
-  endforeach
+  device_tests += {'name': name, 'program': program, 'suite': 'provider'}
 endforeach

@@ -7,15 +7,13 @@ python_catcher = shared_module('catcher', 'catcher.cpp')
 python_arguments = [gov_lib, gov_python_lib, python_catcher]
 
 # Only the GPU's are in their device's suite, so that the others' need no pytest.
-foreach device, environment : test_devices
-  test('python-' + device, find_program('run'),
-    args: [python_arguments, '--ignore=test_frameworks.py'],
-    env: environment,
-    depends: test_drivers[device],
-    suite: device == 'cuda' ? ['python', device] : 'python',
-    is_parallel: device != 'cuda',
-    timeout: 120)
-endforeach
+device_tests += {
+  'name': 'python',
+  'program': find_program('run'),
+  'suite': 'python',
+  'args': [python_arguments, '--ignore=test_frameworks.py'],
+  'device_suites': ['cuda'],
+}
 
 # In a process of its own, since PyTorch takes an allocator only before its first use of the GPU.
 if is_variable('gov_command')

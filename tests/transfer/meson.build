@@ -14,12 +14,5 @@ transfer_programs = {
 }
 
 foreach name, program : transfer_programs
-  foreach device, environment : test_devices
-    test(name + '-' + device, program,
-      env: environment,
-      depends: test_drivers[device],
-      suite: ['transfer', device],
-      is_parallel: device != 'cuda',
-      timeout: 300)
-  endforeach
+  device_tests += {'name': name, 'program': program, 'suite': 'transfer'}
 endforeach

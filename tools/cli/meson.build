@@ -1,10 +1,7 @@
-# Apart from input/trace.cpp, with which it cannot share a unity build's translation unit.
-buffers_reader = static_library('gov-command-buffers', 'input/buffers.cpp',
-  dependencies: [gov_dep, command_deps])
-
 # The readers and the replay loop, which the tests and the benchmark link too.
 command_parts = static_library('gov-command-parts',
   'device.cpp',
+  'input/buffers.cpp',
   'input/cells.cpp',
   'input/lines.cpp',
   'input/numbers.cpp',
@@ -15,7 +12,6 @@ command_parts = static_library('gov-command-parts',
   'replay/replay.cpp',
   'replay/verifier.cpp',
   'text.cpp',
-  link_whole: buffers_reader,
   dependencies: [gov_dep, command_deps])
 
 gov_command_parts_dep = declare_dependency(
@@ -33,11 +29,6 @@ if fs.is_absolute(get_option('bindir'))
   command_rpath = get_option('prefix') / get_option('libdir')
 endif
 
-# Apart from output/svg.cpp and each other, for the same reason.
-command_drawings = static_library('gov-command-drawings', 'page/chart.cpp', 'page/map.cpp',
-  dependencies: gov_command_parts_dep,
-  override_options: no_unity + ['optimization=0'])
-
 # Nothing here is timed, and optimising CLI11 takes several times as long as compiling it.
 gov_command = executable('gov',
   'commands.cpp',
@@ -47,12 +38,13 @@ gov_command = executable('gov',
   'output/progress.cpp',
   'output/svg.cpp',
   'output/tables.cpp',
+  'page/chart.cpp',
+  'page/map.cpp',
   'page/page.cpp',
   'page/refusal.cpp',
   'replay/history.cpp',
-  link_with: command_drawings,
   cpp_args: '-DGOV_COMMAND_VERSION="@0@"'.format(meson.project_version()),
   dependencies: gov_command_parts_dep,
-  override_options: ['optimization=0'],
+  override_options: untimed,
   install: true,
   install_rpath: command_rpath)

@@ -10,7 +10,7 @@
 namespace gov::cli {
 namespace {
 
-enum Field : std::uint8_t { id, lower, upper, size, alignment };
+enum BufferField : std::uint8_t { id, lower, upper, buffer_size, alignment };
 
 // There is no "end", since other tools' files use that name for the last time that is still live.
 std::vector<Column> buffer_columns() {
@@ -46,7 +46,7 @@ gov_layout_item read_item(const TableReader &table, std::uint64_t align) {
   const std::uint64_t own = table.text(alignment).empty() ? 0 : table.whole_number(alignment);
   if (own != 0 && !std::has_single_bit(own))
     table.fail(alignment, "is not a power of two");
-  return {table.whole_number(size), std::max(own, align), begin, end};
+  return {table.whole_number(buffer_size), std::max(own, align), begin, end};
 }
 
 } // namespace
@@ -68,7 +68,7 @@ Buffers read_buffers(const std::string &path, std::uint64_t align) {
     sizes += item.bytes;
     paddings += item.align - 1;
     if (item.bytes > GOV_LAYOUT_MAX_BYTES || sizes + paddings > GOV_LAYOUT_MAX_BYTES)
-      table.fail(size, "takes the sum of sizes and alignments past 2^60 bytes");
+      table.fail(buffer_size, "takes the sum of sizes and alignments past 2^60 bytes");
     if (item.begin == item.end)
       buffers.never_live_lines.push_back(table.line());
     buffers.ids.push_back(entry->first);

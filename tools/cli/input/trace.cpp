@@ -13,7 +13,7 @@
 namespace gov::cli {
 namespace {
 
-enum Field : std::uint8_t { action, pointer, size, stream, time, tag };
+enum TraceField : std::uint8_t { action, pointer, size, stream, time, tag };
 
 std::vector<Column> trace_columns(bool with_notes) {
   std::vector<Column> columns{

@@ -39,12 +39,12 @@ std::string attribute(const char *name, double value) {
   return concat(' ', name, "=\"", format_fixed(value, 3), '"');
 }
 
-std::string label(double x, double y, const char *style, std::string_view text) {
+std::string text_element(double x, double y, const char *style, std::string_view text) {
   return concat("<text", attribute("x", x), attribute("y", y), ' ', style, '>', escape(text),
                 "</text>\n");
 }
 
-std::string line(double x1, double y1, double x2, double y2, const char *style) {
+std::string line_element(double x1, double y1, double x2, double y2, const char *style) {
   return concat("<line", attribute("x1", x1), attribute("y1", y1), attribute("x2", x2),
                 attribute("y2", y2), ' ', style, "/>\n");
 }
@@ -65,16 +65,16 @@ public:
                       R"(viewBox="0 0 1200 720" font-family="sans-serif" font-size="12">)"
                       "\n<rect width=\"1200\" height=\"720\" fill=\"white\"/>\n";
     const gov_layout_result &result = plan_.result;
-    out += label(left, 26, R"(font-size="16")", buffers_.name);
-    out += label(left, 48, R"(fill="#444")",
-                 concat("Buffers: ", format_count(buffers_.items.size()),
-                        ". Arena: ", format_count(result.arena_bytes),
-                        " bytes. Lower bound (dashed): ", format_count(result.lower_bound_bytes),
-                        " bytes."));
+    out += text_element(left, 26, R"(font-size="16")", buffers_.name);
+    out += text_element(left, 48, R"(fill="#444")",
+                        concat("Buffers: ", format_count(buffers_.items.size()), ". Arena: ",
+                               format_count(result.arena_bytes), " bytes. Lower bound (dashed): ",
+                               format_count(result.lower_bound_bytes), " bytes."));
     for (std::size_t i = 0; i < buffers_.items.size(); ++i)
       out += box(i);
     const double bound = y(result.lower_bound_bytes);
-    out += line(left, bound, left + width, bound, R"(stroke="#c00" stroke-dasharray="6 4")");
+    out +=
+        line_element(left, bound, left + width, bound, R"(stroke="#c00" stroke-dasharray="6 4")");
     return out + axes() + "</svg>\n";
   }
 
@@ -95,26 +95,26 @@ private:
         escape(id), ": ", format_count(bytes), " bytes at ", format_count(offset), ", from ", begin,
         " to ", end, "</title></rect>\n");
     if (high >= 11 && wide >= 7 * static_cast<double>(id.size()) + 2)
-      out += label(x(begin) + wide / 2, y(offset) - high / 2 + 3.5,
-                   R"(text-anchor="middle" font-size="10" pointer-events="none")", id);
+      out += text_element(x(begin) + wide / 2, y(offset) - high / 2 + 3.5,
+                          R"(text-anchor="middle" font-size="10" pointer-events="none")", id);
     return out;
   }
 
   std::string axes() const {
     constexpr const char *ink = R"(stroke="#333")";
     constexpr double bottom = top + height;
-    std::string out = line(left, top, left, bottom, ink);
-    out += line(left, bottom, left + width, bottom, ink);
+    std::string out = line_element(left, top, left, bottom, ink);
+    out += line_element(left, bottom, left + width, bottom, ink);
     for (const std::uint64_t offset : bytes_.ticks(2)) {
-      out += line(left - 5, y(offset), left, y(offset), ink);
-      out += label(left - 8, y(offset) + 4, R"(text-anchor="end")", format_bytes(offset));
+      out += line_element(left - 5, y(offset), left, y(offset), ink);
+      out += text_element(left - 8, y(offset) + 4, R"(text-anchor="end")", format_bytes(offset));
     }
     for (const std::uint64_t time : time_.ticks(10)) {
-      out += line(x(time), bottom, x(time), bottom + 5, ink);
-      out += label(x(time), bottom + 20, R"(text-anchor="middle")", format_count(time));
+      out += line_element(x(time), bottom, x(time), bottom + 5, ink);
+      out += text_element(x(time), bottom + 20, R"(text-anchor="middle")", format_count(time));
     }
-    out += label(left - 8, top - 16, R"(text-anchor="end")", "offset");
-    return out + label(left + width / 2, bottom + 42, R"(text-anchor="middle")", "time");
+    out += text_element(left - 8, top - 16, R"(text-anchor="end")", "offset");
+    return out + text_element(left + width / 2, bottom + 42, R"(text-anchor="middle")", "time");
   }
 
   const Buffers &buffers_;

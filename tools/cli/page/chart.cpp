@@ -11,7 +11,7 @@ namespace {
 
 using namespace svg;
 
-constexpr double width = history_columns;
+constexpr double chart_width = history_columns;
 
 class Chart {
 public:
@@ -32,10 +32,10 @@ public:
     out += R"(<path class="area live" d=")" + steps(&Column::least_live) + floor;
     out += R"(<path class="curve committed" d=")" + steps(&Column::committed) + "\"/>\n";
     if (shows_limit_)
-      out += line(0, y(history_.limit), width, y(history_.limit), "bad dashed");
+      out += line(0, y(history_.limit), chart_width, y(history_.limit), "bad dashed");
     const double moment = static_cast<double>(history_.moment_column) + 0.5;
     out += line(moment, -8, moment, height, "committed dashed");
-    out += label(std::clamp(moment, 40.0, width - 30), -13, "middle",
+    out += label(std::clamp(moment, 40.0, chart_width - 30), -13, "middle",
                  history_.refusals != 0 ? "first refusal" : "peak");
     return legend() + drawing("-84 -28 1080 292", "Live and committed bytes over time",
                               out + marks() + probes());
@@ -67,11 +67,11 @@ private:
   std::string axes() const {
     std::string out;
     for (const std::uint64_t bytes : bytes_.ticks(2))
-      out += line(0, y(bytes), width, y(bytes), "grid") +
+      out += line(0, y(bytes), chart_width, y(bytes), "grid") +
              label(-8, y(bytes) + 4, "end", format_bytes(bytes));
     const Axis time{0, history_.span};
     for (const std::uint64_t tick : time.ticks(10))
-      out += label(width * time.share(tick), height + 26, "middle", when(tick));
+      out += label(chart_width * time.share(tick), height + 26, "middle", when(tick));
     return out;
   }
 

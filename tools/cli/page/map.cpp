@@ -12,7 +12,7 @@ namespace {
 using namespace svg;
 
 constexpr std::size_t coloured_tags = 8;
-constexpr double width = 960;
+constexpr double map_width = 960;
 
 // The runs side by side, wrapped like text.
 class AddressMap {
@@ -51,7 +51,7 @@ private:
   };
 
   double extent(const Run &run) const {
-    return static_cast<double>(run.bytes) / total_ * rows * width;
+    return static_cast<double>(run.bytes) / total_ * rows * map_width;
   }
 
   Look look(Run::State state, std::uint32_t tag) const {
@@ -98,7 +98,7 @@ private:
   void lay(double wide, std::uint64_t address, std::uint64_t bytes, const std::string &colour,
            const std::string &tooltip) {
     for (double left = wide; left > 0;) {
-      if (x_ >= width && row_ + 1 < rows) {
+      if (x_ >= map_width && row_ + 1 < rows) {
         x_ = 0;
         ++row_;
       }
@@ -107,11 +107,11 @@ private:
             static_cast<std::uint64_t>(std::round((1 - left / wide) * static_cast<double>(bytes)));
         out_ += label(-8, row_ * pitch + 14, "end", format_address(address + done));
       }
-      const bool wraps = left > width - x_ && row_ + 1 < rows;
-      const double part = wraps ? width - x_ : left;
+      const bool wraps = left > map_width - x_ && row_ + 1 < rows;
+      const double part = wraps ? map_width - x_ : left;
       out_ += box(x_, row_ * pitch, part > 2 * narrowest ? part - 0.7 : part, pitch - 4, colour,
                   tooltip);
-      x_ = wraps ? width : x_ + part;
+      x_ = wraps ? map_width : x_ + part;
       left -= part;
     }
   }
