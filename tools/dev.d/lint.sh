@@ -45,8 +45,9 @@ lint_c() {
   fi
   GOV_UNITY=off configure "$folder"
   ninja -C "$folder" build.ninja >/dev/null || status=1
-  python3 tools/dev.d/tidy.py --jobs "$jobs" "$venv/bin/clang-tidy" "$folder" "${c_files[@]}" ||
-    status=1
+  # The program itself, since the one in bin/ starts Python first.
+  local tidy=("$venv"/lib/*/site-packages/clang_tidy/data/bin/clang-tidy)
+  python3 tools/dev.d/tidy.py --jobs "$jobs" "${tidy[0]}" "$folder" "${c_files[@]}" || status=1
   return "$status"
 }
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 # Meson leaves these out on a machine without the peer's headers.
@@ -15,43 +16,56 @@ OPTIONAL = {
     Path("tests/bench/workers/rmm.cpp"): "RMM",
 }
 
+Commands = dict[Path, dict[str, str]]
 
-def first_commands(build: Path) -> dict[Path, dict[str, str]]:
+
+def first_commands(build: Path) -> Commands:
     """clang-tidy would check a source again for every target that compiles it."""
-    commands: dict[Path, dict[str, str]] = {}
+    commands: Commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         commands.setdefault(Path(entry["directory"], entry["file"]).resolve(), entry)
     return commands
 
 
-def unite(sources: list[Path], commands: dict[Path, dict[str, str]], folder: Path) -> list[Path]:
-    """Joins the sources of each folder of lib/, so that the headers are parsed once for them all.
+def group(sources: list[Path], commands: Commands) -> list[list[Path]]:
+    """The C++ sources that share a target and a folder, and each C source alone: longest first."""
+    groups: dict[tuple[str, Path], list[Path]] = {}
+    for source in sources:
+        target = commands[source.resolve()]["output"].partition(".p/")[0]
+        key = (target, source.parent if source.suffix == ".cpp" else source)
+        groups.setdefault(key, []).append(source)
+
+    def cost(members: list[Path]) -> tuple[bool, int]:
+        return members[0].suffix == ".cpp", sum(each.stat().st_size for each in members)
+
+    return sorted(groups.values(), key=cost, reverse=True)
+
+
+def unite(members: list[Path], commands: Commands, folder: Path) -> Path:
+    """One source for them all, so that their headers are parsed once.
 
     Clang's analyser treats what a file named UnifiedSource includes as main files.
     """
-    groups: dict[Path, list[Path]] = {}
-    for source in sources:
-        groups.setdefault(source.parent if source.parts[0] == "lib" else source, []).append(source)
-    units = []
-    for members in sorted(groups.values(), key=len, reverse=True):
-        if len(members) == 1:
-            units.append(members[0])
-            continue
-        unit = folder / f"UnifiedSource{len(units)}.cpp"
-        allowed = "// NOLINT(bugprone-suspicious-include)"
-        unit.write_text("".join(f'#include "{each.resolve()}" {allowed}\n' for each in members))
-        like = commands[members[0].resolve()]
-        command = like["command"].replace(f"-c {like['file']}", f"-c {unit}")
-        commands[unit] = like | {"command": command, "file": str(unit)}
-        units.append(unit)
-    return units
+    if len(members) == 1:
+        return members[0]
+    unit = folder / f"UnifiedSource{len(commands)}.cpp"
+    allowed = "// NOLINT(bugprone-suspicious-include)"
+    unit.write_text("".join(f'#include "{each.resolve()}" {allowed}\n' for each in members))
+    like = commands[members[0].resolve()]
+    command = like["command"].replace(f"-c {like['file']}", f"-c {unit}")
+    commands[unit] = like | {"command": command, "file": str(unit)}
+    return unit
 
 
-def check(program: str, database: str, source: Path) -> bool:
+def check(program: str, database: str, unit: Path, members: list[Path]) -> bool:
     # The commands are GCC's, and may name warnings that Clang lacks.
     options = ["--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option"]
     options.append("--config-file=.clang-tidy")
-    done = subprocess.run([program, *options, source], capture_output=True, text=True, check=False)
+    done = subprocess.run([program, *options, unit], capture_output=True, text=True, check=False)
+    if len(members) > 1 and "[clang-diagnostic-error]" in done.stdout:
+        print(f"{members[0].parent} does not compile as one file, so each is checked", flush=True)
+        clean = [check(program, database, each, [each]) for each in members]
+        return all(clean)
     if done.returncode != 0:
         print(done.stdout or done.stderr, end="", flush=True)
     return done.returncode == 0
@@ -79,9 +93,10 @@ def main() -> int:
 
     print(f"==> clang-tidy: {len(sources)} files", flush=True)
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(arguments.jobs) as pool:
-        units = unite(sources, commands, Path(database))
+        groups = group(sources, commands)
+        units = [unite(members, commands, Path(database)) for members in groups]
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
-        clean = list(pool.map(lambda source: check(arguments.program, database, source), units))
+        clean = list(pool.map(partial(check, arguments.program, database), units, groups))
     return 0 if all_built and all(clean) else 1
 
 
