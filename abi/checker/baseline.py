@@ -27,6 +27,12 @@ def stub_source(headers: Headers) -> str:
     return headers.source + "".join(bodies)
 
 
+def exports_only() -> list[str]:
+    """Spares abidiff reading the library's own types, most of its work. Version 2.0 cannot."""
+    option = "--exported-interfaces-only"
+    return [option] if option in attempt("abidiff", "--help").stdout else []
+
+
 class Baseline:
     """Builds the release's stub library and its client in `scratch`."""
 
@@ -61,7 +67,7 @@ class Baseline:
         suppressions.write_text("".join(rules))
         done = attempt(
             *("abidiff", "--no-default-suppression", "--no-added-syms", "--fail-no-debug-info"),
-            *("--suppressions", suppressions, "--drop-private-types"),
+            *("--suppressions", suppressions, "--drop-private-types", *exports_only()),
             *("--headers-dir1", self.headers.include, "--headers-dir2", headers.include),
             *(self.stub, library),
         )

@@ -1,7 +1,11 @@
 """Each kind of break is found, by each comparison that can see it, and additions pass."""
 
+import tempfile
+from functools import cache
+from pathlib import Path
+
 from checker.baseline import Baseline
-from checker.facts import measure
+from checker.facts import Facts, measure
 from checker.headers import Headers
 from checker.library import read_exports
 from planting import LIBRARY, ROOT, Edit, Planting, declare
@@ -13,12 +17,17 @@ NO_DEVICE_SLOT = [
 SHORTER_STATS = ("stats.h", r"(?s)uint64_t releases_completed;.*?(} gov_stats;)", r"\1")
 
 
+@cache
+def today() -> tuple[Headers, Facts]:
+    headers = Headers(ROOT / "include")
+    with tempfile.TemporaryDirectory(prefix="gov-abi-") as scratch:
+        return headers, measure(headers, read_exports(LIBRARY), Path(scratch))
+
+
 class Breaks(Planting):
     def expect(self, edits: list[Edit], **words: str | None) -> None:
         """Takes words from each comparison's findings, or None if it must find nothing."""
-        headers, scratch = Headers(ROOT / "include"), self.new_folder()
-        facts = measure(headers, read_exports(LIBRARY), scratch)
-        found = Baseline(self.release(*edits), scratch).breaks(LIBRARY, headers, facts)
+        found = Baseline(self.release(*edits), self.new_folder()).breaks(LIBRARY, *today())
         for name, expected in words.items():
             faults = found[name.replace("_", " ")]
             if expected is None:
