@@ -79,4 +79,5 @@ lint_rust() {
 command_bindgen() {
   set_up_rust_suite
   bindings/rust/generator/run
+  tests/rust/digest >tests/rust/generated.sha256
 }
