@@ -47,7 +47,7 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
 // A sliver of idle memory among a lane's frees would keep them from merging, and go unused.
 void Arena::adopt_beside(Lane &lane, const Block &block) {
   FreeIndex &idle = idle_.free[block.size_class];
-  const uint64_t most = std::min<uint64_t>(block.size, largest_sliver);
+  const uint64_t most = std::min<uint64_t>(block.size / 2, largest_sliver);
   for (const auto side : {&Span::below, &Span::above}) {
     const auto sliver = [&] {
       Block *next = as_block(block.*side);

@@ -5,7 +5,8 @@ namespace gov {
 namespace {
 
 // Calls visit(first, range) for each piece that the request would have in a splice, while they are
-// free. The block starts as low as it can. Gives its address if all are.
+// free. The block starts as low as it can, but has the last byte of the first run. Gives its
+// address if all are.
 template <class Visit>
 std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Searches &searches,
                             Visit visit) {
@@ -14,11 +15,12 @@ std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Se
   const Block *at_joint = spaces.of(front.begin).find(front.end - 1);
   if (!search.is_free(at_joint, {front.end - 1, front.end}))
     return std::nullopt;
-  const uint64_t start =
-      round_up(std::max(front.begin, search.free_around(at_joint).begin), search.shape.align);
-  const uint64_t address = splice.place.begin + (start - front.begin);
   uint64_t left = search.shape.size;
-  if (start >= front.end || start + left <= front.end || address + left > splice.place.end)
+  const uint64_t lowest = std::max(front.begin, excess(front.end, left));
+  const uint64_t start =
+      round_up(std::max(lowest, search.free_around(at_joint).begin), search.shape.align);
+  const uint64_t address = splice.place.begin + (start - front.begin);
+  if (start >= front.end || address + left > splice.place.end)
     return std::nullopt;
   for (const Range &run : splice.runs) {
     const uint64_t begin = &run == splice.runs.data() ? start : run.begin;
@@ -121,7 +123,7 @@ Block *Arena::splice(Lane &lane, const Shape &shape, Growth growth) {
   std::optional<SplicePlan> plan = plan_splice(lane, shape, room);
   if (plan && plan->missing() != 0 && add_pages(plan->missing(), room))
     plan = plan_splice(lane, shape, 0);
-  if (!plan || plan->missing() != 0 || plan->runs().size() < 2)
+  if (!plan || plan->missing() != 0)
     return nullptr;
 
   // No page can leave meanwhile. If another thread takes a piece, the splice is there for later.

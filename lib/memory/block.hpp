@@ -21,6 +21,11 @@ inline constexpr size_t size_classes = 2;
 inline constexpr uint64_t smallest_large_block = MiB;
 
 struct Block : Span {
+  // A block from outside the arena is in no bin, so `back` has room for one number: the alignment
+  // that an injected allocator was asked for, or a region's read-only bytes.
+  [[nodiscard]] uint64_t detail() const { return as_address(back); }
+  void set_detail(uint64_t detail) { back = as_pointer<Span>(detail); }
+
   Peekable<FreeIndex *> index;
   uint64_t stamp = 0; // free: the lane's epoch at the free. Queued: its ticket
   Peekable<uint64_t> id;
@@ -28,7 +33,6 @@ struct Block : Span {
   Peekable<uint64_t> bytes; // live: as asked for. Queued: the time of the free
   Holds holds;              // live: its recorded uses. Queued: what it waits for
   uint64_t last_id = 0;
-  uint64_t align = 0; // as asked of an injected allocator. Of a region: its read-only bytes
   uint16_t tag = 0;
   SizeClass size_class = small_blocks;
   Peekable<bool> is_region;

@@ -6,7 +6,7 @@
 
 namespace gov {
 
-static_assert(sizeof(Block) <= 120, "a block's bookkeeping should stay within 128 bytes");
+static_assert(sizeof(Block) <= 112, "a block's bookkeeping should stay within 128 bytes");
 
 std::array<BlockPool::Slab *, BlockPool::most_slabs> BlockPool::directory;
 

@@ -159,7 +159,7 @@ Block *Injected::allocate(uint64_t bytes, uint64_t align) {
   account_.note_peak();
   block->start = address;
   block->size = bytes;
-  block->align = align;
+  block->set_detail(align);
   auto entry = staging.extract(staging.begin());
   entry.value().first = address;
   const std::scoped_lock lock(mutex_);
@@ -176,7 +176,7 @@ void Injected::release(Block *block) {
   AtScopeEnd quarantine([&] { account_.quarantine(block->size); });
   const Call call(*this);
   quarantine.dismiss();
-  give_back(block->start, block->size, block->align);
+  give_back(block->start, block->size, block->detail());
 }
 
 Block *Injected::find(uint64_t address) {

@@ -123,7 +123,7 @@ public:
   FreeIndex holes; // under the idle lane's lock
 
 private:
-  static constexpr unsigned small_cell_bits = 14;
+  static constexpr unsigned small_cell_bits = 15;
   static constexpr unsigned large_cell_bits = 21;
 
   static void insert(FreeIndex &index, Block *block) {

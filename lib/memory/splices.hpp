@@ -37,7 +37,7 @@ struct Splice {
   // These belong to whoever has the block, while `in_use`.
   Block *block = nullptr;
   Fifo<Block> pieces;
-  // Each use spans the end of the first run, so it was ordered behind all earlier ones.
+  // Each use has the last byte of the first run, so it was ordered behind all earlier ones.
   Hold last_use;
   std::atomic<bool> in_use{false};
 };

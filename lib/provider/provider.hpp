@@ -117,7 +117,7 @@ public:
   // At the start of a live buffer.
   uint64_t read_only_bytes(const gov_buffer &buffer) {
     const Block *block = lanes_.pool().locate(buffer.id);
-    return block && block->is_region ? block->align : 0;
+    return block && block->is_region ? block->detail() : 0;
   }
   [[nodiscard]] bool can_have_regions() const { return has_one_address() && pages_.granule() != 0; }
   bool is_capturing();

@@ -31,7 +31,7 @@ void Region::open_block(uint64_t bytes) {
   lane.ledger.reserve(options_.tag);
   Block *block = provider_.lanes_.pool().take();
   block->start = address();
-  block->align = read_only_bytes_;
+  block->set_detail(read_only_bytes_);
   block->is_region = true;
   buffer_ = provider_.open_buffer(*block, lane, 0, options_.tag);
   block->bytes = buffer_.bytes = foreign_bytes_ = bytes;

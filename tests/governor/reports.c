@@ -13,9 +13,9 @@ static void load(gov_provider *provider, uint32_t which) {
 TEST(ANYWHERE, a_report_accounts_for_every_committed_byte) {
   gov_provider *provider = make_provider(0);
   gov_stream *stream = make_stream(provider, 0);
+  const gov_buffer pending = allocate(provider, 4 * MiB, stream);
   hold(provider, 5 * MiB - 6, NULL, "report weights");
-  const gov_buffer beside = allocate(provider, MiB, NULL),
-                   pending = allocate(provider, 4 * MiB, stream);
+  const gov_buffer beside = allocate(provider, MiB, NULL);
   deallocate(provider, allocate(provider, 4 * MiB, NULL), NULL);
   deallocate(provider, beside, NULL);
   wait_idle(provider);
@@ -34,8 +34,8 @@ TEST(ANYWHERE, a_report_accounts_for_every_committed_byte) {
   CHECK(json_number("/streams/0/pending_age_ns") >= 10 * MS &&
         json_number("/streams/0/pending_age_ns") < 20000 * MS);
   EQUAL(strtoull(json_text("/streams/0/stream"), NULL, 16), gov_stream_native(stream));
-  CHECK(json_length("/map") == 4 && json_number("/map/2/bytes") == 4 * MiB);
-  SAME(json_text("/map/2/state"), "pending");
+  CHECK(json_length("/map") == 3 && json_number("/map/0/bytes") == 4 * MiB);
+  SAME(json_text("/map/0/state"), "pending");
   EQUAL(trim(provider), json_number("/bytes/idle"));
 }
 

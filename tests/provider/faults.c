@@ -47,7 +47,7 @@ TEST(FAKE | ALONE, mapping_that_fails_at_any_step_leaks_nothing_and_can_be_retri
   const struct {
     const char *call;
     uint64_t count;
-  } steps[] = {{"cuMemCreate", 2}, {"cuMemMap", 5}, {"cuMemSetAccess", 5}};
+  } steps[] = {{"cuMemCreate", 2}, {"cuMemMap", 7}, {"cuMemSetAccess", 7}};
   for (size_t i = 0; i < COUNT(steps); ++i) {
     uint64_t nth = 1;
     while (fail_while_growing(steps[i].call, nth))

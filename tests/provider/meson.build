@@ -9,6 +9,7 @@ provider_programs = {
     'lifetime.c',
     'ordering.c',
     'process.c',
+    'splices.c',
     'streams.c',
     'threads.c',
     override_options: no_unity,

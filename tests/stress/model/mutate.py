@@ -53,16 +53,16 @@ FAULTS = [
     ),
     Fault(
         "early-unmap",
-        "memory/arena_aliases.cpp",
-        "!static_cast<Lane *>(old->owner)->timeline.reached(old->stamp) ||",
-        "",
+        "memory/arena.cpp",
+        "if (block->stamp <= completed) {",
+        "if (block->stamp <= completed || effort == Effort::thorough) {",
         UNMAPPED,
     ),
     Fault(
         "early-reuse-at-a-second-address",
-        "memory/arena_aliases.cpp",
-        "put_own(lane, to, from->stamp);",
-        "put_own(lane, to, 0);",
+        "memory/arena_splices.cpp",
+        "put_piece(lane, piece, stamp);",
+        "put_piece(lane, piece, 0);",
         REUSED,
     ),
     Fault(

@@ -5,6 +5,7 @@
 #include "valid/order.hpp"
 #include "valid/pages.hpp"
 #include "valid/placement.hpp"
+#include "valid/splices.hpp"
 
 namespace gov::valid {
 namespace {
@@ -19,10 +20,11 @@ void check(Provider &provider, live expected) {
 
   Census census;
   check_placement(provider, census);
+  check_splices(provider.arena_, census);
   check_queue(provider.queue_, census);
   const Tally live = check_ledgers(provider, census);
   REQUIRE(live.bytes == expected.bytes && live.buffers == expected.buffers);
-  check_pages(provider, census);
+  check_pages(provider);
   check_budgets(provider);
   census.check();
 }

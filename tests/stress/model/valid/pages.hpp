@@ -29,22 +29,10 @@ inline void check_mapped(const Space &space, Range range, bool asleep, std::vect
   }
 }
 
-// The old addresses of moved pages: still mapped, but in no page table.
-inline std::vector<const Block *> check_aliases(const Arena &arena, Census &census) {
-  std::vector<const Block *> aliases;
-  for (const Block *old = arena.aliases_.front(); old; old = as_block(old->link)) {
-    REQUIRE(old->index == nullptr && old->id == 0);
-    REQUIRE(static_cast<Lane *>(old->owner)->timeline.wanted() >= old->stamp);
-    census.add_placed(*old);
-    aliases.push_back(old);
-  }
-  return aliases;
-}
-
 // Gives the bytes that the arena has committed.
-inline uint64_t check_arena_pages(const Arena &arena, bool asleep, Census &census) {
+inline uint64_t check_arena_pages(const Arena &arena, bool asleep) {
   REQUIRE(arena.pages_in_hand_.empty() && arena.frozen_ == asleep);
-  const std::vector<const Block *> aliases = check_aliases(arena, census);
+
   std::vector<Page> pages;
   for (const auto &space : arena.spaces_) {
     if (!space)
@@ -52,8 +40,7 @@ inline uint64_t check_arena_pages(const Arena &arena, bool asleep, Census &censu
     uint64_t mapped_from = space->range().begin;
     for (const Block *block = as_block(space->map_.lowest()); block;
          block = as_block(block->above)) {
-      if (block->index != &space->holes &&
-          std::find(aliases.begin(), aliases.end(), block) == aliases.end())
+      if (block->index != &space->holes)
         continue;
       check_mapped(*space, {mapped_from, block->start}, asleep, pages);
       check_no_pages(*space, block->range());
@@ -71,8 +58,8 @@ inline uint64_t check_arena_pages(const Arena &arena, bool asleep, Census &censu
   return bytes;
 }
 
-inline void check_pages(const Provider &provider, Census &census) {
-  uint64_t committed = check_arena_pages(provider.arena_, provider.is_asleep(), census);
+inline void check_pages(const Provider &provider) {
+  uint64_t committed = check_arena_pages(provider.arena_, provider.is_asleep());
   for (const auto &[address, region] : provider.regions_.by_address_) {
     const Extent &extent = region->extent_;
     REQUIRE(extent.mapped_ == (provider.is_asleep() ? 0 : extent.size()));
@@ -81,16 +68,6 @@ inline void check_pages(const Provider &provider, Census &census) {
     committed += extent.mapped_bytes();
   }
   REQUIRE(provider.account_.used() == committed + provider.account_.quarantined());
-}
-
-inline bool has_second_addresses(Arena &arena) {
-  const std::scoped_lock lock(arena.growth_mutex_);
-  return !arena.aliases_.empty();
-}
-
-inline void set_move_time(Arena &arena, bool has_time) {
-  const std::scoped_lock lock(arena.growth_mutex_);
-  arena.move_policy_.allowance_ns_ = has_time ? MovePolicy::most_ns : -MovePolicy::most_ns / 10;
 }
 
 } // namespace gov::valid

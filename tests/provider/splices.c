@@ -1,0 +1,175 @@
+/* Large buffers that are served from scattered free memory, through second mappings of its pages.
+ */
+#include "fixtures.h"
+
+enum { GAPS = 4 };
+static const uint64_t gap_bytes = 64 * MiB, whole_bytes = 160 * MiB;
+
+struct scene {
+  gov_provider *provider;
+  gov_stream *stream;
+  gov_buffer going[GAPS], walls[GAPS];
+};
+
+static struct scene make_scene(void) {
+  struct scene scene = {.provider = make_provider(0)};
+  scene.stream = make_stream(scene.provider, 0);
+  for (size_t i = 0; i < GAPS; ++i) {
+    scene.going[i] = allocate_filled(scene.provider, gap_bytes, scene.stream, 1);
+    scene.walls[i] = free_after_test(allocate_filled(scene.provider, 3 * MiB, scene.stream, 9));
+  }
+  return scene;
+}
+
+static void open_gaps(const struct scene *scene) {
+  for (size_t i = 0; i < GAPS; ++i)
+    deallocate(scene->provider, scene->going[i], scene->stream);
+}
+
+static struct scene make_gaps(void) {
+  const struct scene scene = make_scene();
+  open_gaps(&scene);
+  return scene;
+}
+
+/* Gives each MiB a value of its own, which shows a page that is missing, misplaced or there twice.
+ */
+static gov_buffer allocate_numbered(const struct scene *scene, uint64_t bytes) {
+  const gov_buffer buffer = allocate(scene->provider, bytes, scene->stream);
+  for (uint64_t at = 0; at < bytes; at += MiB)
+    OK(gov_stream_fill(scene->stream, &buffer, at, (uint8_t)(10 + at / MiB), MiB, &error));
+  return buffer;
+}
+
+static bool is_numbered(const struct scene *scene, gov_buffer buffer) {
+  uint8_t *bytes = pinned_scratch();
+  const uint64_t count = buffer.bytes / MiB;
+  for (uint64_t i = 0; i < count; ++i)
+    OK(gov_stream_download(scene->stream, bytes + i, &buffer, i * MiB + MiB / 2, 1, &error));
+  synchronize(scene->stream);
+  bool right = true;
+  for (uint64_t i = 0; i < count; ++i)
+    right = right && bytes[i] == 10 + i;
+  for (size_t i = 0; i < GAPS; ++i)
+    right = right && holds(scene->stream, scene->walls[i], 9);
+  return right;
+}
+
+TEST(ANYWHERE, scattered_pending_frees_serve_one_buffer_with_no_wait_and_in_order) {
+  const struct scene scene = make_scene();
+  const uint64_t committed = stats(scene.provider).committed_bytes;
+  uint8_t *old_bytes = pinned_scratch();
+  close_gate(scene.stream);
+  for (size_t i = 0; i < GAPS; ++i)
+    OK(gov_stream_download(scene.stream, old_bytes + i, &scene.going[i], 32 * MiB, 1, &error));
+  open_gaps(&scene);
+  const gov_buffer whole = allocate_numbered(&scene, whole_bytes);
+  CHECK(gate_is_shut() && stats(scene.provider).pages_moved != 0);
+  EQUAL(stats(scene.provider).committed_bytes, committed);
+  open_gate();
+  synchronize(scene.stream);
+  for (size_t i = 0; i < GAPS; ++i)
+    EQUAL(old_bytes[i], 1);
+  CHECK(is_numbered(&scene, whole));
+  deallocate(scene.provider, whole, scene.stream);
+}
+
+TEST(ANYWHERE, a_repeated_or_smaller_request_maps_nothing_more) {
+  const struct scene scene = make_gaps();
+  deallocate(scene.provider, allocate(scene.provider, whole_bytes, scene.stream), scene.stream);
+  const gov_stats before = stats(scene.provider);
+  for (uint64_t bytes = whole_bytes; bytes > 100 * MiB; bytes -= 25 * MiB) {
+    const gov_buffer again = allocate_numbered(&scene, bytes);
+    CHECK(is_numbered(&scene, again));
+    deallocate(scene.provider, again, scene.stream);
+  }
+  EQUAL(stats(scene.provider).pages_moved, before.pages_moved);
+  EQUAL(stats(scene.provider).committed_bytes, before.committed_bytes);
+}
+
+TEST(ANYWHERE, a_kept_mapping_is_not_used_while_its_memory_serves_another_buffer) {
+  const struct scene scene = make_gaps();
+  deallocate(scene.provider, allocate(scene.provider, whole_bytes, scene.stream), scene.stream);
+  gov_buffer tenants[2];
+  for (size_t i = 0; i < COUNT(tenants); ++i)
+    tenants[i] = free_after_test(allocate_filled(scene.provider, gap_bytes, scene.stream, 2));
+  CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
+  for (size_t i = 0; i < COUNT(tenants); ++i)
+    CHECK(holds(scene.stream, tenants[i], 2));
+}
+
+TEST(ANYWHERE, a_spliced_buffer_is_found_by_any_address_and_only_while_it_lives) {
+  const struct scene scene = make_gaps();
+  const gov_buffer whole = allocate(scene.provider, whole_bytes, scene.stream);
+  gov_buffer found;
+  for (uint64_t at = 0; at < whole_bytes; at += 7 * MiB) {
+    OK(gov_buffer_find(whole.address + at, &found, NULL, &error));
+    EQUAL(found.id, whole.id);
+  }
+  deallocate(scene.provider, whole, scene.stream);
+  EQUAL(gov_buffer_find(whole.address, &found, NULL, &error), GOV_ERROR_UNKNOWN_BUFFER);
+  EQUAL(free_after_test(allocate(scene.provider, whole_bytes, scene.stream)).address,
+        whole.address);
+  EQUAL(gov_provider_deallocate(scene.provider, &whole, scene.stream, &error),
+        GOV_ERROR_UNKNOWN_BUFFER);
+}
+
+TEST(ANYWHERE, a_trim_takes_the_idle_pages_of_a_splice_and_leaves_those_that_work_may_touch) {
+  const struct scene scene = make_gaps();
+  deallocate(scene.provider, allocate(scene.provider, whole_bytes, scene.stream), scene.stream);
+  const gov_buffer part = allocate_numbered(&scene, 100 * MiB);
+  uint8_t *last = pinned_scratch();
+  wait_idle(scene.provider);
+  CHECK(trim(scene.provider) >= 100 * MiB);
+  close_gate(scene.stream);
+  OK(gov_stream_download(scene.stream, last, &part, part.bytes - 1, 1, &error));
+  deallocate(scene.provider, part, scene.stream);
+  trim(scene.provider);
+  open_gate();
+  wait_idle(scene.provider);
+  EQUAL(*last, 10 + 99);
+  trim(scene.provider);
+  CHECK(stats(scene.provider).committed_bytes <= 48 * MiB);
+  CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
+}
+
+TEST(ANYWHERE | ALONE, a_spliced_buffer_keeps_its_address_and_contents_through_a_sleep) {
+  const struct scene scene = make_gaps();
+  const gov_buffer whole = free_after_test(allocate_numbered(&scene, whole_bytes));
+  OK(gov_provider_sleep(scene.provider, NULL, NULL, &error));
+  EQUAL(stats(scene.provider).committed_bytes, 0);
+  if (running_on(FAKE))
+    EQUAL(fake()->usage().page_bytes, 0);
+  OK(gov_provider_wake(scene.provider, NULL, NULL, &error));
+  CHECK(is_numbered(&scene, whole));
+}
+
+TEST(ANYWHERE, the_free_pages_of_small_buffers_serve_a_large_one) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  gov_buffer small[256];
+  for (size_t i = 0; i < COUNT(small); ++i)
+    small[i] = allocate(provider, 512 * KiB, stream);
+  for (size_t i = 0; i < COUNT(small); ++i)
+    deallocate(provider, small[i], stream);
+  const uint64_t committed = stats(provider).committed_bytes;
+  CHECK(holds(stream, free_after_test(allocate_filled(provider, 120 * MiB, stream, 3)), 3));
+  EQUAL(stats(provider).committed_bytes, committed);
+}
+
+TEST(FAKE | ALONE, a_splice_that_fails_at_any_call_leaks_nothing) {
+  static const char *const calls[] = {"cuMemMap", "cuMemSetAccess"};
+  const struct scene scene = make_gaps();
+  const uint64_t mappings = fake()->usage().mappings;
+  gov_buffer refused;
+  for (unsigned nth = 1; nth <= 8; ++nth) {
+    for (size_t call = 0; call < COUNT(calls); ++call) {
+      fake()->fail_call(calls[call], nth, CUDA_ERROR_UNKNOWN);
+      REFUSED(DRIVER, calls[call],
+              try_allocate(scene.provider, whole_bytes, scene.stream, &refused));
+      EQUAL(fake()->usage().mappings, mappings);
+    }
+  }
+  CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
+  EQUAL(fake()->usage().page_bytes, stats(scene.provider).committed_bytes);
+}
