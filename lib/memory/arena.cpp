@@ -9,7 +9,6 @@ namespace {
 constexpr uint64_t small_refill = 128 * KiB;
 // What a light collection leaves it. Without that, busy streams would keep robbing each other.
 constexpr uint64_t small_working_set = MiB;
-constexpr uint64_t largest_sliver = 32 * MiB;
 
 } // namespace
 
@@ -44,19 +43,21 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
   return longest;
 }
 
-// A sliver of idle memory among a lane's frees would keep them from merging, and go unused.
+// Idle blocks among a lane's frees would keep those from merging, and go unused. So a free takes in
+// its idle neighbours, unless they are so large that another stream would miss them.
 void Arena::adopt_beside(Lane &lane, const Block &block) {
   FreeIndex &idle = idle_.free[block.size_class];
-  const uint64_t most = std::min<uint64_t>(block.size / 2, largest_sliver);
+  const uint64_t most =
+      account_.budget().is_tight_for(block.size) ? block.size / 2 : 4 * block.size;
   for (const auto side : {&Span::below, &Span::above}) {
-    const auto sliver = [&] {
+    const auto neighbour = [&] {
       Block *next = as_block(block.*side);
       return next && next->index == &idle && next->size <= most ? next : nullptr;
     };
-    if (!sliver())
+    if (!neighbour())
       continue;
     const std::scoped_lock lock(idle_.lock);
-    if (Block *found = sliver()) {
+    if (Block *found = neighbour()) {
       Space::remove(idle, found);
       put_own(lane, found, 0);
     }

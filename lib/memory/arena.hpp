@@ -187,11 +187,11 @@ private:
 
   // These hold the growth mutex.
   Room room_for(Growth growth);
-  uint64_t page_size_for(const Space &space, uint64_t growth) const;
+  uint64_t page_size_for(const Space &space, uint64_t growth, uint64_t request) const;
   bool prefers_splicing(const Shape &shape, uint64_t growth);
   bool prefers_moving(const Shape &shape, uint64_t growth);
   std::optional<SplicePlan> plan_splice(Lane &lane, const Shape &shape, uint64_t room);
-  bool add_pages(uint64_t bytes, uint64_t room);
+  bool add_pages(const Shape &shape, uint64_t bytes, uint64_t room);
   void note_moves(uint64_t pages);
   uint64_t release_idle(uint64_t wanted);
   template <class Visit>

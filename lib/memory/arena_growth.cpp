@@ -71,10 +71,10 @@ Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
 }
 
 // Large pages are quicker to map, but a live block strands the rest of the pages that it touches.
-// So they stay a small share of the footprint, and a far smaller one of a limit.
-uint64_t Arena::page_size_for(const Space &space, uint64_t growth) const {
+// So they stay a small share of the footprint or of the request, and a far smaller one of a limit.
+uint64_t Arena::page_size_for(const Space &space, uint64_t growth, uint64_t request) const {
   const uint64_t mapped = space.range().size() - space.holes.bytes();
-  uint64_t size = std::min(largest_page, (mapped + growth) / 32);
+  uint64_t size = std::min(largest_page, std::max((mapped + growth) / 32, request / 4));
   if (const uint64_t limit = account_.budget().ceiling(); limit != 0)
     size = std::min(size, limit / 2048);
   return std::max(source_.granule(), std::bit_floor(size));
@@ -105,7 +105,7 @@ Arena::Room Arena::room_for(Growth growth) {
 }
 
 // Adds idle memory for large blocks, wherever there are addresses.
-bool Arena::add_pages(uint64_t bytes, uint64_t room) {
+bool Arena::add_pages(const Shape &shape, uint64_t bytes, uint64_t room) {
   Space &space = *spaces_[large_blocks];
   bytes = round_up(bytes, source_.granule());
   Remap remap(*this);
@@ -115,7 +115,7 @@ bool Arena::add_pages(uint64_t bytes, uint64_t room) {
     Block *hole = as_block(space.holes.find(bytes));
     if (!hole || bytes > room || !remap.try_charge(bytes))
       return false;
-    page_size = page_size_for(space, bytes);
+    page_size = page_size_for(space, bytes, shape.size);
     remap.claim_gap(hole, {hole->start, hole->start + bytes});
   }
   if (!remap.fill_gaps(page_size))
@@ -144,7 +144,7 @@ Grown Arena::grow(Lane &lane, const Shape &shape, Growth growth) {
       return {nullptr, GOV_ERROR_OUT_OF_ADDRESS_SPACE, shape.size, 0};
 
     const uint64_t need = window->unmapped;
-    page_size = page_size_for(space, need);
+    page_size = page_size_for(space, need, shape.size);
     const uint64_t to_move = growth == Growth::device_full || prefers_moving(shape, need)
                                  ? need
                                  : excess(need, room.usable);

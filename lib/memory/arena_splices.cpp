@@ -121,7 +121,7 @@ Block *Arena::splice(Lane &lane, const Shape &shape, Growth growth) {
     return nullptr;
   const uint64_t room = room_for(growth).usable;
   std::optional<SplicePlan> plan = plan_splice(lane, shape, room);
-  if (plan && plan->missing() != 0 && add_pages(plan->missing(), room))
+  if (plan && plan->missing() != 0 && add_pages(shape, plan->missing(), room))
     plan = plan_splice(lane, shape, 0);
   if (!plan || plan->missing() != 0)
     return nullptr;

@@ -20,6 +20,24 @@ enum SizeClass : uint8_t { small_blocks, large_blocks, spliced_blocks };
 inline constexpr size_t size_classes = 2;
 inline constexpr uint64_t smallest_large_block = MiB;
 
+// Reads as the id of the live buffer, or as 0. The last id stays behind a mark, for the next to
+// follow.
+class BlockId {
+public:
+  static constexpr uint64_t bound = uint64_t{1} << 63;
+
+  operator uint64_t() const {
+    const uint64_t word = word_;
+    return word < bound ? word : 0;
+  }
+  [[nodiscard]] uint64_t last() const { return word_ % bound; }
+  void open(uint64_t id) { word_ = id; }
+  void close(uint64_t last) { word_ = last | bound; }
+
+private:
+  Peekable<uint64_t> word_;
+};
+
 struct Block : Span {
   // A block from outside the arena is in no bin, so `back` has room for one number: the alignment
   // that an injected allocator was asked for, or a region's read-only bytes.
@@ -28,11 +46,11 @@ struct Block : Span {
 
   Peekable<FreeIndex *> index;
   uint64_t stamp = 0; // free: the lane's epoch at the free. Queued: its ticket
-  Peekable<uint64_t> id;
+  BlockId id;
   Peekable<Lane *> owner;
   Peekable<uint64_t> bytes; // live: as asked for. Queued: the time of the free
   Holds holds;              // live: its recorded uses. Queued: what it waits for
-  uint64_t last_id = 0;
+
   uint16_t tag = 0;
   SizeClass size_class = small_blocks;
   Peekable<bool> is_region;

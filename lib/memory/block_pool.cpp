@@ -6,7 +6,7 @@
 
 namespace gov {
 
-static_assert(sizeof(Block) <= 112, "a block's bookkeeping should stay within 128 bytes");
+static_assert(sizeof(Block) <= 104, "a block's bookkeeping should stay within 128 bytes");
 
 std::array<BlockPool::Slab *, BlockPool::most_slabs> BlockPool::directory;
 
@@ -63,7 +63,7 @@ void BlockPool::add_slab() {
     slab = stock.make_slab();
     stock.number(*slab);
     for (uint64_t place = 0; place < slab_blocks; ++place)
-      slab->blocks[place].last_id = slab->newest_number * slab_blocks + place;
+      slab->blocks[place].id.close(slab->newest_number * slab_blocks + place);
   }
   slab->pool = this;
   slab->link = std::exchange(slabs_, slab);
@@ -76,13 +76,13 @@ void BlockPool::add_slab() {
 
 // A busy record can use up its generations within hours. Its slab then gets a further number, which
 // gives every record in it a fresh run of ids.
-void BlockPool::renumber(Block &block) {
+uint64_t BlockPool::renumber(uint64_t last_id) {
   auto &stock = immortal<Stock>();
   const std::scoped_lock lock(stock.mutex);
-  Slab &slab = *slab_of(block.last_id);
-  if (block.last_id / slab_blocks == slab.newest_number)
+  Slab &slab = *slab_of(last_id);
+  if (last_id / slab_blocks == slab.newest_number)
     stock.number(slab);
-  block.last_id = one_generation + slab.newest_number * slab_blocks + block.last_id % slab_blocks;
+  return one_generation + slab.newest_number * slab_blocks + last_id % slab_blocks;
 }
 
 Block *BlockPool::take() {

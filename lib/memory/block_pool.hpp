@@ -19,11 +19,9 @@ public:
     return slab && slab->pool == this ? &slab->blocks[id % slab_blocks] : nullptr;
   }
 
-  static uint64_t next_id(Block &block) {
-    block.last_id += one_generation;
-    if (block.last_id < one_generation) [[unlikely]]
-      renumber(block);
-    return block.last_id;
+  static uint64_t next_id(const Block &block) {
+    const uint64_t next = block.id.last() + one_generation;
+    return next < BlockId::bound ? next : renumber(block.id.last());
   }
 
   // The lock of these two is taken last of all.
@@ -47,7 +45,7 @@ private:
     return std::atomic_ref(directory[id / slab_blocks % most_slabs])
         .load(std::memory_order_acquire);
   }
-  static void renumber(Block &block);
+  static uint64_t renumber(uint64_t last_id);
   void add_slab();
 
   // Plain pointers, so that it needs no constructor and takes memory only where it is used.

@@ -34,7 +34,7 @@ public:
     block.owner = &owner;
     block.bytes = bytes;
     block.tag = static_cast<uint16_t>(tag);
-    block.id = BlockPool::next_id(block);
+    block.id.open(BlockPool::next_id(block));
     ++allocations_;
     count(tag, bytes, 1);
     note_peak();
@@ -42,7 +42,7 @@ public:
 
   // Makes a live block held.
   void close(Block &block) {
-    block.id = 0;
+    block.id.close(block.id.last());
     ++frees_;
     count(block.tag, 0 - block.bytes, UINT64_MAX);
   }

@@ -101,6 +101,9 @@ Block &Provider::Ladder::from_arena() {
   };
   take_turn(0);
 
+  // Frees with no stream are taken back in small lots, so that no one allocation pays for many.
+  if (!has_stream_ && provider_.queue_.next_ticket() % 64 == 0)
+    provider_.advance_queue();
   // A stream with no large frees of its own is often taking over from another. What that one left
   // should merge with idle memory before anything is placed there.
   if (shape.size_class == large_blocks && has_stream_ && lane_.free[large_blocks].bytes() == 0)

@@ -124,6 +124,7 @@ public:
 
   // For Stream.
   Lane &open_lane(const StreamInfo &stream, bool guards_frees);
+  void note_synchronized(Lane &lane);
 
   // Hands something that was released, with its reference on the provider, to the worker.
   void finish_later(Chore &chore);
@@ -165,7 +166,7 @@ private:
   }
   gov_buffer open_buffer(Block &block, Lane &lane, uint64_t bytes, gov_tag tag) const {
     lane.ledger.open(block, lane, bytes, tag);
-    return {block.start, bytes, block.last_id, id_};
+    return {block.start, bytes, block.id.last(), id_};
   }
 
   void require_same_device(const Stream &stream) const;

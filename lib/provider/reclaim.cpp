@@ -69,6 +69,18 @@ void Provider::wait_idle(uint64_t timeout_ns) {
   enforce_limit();
 }
 
+// A stream that has ended its work and holds no buffer may be idle for long. Its large frees merge
+// with idle memory now, so that the next stream does not place its blocks around them.
+void Provider::note_synchronized(Lane &lane) {
+  if (lane.free[large_blocks].bytes() == 0)
+    return;
+  std::unique_lock lock(lane.lock);
+  const bool is_empty = lane.ledger.live_buffers() == 0;
+  lock.unlock();
+  if (is_empty)
+    arena_.collect(lane, large_blocks, Effort::thorough);
+}
+
 uint64_t Provider::trim(uint64_t keep) {
   if (!arena_.is_built() || account_.used() <= keep)
     return 0;

@@ -182,6 +182,7 @@ void Stream::wait(Epoch completion, uint64_t timeout_ns) {
 void Stream::synchronize() {
   require_no_capture("a wait");
   synchronize_uncaptured();
+  provider().note_synchronized(*lane_);
 }
 
 void Stream::synchronize_uncaptured() {

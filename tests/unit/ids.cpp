@@ -25,7 +25,7 @@ void ids_stay_unique_and_lead_back_after_the_generations_wrap(void ** /*state*/)
       assert_true(ids.insert(id).second);
       assert_ptr_equal(pool.locate(id), block);
       assert_null(other.locate(id));
-      block->last_id |= last_generation;
+      block->id.close(id | last_generation);
     }
   }
 }

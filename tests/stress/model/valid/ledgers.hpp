@@ -27,7 +27,7 @@ inline Tally check_ledgers(Provider &provider, Census &census) {
   for (const Block *block : census.tiles()) {
     if (block->id == 0)
       continue;
-    REQUIRE(block->index == nullptr && block->id == block->last_id && !block->is_region);
+    REQUIRE(block->index == nullptr && !block->is_region);
     REQUIRE(block->size == round_up(std::max<uint64_t>(block->bytes, 1), placement_step));
     census.add_placed(*block);
     live.push_back(block);
