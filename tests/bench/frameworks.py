@@ -27,8 +27,11 @@ LIMITS = (110, 103, 101)
 MOST_TIME = 1.01
 MIB = 1 << 20
 
-# A step's milliseconds in each timed pass.
-Passes = dict[Contender, list[float]]
+# Noise only ever adds time, so a turn counts as the fastest of this many rounds.
+TRIES = 3
+
+# For each timed pass, each turn's share of a step's milliseconds.
+Passes = dict[Contender, list[list[float]]]
 
 
 @dataclass
@@ -44,12 +47,12 @@ class Results:
 
 
 def timed_passes(team: Team, steps: int, steps_a_turn: int, rounds: int) -> Passes:
-    passes: Passes = {each: [0.0] * rounds for each in team.members}
+    passes: Passes = {each: [[] for _ in range(rounds)] for each in team.members}
     for number in range(rounds):
         for turn, step in enumerate(range(0, steps, steps_a_turn)):
             answers = team.in_turn("run", step, step + steps_a_turn, first=number + turn)
             for each, figures in answers.items():
-                passes[each][number] += figures["ms"] / steps
+                passes[each][number].append(figures["ms"] / steps)
     return passes
 
 
@@ -61,7 +64,7 @@ def run_workload(harness: Harness, team: Team, key: str, results: Results) -> No
     team.in_turn("run", 0, steps)
     team.at_once("steady", max(os.sched_getaffinity(0)))
     steps_a_turn = max(steps, 1) if harness.whole_passes else STEPS_A_TURN[key]
-    rounds = harness.rounds * 3 // 2 if key == "bert" else harness.rounds
+    rounds = harness.rounds * 2 if key == "bert" else harness.rounds
     results.passes[key] = timed_passes(team, steps, steps_a_turn, rounds)
     results.add(team.at_once("finish"), key + "_{}")
 
@@ -76,7 +79,7 @@ def measure(harness: Harness, team: Team) -> Results:
             results.add(team.in_turn("train_under", limit), f"result_under_{percent}")
     for each, figures in results.row.items():
         if figures and each in team.members:
-            passes = {f"{key}_passes_ms": results.passes[key][each] for key in WORKLOADS}
+            passes = {f"{key}_turns_ms": results.passes[key][each] for key in WORKLOADS}
             harness.runs.append(
                 {"allocator": each.key, "workload": "frameworks", **figures, **passes}
             )
@@ -95,10 +98,21 @@ def same_results(row: Row, key: str) -> Target:
     return Target(claim, "equal", True) if all(row.values()) else Target(claim, ABSENT, None)
 
 
-def ratios(passes: Passes) -> dict[Contender, Interval]:
-    """gov's time over each peer's, round by round."""
+def fastest_turns(passes: list[list[float]]) -> list[float]:
+    groups = (passes[first : first + TRIES] for first in range(0, len(passes), TRIES))
+    return [min(tries) for group in groups for tries in zip(*group, strict=True)]
+
+
+def whole_passes(passes: list[list[float]]) -> list[float]:
+    return [sum(turns) for turns in passes]
+
+
+def ratios(
+    passes: Passes, samples: Callable[[list[list[float]]], list[float]] = fastest_turns
+) -> dict[Contender, Interval]:
+    """gov's time over each peer's, sample by sample."""
     peers = [each for each in passes if each.is_peer and GOV in passes]
-    return {each: paired_ratio(passes[GOV], passes[each]) for each in peers}
+    return {each: paired_ratio(samples(passes[GOV]), samples(passes[each])) for each in peers}
 
 
 def speed_target(passes: Passes, key: str) -> Target:
@@ -144,14 +158,18 @@ def workload_table(row: Row, passes: Passes, key: str) -> str:
         return [label, *cells(row, lambda figures: figures[f"{key}_{figure}"] / unit, spec)]
 
     def over_passes(label: str, pick: Callable[[list[float]], float]) -> list[str]:
-        return [label, *(f"{pick(passes[each]):.2f}" if each in passes else ABSENT for each in row)]
+        picked = {each: f"{pick(whole_passes(timed)):.2f}" for each, timed in passes.items()}
+        return [label, *(picked.get(each, ABSENT) for each in row)]
 
-    paired = ratios(passes)
+    def paired(label: str, intervals: dict[Contender, Interval]) -> list[str]:
+        return [label, *(str(intervals.get(each, ABSENT)) for each in row)]
+
     lines = [
         over_passes("A warm step, median, ms", median),
         over_passes("The same in the fastest pass", min),
         over_passes("The same in the slowest pass", max),
-        ["gov's over this, median (90% interval)", *(str(paired.get(at, ABSENT)) for at in row)],
+        paired("gov's over this, by turns (90% interval)", ratios(passes)),
+        paired("The same by whole passes", ratios(passes, whole_passes)),
         line("A step of the first pass, ms", "ms_first", 1, ".2f"),
         line("Peak held, MiB", "held", MIB, ",.0f"),
         line("Peak live, MiB", "live", MIB, ",.0f"),

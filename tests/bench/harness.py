@@ -30,7 +30,7 @@ def trace_files(folder: Path) -> list[Path]:
 
 
 TRACES = trace_files(ROOT / "tests/traces")
-ROUNDS = 11
+ROUNDS = 12
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,9 @@ def ratio_target(what: str, case: Case, figures: Figures | None) -> Target:
     return at_most(claim, figures["ratio"] if figures else None, MOST_RATIO)
 
 
-def metadata_target(results: list[Figures | None], name: str) -> Target:
-    claim = f"A live block takes at most {MOST_HOST_BYTES} bytes of host memory, {HOST_BYTES[name]}"
-    most = max((got[name] for got in results if got), default=None)
+def metadata_target(results: list[Figures | None]) -> Target:
+    claim = f"A block takes at most {MOST_HOST_BYTES} bytes of host memory"
+    most = max((got["filled_host_bytes"] for got in results if got), default=None)
     if most is None:
         return Target(claim, ABSENT, None)
     undecided = most <= MOST_HOST_BYTES and not all(results)
@@ -105,5 +105,5 @@ def scaling(harness: Harness) -> Section:
         judged = dict.fromkeys(results) if harness.quick else results
         section.targets += [ratio_target(what, case, got) for case, got in judged.items()]
         if what == "blocks":
-            section.targets += [metadata_target([*judged.values()], name) for name in HOST_BYTES]
+            section.targets.append(metadata_target([*judged.values()]))
     return section

@@ -119,7 +119,10 @@ class Verdicts(unittest.TestCase):
             drifting = [15.0 + number for number in range(len(shares))]
             ours = [ms * share for ms, share in zip(drifting, shares, strict=True)]
             times = [ours, drifting, [ms * 2 for ms in drifting]][: 1 + peers]
-            passes = dict(zip(frameworks.CONTENDERS, times, strict=False))
+            # A try that something disturbed counts for nothing.
+            tries = [[turns, [ms * 1.5 for ms in turns], turns] for turns in times]
+            tries[0][0] = [ms * 3 for ms in ours]
+            passes = dict(zip(frameworks.CONTENDERS, tries, strict=False))
             return frameworks.speed_target(passes, "bert").met
 
         self.assertIs(verdict([1.009] * 9 + [1.5] * 2), True)
@@ -191,7 +194,7 @@ class Turns(unittest.TestCase):
         self.assertEqual(self.harness.errors, [])
         self.assertEqual([each.met for each in section.targets], [True] * 7)
         self.assertEqual(section.targets[-1].measured, "1.03 x")
-        self.assertEqual(self.harness.runs[0]["gpt2_passes_ms"], [10] * 6)
+        self.assertEqual(self.harness.runs[0]["gpt2_turns_ms"], [[2.5] * 4] * 6)
         cold, timed = log[:6], log[6:]
         self.assertEqual({tuple(line[2:5]) for line in cold}, {("0", "8", "True")})
         core = str(max(os.sched_getaffinity(0)))
