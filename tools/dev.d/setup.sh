@@ -4,6 +4,7 @@
 
 venv=$PWD/.deps/venv
 meson=meson
+apt_updated=
 
 have() { command -v "$1" >/dev/null; }
 
@@ -16,7 +17,9 @@ apt_install() {
   fi
   say "Installing with apt: $*"
   # One broken third-party source fails the update, and need not stop the install.
-  "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying the lists at hand"
+  [[ -n $apt_updated ]] || "${as_root[@]}" apt-get update -qq ||
+    say "apt-get update failed; trying the lists at hand"
+  apt_updated=yes
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "$@" >&2
 }
