@@ -103,7 +103,9 @@ void a_gpu_past_the_last_is_bad_input(void **) {
 
 // Mapped pages are in both figures, so their sum errs on the high side.
 void the_largest_trace_takes_under_a_gibibyte(void **) {
-  const Run result = run(replay(path_of("gpt2-train")));
+  Launch launch = replay(path_of("gpt2-train"));
+  launch.samples_shared_bytes = true;
+  const Run result = run(launch);
   assert_status(result, 0);
   print_message("resident: %s; memory files: %s\n",
                 gov::cli::format_bytes(result.peak_resident_bytes).c_str(),

@@ -127,7 +127,7 @@ Run run(const Launch &launch) {
   Run result;
   int status = -1;
   rusage usage{};
-  while (wait4(process, &status, WNOHANG, &usage) == 0) {
+  while (wait4(process, &status, launch.samples_shared_bytes ? WNOHANG : 0, &usage) == 0) {
     result.peak_shared_bytes = std::max(result.peak_shared_bytes, memory_file_bytes(process));
     usleep(2000); // the sampling interval
   }

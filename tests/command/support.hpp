@@ -40,6 +40,7 @@ struct Launch {
   std::string input = "/dev/null";
   std::string output = {}; // files for standard output and error; captured if empty
   std::string errors = {};
+  bool samples_shared_bytes = false;
 };
 
 struct Run {
@@ -47,7 +48,7 @@ struct Run {
   std::string output;
   std::string errors;
   std::uint64_t peak_resident_bytes = 0;
-  std::uint64_t peak_shared_bytes = 0; // in memory files, mapped or not; sampled
+  std::uint64_t peak_shared_bytes = 0; // in memory files, mapped or not; if the launch samples them
 
   // The output's values as JSON text, by path: {"a": [1]} has "1" at "/a/0". Throws if it is not
   // JSON.

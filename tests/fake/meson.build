@@ -6,6 +6,6 @@ fake_driver = shared_library('cuda',
   dependencies: [threads_dep, cuda_headers_dep],
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,-z,nodelete',
-  override_options: ['optimization=g'] + no_debug_in_unity,
+  override_options: no_debug_in_unity,
   soversion: 1)
 fake_driver_dir = meson.current_build_dir()
