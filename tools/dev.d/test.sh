@@ -29,14 +29,13 @@ command_test() {
   run_tests "$build" "${1-}"
 }
 
-# run_sanitized NAME SANITIZERS SUITE
+# run_sanitized NAME SANITIZERS OPTIMIZATION SUITE
 run_sanitized() {
   local folder=$build-$1
-  # Reports need only line tables. With -Og, and with checks that cannot return, the instrumented
-  # code compiles in a third of the time.
+  # Reports need only line tables. UBSan's checks compile in half the time if they cannot return.
   local flags='-g1 -fno-sanitize-recover=all'
   GOV_UNITY=${GOV_UNITY:-on} configure "$folder" "-Db_sanitize=$2" -Db_lundef=false \
-    -Doptimization=g -Ddebug=false "-Dc_args=$flags" "-Dcpp_args=$flags"
+    "-Doptimization=$3" -Ddebug=false "-Dc_args=$flags" "-Dcpp_args=$flags"
   # The sanitizers of GCC 13 and earlier fail at random under the wider address randomisation of
   # newer kernels. A container may forbid turning it off.
   if setarch -R true 2>/dev/null; then
@@ -44,19 +43,20 @@ run_sanitized() {
   fi
   targets=(meson-test-prereq)
   # NVIDIA's driver is not instrumented, so the fake driver stands in for it.
-  run_tests "$folder" "$3" --no-suite cuda --timeout-multiplier 4
+  run_tests "$folder" "$4" --no-suite cuda --timeout-multiplier 4
 }
 
 command_asan() {
   export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_stack_use_after_return=1:abort_on_error=1}
   export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:abort_on_error=1:print_stacktrace=1}
-  run_sanitized asan address,undefined "${1-}"
+  # At -O1 this instrumented code takes half as long again to compile.
+  run_sanitized asan address,undefined g "${1-}"
 }
 
 command_tsan() {
   export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1}
   TSAN_OPTIONS+=":suppressions='$root/tools/dev.d/tsan.supp'"
-  run_sanitized tsan thread "${1-}"
+  run_sanitized tsan thread 1 "${1-}"
 }
 
 command_gpu_test() {
