@@ -67,7 +67,8 @@ class Baseline:
         suppressions.write_text("".join(rules))
         done = attempt(
             *("abidiff", "--no-default-suppression", "--no-added-syms", "--fail-no-debug-info"),
-            *("--suppressions", suppressions, "--drop-private-types", *exports_only()),
+            *("--suppressions", suppressions, "--drop-private-types"),
+            *exports_only(),
             *("--headers-dir1", self.headers.include, "--headers-dir2", headers.include),
             *(self.stub, library),
         )
