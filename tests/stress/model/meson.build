@@ -15,25 +15,15 @@ model_program = executable('test-model', 'seeded.c', model_sources,
   link_with: [stress_work, model_validators],
   override_options: no_unity,
   dependencies: support_dep)
+device_tests += {'name': 'model', 'program': model_program, 'suite': 'stress'}
 
-foreach device, environment : test_devices
-  test('model-' + device, model_program,
-    env: environment,
-    depends: test_drivers[device],
-    suite: ['stress', device],
-    is_parallel: device != 'cuda',
-    timeout: 300)
-endforeach
-
-soak_program = executable('test-soak', 'soak.c', link_with: stress_work, dependencies: support_dep)
-foreach device : ['fake', 'cuda']
-  test('soak-' + device, soak_program,
-    env: test_devices[device],
-    depends: test_drivers[device],
-    suite: ['stress', device],
-    is_parallel: device != 'cuda',
-    timeout: 900)
-endforeach
+device_tests += {
+  'name': 'soak',
+  'program': executable('test-soak', 'soak.c', link_with: stress_work, dependencies: support_dep),
+  'devices': ['fake', 'cuda'],
+  'suite': 'stress',
+  'timeout': 900,
+}
 
 # Clang inlines a function into callers in its own file, where a planted copy would not replace it.
 if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_option('b_lto')
@@ -47,13 +37,28 @@ if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_opti
     timeout: 900)
 endif
 
-misuse_program = executable('misuse', 'misuse.c', link_with: stress_work, dependencies: support_dep)
-foreach device : ['fake', 'cuda'] + (get_option('b_sanitize').contains('address') ? ['host'] : [])
-  test('memory-checker-' + device, find_program('python3'),
-    args: [files('checker.py'), misuse_program],
-    env: test_devices[device],
-    depends: test_drivers[device],
-    suite: ['stress', device],
-    is_parallel: device != 'cuda',
-    timeout: 300)
-endforeach
+device_tests += {
+  'name': 'memory-checker',
+  'program': find_program('python3'),
+  'args': [
+    files('checker.py'),
+    executable('misuse', 'misuse.c', link_with: stress_work, dependencies: support_dep),
+  ],
+  'devices': ['fake', 'cuda'] + (get_option('b_sanitize').contains('address') ? ['host'] : []),
+  'suite': 'stress',
+}
+
+# Declared in every build, so that the linter has a command for it.
+model_fuzz_entry = static_library('model-fuzz-entry', 'fuzz.c',
+  build_by_default: false,
+  dependencies: support_dep)
+if cpp.get_id() == 'clang'
+  executable('fuzz-model', model_sources,
+    build_by_default: false,
+    link_whole: model_fuzz_entry,
+    link_with: [stress_work, model_validators],
+    link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'],
+    link_depends: fake_driver,
+    override_options: no_unity,
+    dependencies: support_dep)
+endif
