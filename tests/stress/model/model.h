@@ -14,7 +14,7 @@ enum { TRACKS = 12, BUFFERS = 160, OWNERS = 6, GATES = 4, GRAPHS = 3, REGIONS = 
 enum { DISCARDED_TAG, KEPT_TAG }; /* by a sleep */
 
 #define EACH(type, name, array)                                                                    \
-  for (struct type *name = (array); name != (array) + COUNT(array); ++name)
+  for (struct type * (name) = (array); (name) != (array) + COUNT(array); ++(name))
 
 /* A provider. Once released, it is good only for freeing. */
 struct owner {
