@@ -6,6 +6,11 @@
 #include <stdio.h>
 
 enum { bytes_per_step = 24 };
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { usual_seeds = 4 };
+#else
+enum { usual_seeds = 16 };
+#endif
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
   const char *text = getenv(name);
@@ -24,7 +29,7 @@ static void open_after_test(void *unused) {
 TEST(ANYWHERE, random_steps_keep_every_promise) {
   const bool chosen = getenv("GOV_MODEL_SEED") != NULL;
   const uint64_t first = setting("GOV_MODEL_SEED", 1), steps = setting("GOV_MODEL_STEPS", 500);
-  const uint64_t seeds = setting("GOV_MODEL_SEEDS", chosen ? 1 : 16);
+  const uint64_t seeds = setting("GOV_MODEL_SEEDS", chosen ? 1 : usual_seeds);
   const size_t count = (steps + 1) * bytes_per_step;
   uint8_t *bytes = malloc(count);
   CHECK(bytes != NULL);
