@@ -91,9 +91,9 @@ class Verdicts(unittest.TestCase):
         self.assertIsNone(verdict(ratio=1, handed_share=0.1))
         name = "filled_host_bytes"
         fits, too_large = {name: 128.0}, {name: 129.0}
-        self.assertIs(scaling.metadata_target([fits, fits], name).met, True)
-        self.assertIs(scaling.metadata_target([fits, too_large, None], name).met, False)
-        self.assertIsNone(scaling.metadata_target([fits, None], name).met)
+        self.assertIs(scaling.metadata_target([fits, fits]).met, True)
+        self.assertIs(scaling.metadata_target([fits, too_large, None]).met, False)
+        self.assertIsNone(scaling.metadata_target([fits, None]).met)
 
     def test_a_plan_is_judged_by_what_it_adds_to_the_bare_graph(self) -> None:
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
