@@ -12,12 +12,26 @@ has_rust() {
     cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1
 }
 
+# use_conda_rust VERSION
+use_conda_rust() {
+  local folder=$root/.deps/rust-$1
+  if [[ ! -x $folder/bin/cargo ]]; then
+    have micromamba || return
+    say "Installing conda-forge's Rust $1 into .deps"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      --no-deps "rust==$1" "rust-std-$(uname -m)-unknown-linux-gnu==$1" >&2 || return
+  fi
+  export PATH=$folder/bin:$PATH
+  has_rust
+}
+
 # A toolchain that is installed here leaves the user's default one as it was.
 set_up_rust() {
   local version=1.95.0
   have cargo || [[ ! -d ${CARGO_HOME:-$HOME/.cargo}/bin ]] || PATH+=:${CARGO_HOME:-$HOME/.cargo}/bin
   has_rust && return
   if ! have rustup; then
+    use_conda_rust "$version" && return
     # Debian 12 packages no rustup, but keeps a recent Rust under these names.
     if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
       apt_install cargo-web rustfmt-web rust-web-clippy ca-certificates
