@@ -8,9 +8,12 @@ bench_main = static_library('bench-main', 'workers/main.cpp', 'workers/driver.cp
 bench_deps = [gov_command_parts_dep, dl_dep, threads_dep]
 
 bench_workers = []
+host_workers = [] # those that need no GPU
 foreach name : ['gov', 'async', 'governor', 'scaling', 'transfer']
-  bench_workers += executable('worker-' + name, 'workers' / name + '.cpp',
+  worker = executable('worker-' + name, 'workers' / name + '.cpp',
     link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep])
+  bench_workers += worker
+  host_workers += name in ['gov', 'scaling'] ? [worker] : []
 endforeach
 bench_workers += executable('worker-plans', 'workers/plans.cpp',
   link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep, encoder_dep])
@@ -41,6 +44,6 @@ alias_target('bench', gov_command, bench_workers + bench_peer_workers)
 test('bench', bench_python,
   args: ['-B', files('test_bench.py')],
   env: {'GOV_BUILD_ROOT': meson.project_build_root()},
-  depends: [gov_command, bench_workers],
+  depends: [gov_command, host_workers],
   suite: ['bench', 'host'],
   timeout: 300)
