@@ -143,8 +143,12 @@ Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) 
     if (!other.timeline.order(stream, stamp, false))
       continue;
     lock.lock();
-    if (const Block *block = candidate(); block && block->stamp <= stamp)
-      return take_indexed(other, shape);
+    // This very block: choose() may prefer another, with a later stamp.
+    if (Block *block = candidate(); block && block->stamp <= stamp) {
+      other.spares.reserve(2);
+      other.note_reuse(*block, shape.size);
+      return spaces_[shape.size_class]->carve(block, shape.at(block->start), other.spares);
+    }
   }
   return nullptr;
 }

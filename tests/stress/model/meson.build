@@ -11,7 +11,7 @@ model_sources = files(
   'buffers.c', 'graphs.c', 'order.c', 'places.c', 'providers.c', 'reclaim.c', 'regions.c',
   'steps.c', 'streams.c')
 
-model_program = executable('test-model', 'seeded.c', model_sources,
+model_program = executable('test-model', 'gated.c', 'seeded.c', model_sources,
   link_with: [stress_work, model_validators],
   override_options: no_unity,
   dependencies: support_dep)
