@@ -25,10 +25,15 @@ device_tests += {
   'timeout': 900,
 }
 
-# Clang inlines a function into callers in its own file, where a planted copy would not replace it.
+# A planted copy of a function replaces the original only where calls to it go through the linker:
+# with nothing inlined, and nothing hidden.
 if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_option('b_lto')
-  library_objects = static_library('gov-objects',
-    objects: gov_lib.extract_all_objects(recursive: false))
+  library_objects = static_library('gov-objects', lib_sources,
+    include_directories: [public_include, lib_include],
+    dependencies: cuda_headers_dep,
+    pic: true,
+    build_by_default: false,
+    override_options: ['optimization=0', 'debug=false', 'unity=on', 'unity_size=1000'])
   test('planted-faults', find_program('python3'),
     args: [files('mutate.py'), model_program, library_objects, '--', cpp.cmd_array()],
     env: test_devices['fake'],

@@ -1,7 +1,7 @@
 """Plants faults in copies of the library's sources, and requires the model test to catch each.
 
-Only the changed file is compiled. It is linked ahead of the built library's objects, so that its
-functions take the place of theirs. GOV_TEST_DEVICE must be `fake`.
+Only the changed file is compiled. It is linked ahead of the library's unoptimised objects, so
+that its functions take the place of theirs. GOV_TEST_DEVICE must be `fake`.
 """
 
 import argparse
@@ -16,8 +16,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 MOST_SEEDS = 100
 
-REUSED = "may touch|contents at .* changed|has_run"
 UNMAPPED = "unmapped under queued work"
+# Memory that is freed too early is given out or unmapped, whichever comes first.
+TOO_EARLY = f"may touch|lie over a graph's|contents at .* changed|has_run|would fault|{UNMAPPED}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Fault:
     right: str
     wrong: str
     symptom: str  # a pattern for what the test must say
+    test: str = "random_steps"
 
 
 FAULTS = [
@@ -35,27 +37,28 @@ FAULTS = [
         "order/timeline.cpp",
         "device_.record(*fence.event, stream_.covering_handle());",
         "",
-        f"{REUSED}|{UNMAPPED}",
+        TOO_EARLY,
     ),
     Fault(
         "removed-wait",
         "memory/arena.cpp",
         "if (!other.timeline.order(stream, stamp, false))",
         "if (false)",
-        "with no wait for the work",
+        "runs_ahead_of_the_free",
+        "at_the_limit",
     ),
     Fault(
         "forgotten-graph",
         "provider/deallocate.cpp",
         "unless_lost([&] { hold_for_captures(holds); });",
         "",
-        "lie over a graph's|a kernel would fault|contents at .* changed|Segmentation fault",
+        TOO_EARLY,
     ),
     Fault(
         "early-unmap",
-        "memory/arena.cpp",
-        "if (block->stamp <= completed) {",
-        "if (block->stamp <= completed || effort == Effort::thorough) {",
+        "provider/regions.cpp",
+        "if (!region.older_.holds.empty())",
+        "region.older_.holds.clear(provider_.holds_); if (false)",
         UNMAPPED,
     ),
     Fault(
@@ -63,7 +66,7 @@ FAULTS = [
         "memory/arena_splices.cpp",
         "put_piece(lane, piece, stamp);",
         "put_piece(lane, piece, 0);",
-        REUSED,
+        TOO_EARLY,
     ),
     Fault(
         "missed-refund",
@@ -102,7 +105,7 @@ def is_caught(fault: Fault, program: Path, library: Path) -> bool:
     # By a relative name, since LD_PRELOAD cannot quote a space.
     settings = {"LD_PRELOAD": f"./{library.name}", "GOV_MODEL_SEEDS": str(MOST_SEEDS)}
     done = subprocess.run(
-        [program.resolve()],
+        [program.resolve(), fault.test],
         cwd=library.parent,
         env=os.environ | settings,
         stdout=subprocess.PIPE,
@@ -115,8 +118,8 @@ def is_caught(fault: Fault, program: Path, library: Path) -> bool:
         last_lines = "\n".join(done.stdout.splitlines()[-12:])
         print(f"{fault.name}: NOT CAUGHT as `{fault.symptom}`:\n{last_lines}", flush=True)
         return False
-    seed = re.findall(r"GOV_MODEL_SEED=\d+", done.stdout)[-1]
-    print(f"{fault.name}: caught at {seed}: {symptom[0]}", flush=True)
+    seeds = re.findall(r"GOV_MODEL_SEED=\d+", done.stdout)
+    print(f"{fault.name}: caught after {len(seeds)} seeds: {symptom[0]}", flush=True)
     return True
 
 
