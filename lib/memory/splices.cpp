@@ -21,7 +21,7 @@ bool Splices::build(uint64_t size) {
     if (const std::optional<uint64_t> start = source_.reserve(size)) {
       range_ = {*start, *start + size};
       AtScopeEnd undo([&] { source_.unreserve(range_); });
-      table_.emplace(size / source_.granule());
+      table_ = std::make_unique<SparseArray<Entry>>(size / source_.granule());
       undo.dismiss();
       is_built_ = true;
     }

@@ -93,7 +93,7 @@ private:
   BlockPool &pool_;
   std::atomic<bool> is_built_{false};
   Range range_;
-  std::optional<SparseArray<Entry>> table_;      // by granule
+  std::unique_ptr<SparseArray<Entry>> table_;    // by granule
   std::vector<std::unique_ptr<Splice>> splices_; // by address
   uint64_t turns_ = 0;
 };
