@@ -13,7 +13,7 @@ constexpr uint64_t default_layout_effort = 50'000'000;
 
 Executor::Staging::~Staging() {
   if (buffer.id != 0)
-    succeeds([&] { provider->deallocate(buffer, nullptr); });
+    discard(*provider, buffer, nullptr);
 }
 
 template <class Callback>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/deadline.hpp"
+#include "provider/discard.hpp"
 #include "provider/region.hpp"
 
 namespace gov {
@@ -41,7 +42,7 @@ public:
     if (region_)
       region_->truncate(bytes);
     else if (bytes == 0 && buffer_.id != 0)
-      succeeds([&] { free_buffer(); });
+      free_buffer();
   }
 
 private:
@@ -49,14 +50,16 @@ private:
 
   // The driver tells of a graph's end a little after it is destroyed. Until then the buffer counts
   // as the graph's, and the claim that evicted it would be refused rather than wait for it.
-  void free_buffer() {
+  void free_buffer() noexcept {
     uint64_t of_others = 0;
     succeeds([&] { of_others = provider_.stats().graph_bytes; });
-    provider_.deallocate(buffer_, nullptr);
+    discard(provider_, buffer_, nullptr);
     const uint64_t bytes = std::exchange(buffer_, {}).bytes;
     Deadline deadline(longest_notice_ns);
-    while (provider_.stats().graph_bytes >= of_others + bytes && deadline.pause()) {
-    }
+    succeeds([&] {
+      while (provider_.stats().graph_bytes >= of_others + bytes && deadline.pause()) {
+      }
+    });
   }
 
   Provider &provider_;

@@ -1,5 +1,6 @@
 #include "transfer/batch.hpp"
 
+#include "provider/discard.hpp"
 #include "transfer/checked_batch.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/stager.hpp"
@@ -100,7 +101,7 @@ gov_buffer allocate_initialised(Provider &provider, const Request &request, cons
   if (from && !provider.is_pinned())
     stream.require_no_capture("waiting for the upload");
   const gov_buffer buffer = provider.allocate(request);
-  AtScopeEnd undo([&] { succeeds([&] { provider.deallocate(buffer, request.stream); }); });
+  AtScopeEnd undo([&] { discard(provider, buffer, request.stream); });
   if (provider.is_pinned() && from) {
     std::memcpy(as_pointer(buffer.address), from, buffer.bytes);
   } else if (provider.is_pinned()) {
