@@ -1,5 +1,5 @@
 // Sleep and wake.
-#include "provider/provider.hpp"
+#include "provider/discard.hpp"
 
 namespace gov {
 
@@ -16,7 +16,7 @@ public:
   ~Slumber() {
     succeeds([&] { wait(); });
     for (const gov_buffer &buffer : buffers_)
-      succeeds([&] { pinned_->deallocate(buffer, nullptr); });
+      discard(*pinned_, buffer, nullptr);
   }
 
   // Queues the copies.
