@@ -40,15 +40,18 @@ Lane &GuestLanes::in(Provider &provider, const StreamInfo &stream) {
   return *visit->lane;
 }
 
-void GuestLanes::close() noexcept {
+bool GuestLanes::close(bool may_retry) noexcept {
   if (visits_.begin() == visits_.end())
-    return;
+    return true;
   auto &guests = immortal<Guests>();
   const std::scoped_lock lock(guests.mutex);
+  for (Visit &visit : visits_) {
+    if (visit.provider && !Lanes::close(*visit.lane, may_retry))
+      return false;
+    visit.provider = nullptr;
+  }
   guests.all.erase(this);
-  for (const Visit &visit : visits_)
-    if (visit.provider)
-      Lanes::close(*visit.lane, false);
+  return true;
 }
 
 void GuestLanes::forget(const Provider &provider) noexcept {

@@ -15,7 +15,8 @@ public:
   // Opens it on first use. The caller keeps the provider alive.
   Lane &in(Provider &provider, const StreamInfo &stream);
   // Before the stream's handle is dropped.
-  void close() noexcept;
+  // False if one could not be fenced and `may_retry`; call it again then.
+  bool close(bool may_retry) noexcept;
   // Before a provider's lanes are destroyed.
   static void forget(const Provider &provider) noexcept;
 

@@ -43,7 +43,7 @@ Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle i
 }
 
 Stream::~Stream() {
-  guest_lanes_.close();
+  guest_lanes_.close(false);
   if (join_event_)
     device_.destroy_event(*join_event_);
   device_.drop_stream(info_.handle, origin_ != Origin::imported);
@@ -85,7 +85,8 @@ void Stream::release() {
 
 bool Stream::try_finish() {
   // A borrowed handle may die as soon as the release returns, so there is no second try.
-  if (!Lanes::close(*lane_, origin_ == Origin::created || owner_.release || info_.import.permanent))
+  const bool may_retry = origin_ == Origin::created || owner_.release || info_.import.permanent;
+  if (!guest_lanes_.close(may_retry) || !Lanes::close(*lane_, may_retry))
     return false;
   const Owner owner = owner_;
   delete this;
