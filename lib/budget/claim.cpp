@@ -78,12 +78,15 @@ uint64_t Claim::pending_in_pools(const Shortage &shortage) {
   return pending;
 }
 
-void Claim::note_answer(const std::string &reclaimer, uint64_t wanted, uint64_t given) {
-  auto answer = std::ranges::find(answers_, reclaimer, &Answer::reclaimer);
+// The note is made first, so that a claim cannot fail for it after a holder has given memory up.
+uint64_t Claim::ask(Reclaimer &reclaimer, uint64_t wanted) {
+  auto answer = std::ranges::find(answers_, reclaimer.name(), &Answer::reclaimer);
   if (answer == answers_.end())
-    answer = answers_.insert(answer, {reclaimer, wanted});
+    answer = answers_.insert(answer, {reclaimer.name(), wanted});
+  const uint64_t given = reclaimer.ask(wanted);
   answer->given += given;
   ++answer->calls;
+  return given;
 }
 
 // Small frees are progress long before they empty a page. The first look has nothing to go by.
@@ -101,10 +104,7 @@ bool Claim::ask_next(const Shortage &shortage) {
   each_donor(shortage, [&](const Donor &donor, uint64_t spare) {
     if (!donor.reclaimer || donor.rank() < next_rank_)
       return true;
-    const uint64_t wanted = std::min(spare, shortage.missing);
-    const uint64_t given = donor.reclaimer->ask(wanted);
-    note_answer(donor.reclaimer->name(), wanted, given);
-    gave = given != 0;
+    gave = ask(*donor.reclaimer, std::min(spare, shortage.missing)) != 0;
     next_rank_ = donor.rank();
     if (!gave || (++stalls_ % most_stalls == 0 && !is_live_falling())) {
       ++next_rank_.second;

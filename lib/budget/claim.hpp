@@ -79,7 +79,7 @@ private:
   void each_donor(const Shortage &shortage, Visit visit);
   bool ask_next(const Shortage &shortage);
   bool is_live_falling();
-  void note_answer(const std::string &reclaimer, uint64_t wanted, uint64_t given);
+  uint64_t ask(Reclaimer &reclaimer, uint64_t wanted);
 
   Budget &budget_;
   const Terms terms_;
