@@ -174,10 +174,13 @@ bool Stream::has_reached(Epoch completion) {
 }
 
 void Stream::wait(Epoch completion, uint64_t timeout_ns) {
-  for (Deadline deadline(timeout_ns); !has_reached(completion);)
+  for (Deadline deadline(timeout_ns); !has_reached(completion);) {
+    // A poll hides its failures, so a driver that only fails would hold up the wait for good.
+    device_.require_alive();
     if (!deadline.pause())
       fail(GOV_ERROR_TIMEOUT, "the stream has not reached the completion after %" PRIu64 " ns",
            timeout_ns);
+  }
 }
 
 void Stream::synchronize() {
