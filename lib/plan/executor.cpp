@@ -90,6 +90,8 @@ void Executor::last_release() {
 bool Executor::try_finish() {
   const Model model = model_;
   Device &device = provider_.device();
+  if (!succeeds([&] { settle_stream(); }) && !device.is_lost())
+    return false;
   delete this;
   if (model.table.destroy)
     call_host(device, &model, "the model's", "destroy", [&](gov_error *) {
@@ -119,13 +121,21 @@ void Executor::take(State purpose) {
 
 Plan &Executor::largest_plan() { return *std::ranges::max_element(plans_, {}, &Plan::warm_bytes); }
 
+void Executor::settle_stream() {
+  if (may_be_capturing_)
+    Plan::end_stale_capture(*stream_);
+  may_be_capturing_ = false;
+}
+
 void Executor::build(uint32_t bucket) {
   Plan &plan = plan_of(bucket);
   provider_.require_awake();
+  settle_stream();
   if (plan.is_warm())
     return;
   workspace_->grow_to(plan.lay_out(layout_effort_));
   AtScopeEnd undo([&] { workspace_->shrink_to(largest_plan().warm_bytes()); });
+  may_be_capturing_ = true;
   plan.capture(*stream_, workspace_->address(), [&](std::span<const gov_address> addresses) {
     const gov_plan_capture capture{sizeof capture, bucket,           buckets_.shape(bucket),
                                    stream_.get(),  addresses.data(), addresses.back()};
@@ -133,6 +143,7 @@ void Executor::build(uint32_t bucket) {
       return model_.table.enqueue(model_.self, &capture, error);
     });
   });
+  may_be_capturing_ = false;
   undo.dismiss();
 }
 

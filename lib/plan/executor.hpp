@@ -54,6 +54,7 @@ private:
   void describe_plans(uint64_t tensor_count);
   Plan &plan_of(uint32_t bucket);
   void take(State purpose);
+  void settle_stream();
   void build(uint32_t bucket);
   Plan &largest_plan();
   uint64_t give_back(uint64_t wanted) noexcept;
@@ -64,6 +65,7 @@ private:
   const uint64_t layout_effort_;
   std::atomic<State> state_{State::idle};
   Plan *running_ = nullptr;
+  bool may_be_capturing_ = false; // since a build failed
 
   // In the order in which each needs the one before.
   Ref<Stream> stream_;

@@ -71,6 +71,16 @@ void Plan::stage(Stream &stream, uint32_t role, std::span<const gov_address> on_
                  GOV_PATH_FASTEST, copies.data(), copies.size(), nullptr, 0});
 }
 
+void Plan::end_stale_capture(Stream &stream) {
+  Device &device = stream.device();
+  try {
+    device.destroy_graph(device.end_capture(stream.handle()));
+  } catch (...) {
+    if (stream.capture_state() != Capture::none)
+      throw;
+  }
+}
+
 void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {
   std::vector<gov_address> addresses = layout_.offsets;
   for (gov_address &address : addresses)

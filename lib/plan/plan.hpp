@@ -31,6 +31,8 @@ public:
   // Gives the bytes that it needs. The answer is kept.
   uint64_t lay_out(uint64_t effort);
   void capture(Stream &stream, gov_address start, const Enqueue &enqueue);
+  // Ends the capture that a failed build could not.
+  static void end_stale_capture(Stream &stream);
   void run(Stream &stream);
   void evict() noexcept;
 
