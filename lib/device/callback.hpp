@@ -41,4 +41,18 @@ gov_error call_host(Device &device, const void *subject, const char *whose, cons
   return result;
 }
 
+// There is no later chance, so it runs without the context if that cannot be made current.
+inline void call_destroy(Device &device, const void *subject, void (*destroy)(void *),
+                         void *self) noexcept {
+  const auto once = [&](gov_error * /*error*/) {
+    std::exchange(destroy, nullptr)(self);
+    return GOV_OK;
+  };
+  if (destroy)
+    call_host(device, subject, "the host's", "destroy", once);
+  const process::CallbackScope scope(subject);
+  if (destroy)
+    succeeds([&] { once(nullptr); });
+}
+
 } // namespace gov

@@ -90,11 +90,7 @@ Injected::Allocator Injected::install(const Allocator &allocator) {
 }
 
 void Injected::destroy(const Allocator &allocator) noexcept {
-  if (allocator.table.destroy)
-    invoke("destroy", [&](gov_error *) {
-      allocator.table.destroy(allocator.self);
-      return GOV_OK;
-    });
+  call_destroy(device_, this, allocator.table.destroy, allocator.self);
 }
 
 void Injected::shut_down() noexcept {

@@ -93,11 +93,7 @@ bool Executor::try_finish() {
   if (!succeeds([&] { settle_stream(); }) && !device.is_lost())
     return false;
   delete this;
-  if (model.table.destroy)
-    call_host(device, &model, "the model's", "destroy", [&](gov_error *) {
-      model.table.destroy(model.self);
-      return GOV_OK;
-    });
+  call_destroy(device, &model, model.table.destroy, model.self);
   return true;
 }
 
