@@ -50,8 +50,8 @@ public:
   bool restore(Credit &credit) {
     AtScopeEnd undo([&] {
       succeeds([&] { wait(); });
-      provider_.arena_.vacate([](Range) { return true; });
-      provider_.regions_.vacate();
+      vacate_all();
+      has_failed_ = true;
     });
     const auto fill_region = [&](Range place, const SharedPage &page) {
       if (page.saved_at != 0)
@@ -64,6 +64,14 @@ public:
     provider_.regions_.protect();
     undo.dismiss();
     return true;
+  }
+
+  // A page that a failed restore could not unmap looks awake, but may lack its contents.
+  void finish_rollback() {
+    if (!has_failed_)
+      return;
+    wait();
+    vacate_all();
   }
 
 private:
@@ -137,6 +145,11 @@ private:
     }
   }
 
+  void vacate_all() noexcept {
+    provider_.arena_.vacate([](Range) { return true; });
+    provider_.regions_.vacate();
+  }
+
   void wait() { provider_.device_.synchronize(stream_); }
 
   Provider &provider_;
@@ -145,6 +158,7 @@ private:
   Ref<Provider> pinned_;
   std::vector<gov_buffer> buffers_;
   std::vector<Piece> pieces_; // the arena's, in address order
+  bool has_failed_ = false;   // a restore
 };
 
 bool Provider::begin_change(Wakefulness from) {
@@ -204,6 +218,7 @@ void Provider::wake(const Terms &terms) {
   Claim claim(budget_, terms, this);
   for (bool hope = true;;) {
     regions_.pause();
+    slumber_->finish_rollback();
     advance_all();
     if (arena_.is_built())
       arena_.collect_all();
