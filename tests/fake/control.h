@@ -32,6 +32,11 @@ struct fake_control {
   /* Calls so far of one function, or of all for null. */
   uint64_t (*calls)(const char *function);
   struct fake_usage (*usage)(void);
+  /* Asks `judge` before each call, which fails with any result but 0. It runs under the driver's
+   * mutex, so of these it may use only lose_device. Null removes it. */
+  void (*screen_calls)(int (*judge)(const char *function));
+  /* As if a kernel had just faulted there. For a judge only, and with no copy behind a gate. */
+  void (*lose_device)(int ordinal);
 };
 
 #endif

@@ -28,6 +28,7 @@ struct Table {
   std::vector<Entry> entries;
   std::map<std::string_view, Counter> counters;
   uint64_t all_calls = 0;
+  int (*judge)(const char *) = nullptr;
   pid_t process = getpid();
 };
 
@@ -59,6 +60,18 @@ fake_usage read_usage() {
   return state().usage;
 }
 
+void screen_calls(int (*judge)(const char *)) {
+  const std::scoped_lock lock(state().mutex);
+  table().judge = judge;
+}
+
+void lose_device(int ordinal) {
+  state().contexts.at(static_cast<size_t>(ordinal)).fault = CUDA_ERROR_LAUNCH_FAILED;
+  // Later work is skipped, but some may have begun.
+  for (const auto &[range, end] : std::list(state().in_use))
+    wait_for(end);
+}
+
 } // namespace
 
 thread_local ThreadState thread_state;
@@ -86,6 +99,8 @@ CUresult enter(const char *name, const Work &body) noexcept {
   Counter &counter = table().counters.find(name)->second;
   if (++counter.calls == counter.fail_at)
     return counter.failure;
+  if (const int verdict = table().judge ? table().judge(name) : 0; verdict != 0)
+    return static_cast<CUresult>(verdict);
   try {
     body();
     return CUDA_SUCCESS;
@@ -102,8 +117,8 @@ CUresult enter(const char *name, const Work &body) noexcept {
 extern "C" {
 
 const fake_control *fake_cuda_control() {
-  static const fake_control control{&fake::state().settings, fake::fail_call, fake::count_calls,
-                                    fake::read_usage};
+  static const fake_control control{&fake::state().settings, fake::fail_call,    fake::count_calls,
+                                    fake::read_usage,        fake::screen_calls, fake::lose_device};
   return &control;
 }
 

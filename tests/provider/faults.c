@@ -1,61 +1,6 @@
 /* A driver that fails, a device that dies, and addresses that run short. */
 #include "eager.h"
 
-/* Leaves 6 MiB idle in pieces, so that a block of 10 MiB needs both moved and new pages. */
-static gov_provider *fragmented(gov_buffer kept[3]) {
-  gov_provider *provider = make_provider(16 * MiB);
-  gov_buffer gaps[3];
-  for (int i = 0; i < 3; ++i) {
-    gaps[i] = allocate(provider, 2 * MiB, NULL);
-    kept[i] = allocate_filled(provider, 2 * MiB, gov_provider_copy_stream(provider), 7);
-  }
-  for (int i = 0; i < 3; ++i)
-    deallocate(provider, gaps[i], NULL);
-  wait_idle(provider);
-  return provider;
-}
-
-/* False once the allocation makes fewer than `nth` such calls. */
-static bool fail_while_growing(const char *call, uint64_t nth) {
-  const uint64_t pages_before = fake()->usage().page_bytes;
-  gov_buffer kept[3];
-  gov_provider *provider = fragmented(kept);
-  gov_buffer buffer = {0};
-  fake()->fail_call(call, nth, CUDA_ERROR_UNKNOWN);
-  const gov_status status = try_allocate(provider, 10 * MiB, NULL, &buffer);
-  fake()->fail_call(call, 0, 0);
-  if (status != GOV_OK) {
-    REFUSED(DRIVER, "CUDA_ERROR_UNKNOWN (999)", status);
-    CHECK(strstr(error.message, call) && error.native_code == CUDA_ERROR_UNKNOWN);
-    EQUAL(stats(provider).committed_bytes, fake()->usage().page_bytes - pages_before);
-    buffer = allocate(provider, 10 * MiB, NULL);
-  }
-  deallocate(provider, buffer, NULL);
-  for (int i = 0; i < 3; ++i) {
-    CHECK(holds(gov_provider_copy_stream(provider), kept[i], 7));
-    deallocate(provider, kept[i], NULL);
-  }
-  wait_idle(provider);
-  trim(provider);
-  EQUAL(stats(provider).committed_bytes, 0);
-  EQUAL(fake()->usage().page_bytes, pages_before);
-  drop_provider(provider);
-  return status != GOV_OK;
-}
-
-TEST(FAKE | ALONE, mapping_that_fails_at_any_step_leaks_nothing_and_can_be_retried) {
-  const struct {
-    const char *call;
-    uint64_t count;
-  } steps[] = {{"cuMemCreate", 2}, {"cuMemMap", 7}, {"cuMemSetAccess", 7}};
-  for (size_t i = 0; i < COUNT(steps); ++i) {
-    uint64_t nth = 1;
-    while (fail_while_growing(steps[i].call, nth))
-      ++nth;
-    EQUAL(nth - 1, steps[i].count);
-  }
-}
-
 TEST(FAKE | ALONE, a_page_that_cannot_be_given_back_is_quarantined) {
   const char *calls[] = {"cuMemUnmap", "cuMemRelease"};
   for (size_t i = 0; i < COUNT(calls); ++i) {
@@ -70,16 +15,6 @@ TEST(FAKE | ALONE, a_page_that_cannot_be_given_back_is_quarantined) {
     REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 8 * MiB, NULL, &buffer));
     deallocate(provider, allocate(provider, 6 * MiB, NULL), NULL);
   }
-}
-
-TEST(FAKE, a_free_that_fails_leaves_the_buffer_live) {
-  gov_provider *provider = make_provider(0);
-  gov_stream *stream = make_stream(provider, 0);
-  const gov_buffer buffer = allocate(provider, 64, gov_provider_copy_stream(provider));
-  fake()->fail_call("cuEventRecord", 1, CUDA_ERROR_UNKNOWN);
-  REFUSED(DRIVER, "cuEventRecord", gov_provider_deallocate(provider, &buffer, stream, &error));
-  EQUAL(stats(provider).live_bytes, 64);
-  deallocate(provider, buffer, stream);
 }
 
 TEST(FAKE, a_fence_that_fails_is_not_taken_for_complete_and_is_tried_again) {

@@ -1,0 +1,38 @@
+# The program has the library's own objects, so that the linker can put host.c between them and the
+# system. That leaves malloc to the sanitizers, and the fake driver's allocations alone.
+wrapped_calls = []
+foreach name : ['_Znwm', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm', '_ZdlPvSt11align_val_t',
+                '_ZdlPvmSt11align_val_t', 'fallocate64', 'ftruncate64', 'memfd_create', 'mmap64',
+                'mprotect', 'munmap', 'pthread_create', 'sendmsg', 'socketpair', 'strdup']
+  wrapped_calls += '-Wl,--wrap=' + name
+endforeach
+
+fault_tests = executable('test-faults',
+  'cases.c',
+  'census.c',
+  'fault.c',
+  'host.c',
+  'of_governor.c',
+  'of_memory.c',
+  'of_plans.c',
+  'of_process.c',
+  'of_transfers.c',
+  'scene.c',
+  'step.c',
+  'surface.c',
+  'sweep.c',
+  objects: gov_lib.extract_all_objects(recursive: false),
+  c_args: '-DGOV_HEADERS="@0@"'.format(meson.project_source_root() / 'include' / 'gov'),
+  link_args: wrapped_calls,
+  link_language: 'cpp',
+  override_options: no_unity + ['optimization=0'],
+  dependencies: support_dep)
+
+foreach device : ['host', 'fake']
+  test('faults-' + device, fault_tests,
+    env: test_devices[device],
+    depends: test_drivers[device],
+    suite: ['stress', device],
+    priority: 10,
+    timeout: 300)
+endforeach
