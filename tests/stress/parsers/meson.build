@@ -1,0 +1,38 @@
+# The parsers start no thread, and so ThreadSanitizer's build has no command.
+if not is_variable('gov_command') or get_option('b_sanitize') == 'thread'
+  subdir_done()
+endif
+
+parser_targets = static_library('parser-targets',
+  'targets.cpp',
+  '../../../lib/base/error.cpp',
+  '../../../lib/provider/settings_text.cpp',
+  include_directories: lib_include,
+  override_options: ['optimization=0'],
+  dependencies: gov_command_parts_dep)
+
+# The command's objects bring its main, which each program here displaces.
+command_objects = gov_command.extract_all_objects(recursive: false)
+parser_dep = declare_dependency(
+  link_with: [parser_targets, get_variable('command_drawings', [])],
+  compile_args: '-D_GNU_SOURCE',
+  dependencies: gov_command_parts_dep)
+
+mutation_tests = executable('test-parsers', 'mutate.c',
+  objects: command_objects,
+  link_args: '-Wl,--wrap=main',
+  dependencies: parser_dep)
+
+foreach name : ['trace', 'plan', 'report', 'settings']
+  test('parsers-' + name, mutation_tests,
+    args: [name, meson.current_source_dir() / 'seeds' / name],
+    suite: ['stress', 'host'],
+    timeout: 120)
+  if get_option('fuzzers')
+    executable('fuzz-' + name, 'fuzz.c',
+      objects: command_objects,
+      c_args: '-DTARGET=try_' + name,
+      link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'],
+      dependencies: parser_dep)
+  endif
+endforeach
