@@ -49,9 +49,8 @@ public:
   // False, and asleep as before, if the device has no room.
   bool restore(Credit &credit) {
     AtScopeEnd undo([&] {
-      succeeds([&] { wait(); });
-      vacate_all();
       has_failed_ = true;
+      succeeds([&] { finish_rollback(); });
     });
     const auto fill_region = [&](Range place, const SharedPage &page) {
       if (page.saved_at != 0)
@@ -66,12 +65,14 @@ public:
     return true;
   }
 
-  // A page that a failed restore could not unmap looks awake, but may lack its contents.
+  // A page that a failed restore left mapped looks awake, but may lack its contents. It cannot go
+  // while a copy to it may be in flight.
   void finish_rollback() {
     if (!has_failed_)
       return;
     wait();
-    vacate_all();
+    provider_.arena_.vacate([](Range) { return true; });
+    provider_.regions_.vacate();
   }
 
 private:
@@ -143,11 +144,6 @@ private:
                        std::min(page.end, piece->range.end)};
       copy_in(part, piece->saved_at + (part.begin - piece->range.begin));
     }
-  }
-
-  void vacate_all() noexcept {
-    provider_.arena_.vacate([](Range) { return true; });
-    provider_.regions_.vacate();
   }
 
   void wait() { provider_.device_.synchronize(stream_); }

@@ -1,4 +1,4 @@
-/* Ways in which other allocators have failed their users, where no other suite states them. */
+/* Single ways to fail, which no sweep and no other suite states for certain. */
 #include "fault.h"
 #include "fixtures.h"
 
@@ -69,4 +69,22 @@ TEST(HOST | FAKE, a_size_that_wraps_asks_no_reclaimer_and_trims_nothing) {
   EQUAL(stats(provider).committed_bytes, 6 * MiB);
   REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 8 * MiB, NULL, &buffer));
   CHECK(calls != 0);
+}
+
+static int fail_each_wait(const char *call) {
+  return strcmp(call, "cuStreamSynchronize") == 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+TEST(FAKE | ALONE, a_wake_that_cannot_wait_unmaps_nothing_under_its_copies) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = gov_provider_copy_stream(provider);
+  const gov_buffer kept = free_after_test(allocate_filled(provider, 64, stream, 7));
+  OK(gov_provider_sleep(provider, NULL, NULL, &error));
+  close_gate(stream);
+  fake()->screen_calls(fail_each_wait);
+  REFUSED(DRIVER, "cuStreamSynchronize", gov_provider_wake(provider, NULL, NULL, &error));
+  fake()->screen_calls(NULL);
+  open_gate();
+  OK(gov_provider_wake(provider, NULL, NULL, &error));
+  CHECK(holds(stream, kept, 7));
 }
