@@ -46,6 +46,8 @@ bool Extent::map(Credit &credit, Access access, const Filled &filled) {
       return false;
     credit.spend(fresh ? page_bytes_ : 0);
     const AtScopeEnd drop([&] { release_if_unmapped(next); });
+    if (mapped_ < stuck_)
+      succeeds([&] { source_.unmap(at); });
     source_.map(at, *next.handle);
     ++next.mappings;
     ++mapped_;
@@ -94,7 +96,7 @@ void Extent::truncate(size_t count) noexcept {
     if (mapped_ < pages_.size()) {
       release_if_unmapped(*pages_.back());
     } else if (!unmap_last()) {
-      --mapped_;
+      stuck_ = std::max(stuck_, mapped_--);
       account_.quarantine(pages_.back()->kind == SharedPage::Kind::imported ? 0 : page_bytes_);
     }
   }

@@ -65,6 +65,7 @@ private:
   Range range_;
   std::vector<std::shared_ptr<SharedPage>> pages_;
   size_t mapped_ = 0;
+  size_t stuck_ = 0; // a place below this may still have a page that would not unmap
 };
 
 } // namespace gov

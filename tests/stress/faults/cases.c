@@ -88,3 +88,17 @@ TEST(FAKE | ALONE, a_wake_that_cannot_wait_unmaps_nothing_under_its_copies) {
   OK(gov_provider_wake(provider, NULL, NULL, &error));
   CHECK(holds(stream, kept, 7));
 }
+
+TEST(FAKE | ALONE, a_region_grows_again_over_a_page_that_would_not_unmap) {
+  gov_provider *provider = make_provider(0);
+  const gov_region_options options = {.struct_size = sizeof options, .capacity_bytes = 2 * MiB};
+  gov_region *region = NULL;
+  OK(gov_region_create(provider, &options, &region, &error));
+  OK(gov_region_resize(region, 2 * MiB, NULL, NULL, NULL, &error));
+  fake()->fail_call("cuMemUnmap", 1, CUDA_ERROR_UNKNOWN);
+  OK(gov_region_resize(region, 0, NULL, NULL, NULL, &error));
+  wait_idle(provider);
+  EQUAL(stats(provider).quarantined_bytes, 2 * MiB);
+  OK(gov_region_resize(region, 2 * MiB, NULL, NULL, NULL, &error));
+  gov_region_release(region);
+}

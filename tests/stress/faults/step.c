@@ -58,7 +58,8 @@ static void check_failure(gov_status status, uint32_t explained) {
     failed(__FILE__, __LINE__, "no fault explains %s: %s", gov_status_name(status), error.message);
   EQUAL(error.status, status);
   CHECK(strncmp(error.message, call, strcspn(call, "(")) == 0);
-  if (status == GOV_ERROR_DRIVER && current->fault->result == CUDA_ERROR_UNKNOWN)
+  if (status == GOV_ERROR_DRIVER && current->fault->result == CUDA_ERROR_UNKNOWN &&
+      !has_quarantined())
     EQUAL(error.native_code, CUDA_ERROR_UNKNOWN);
   ++current->failed_calls;
 }
@@ -79,7 +80,8 @@ bool must_retry(gov_status status, gov_status expected, gov_status excused) {
   if (!strike.point) {
     /* A page that would not go may be in the way, by its charge or by its address. */
     if (status != expected && has_quarantined() &&
-        (status == GOV_ERROR_OVER_BUDGET || status == GOV_ERROR_DRIVER))
+        (status == GOV_ERROR_OVER_BUDGET ||
+         (status == GOV_ERROR_DRIVER && current->fault->goes_on)))
       longjmp(cut_short, 1);
     check_status(status, expected, NULL, __FILE__, __LINE__);
     return false;
