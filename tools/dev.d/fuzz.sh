@@ -13,6 +13,9 @@ set_up_libfuzzer() {
   echo 'extern "C" int LLVMFuzzerTestOneInput() { return 0; }' |
     "clang++$clang_suffix" -x c++ -fsanitize=fuzzer,address -o /dev/null - 2>/dev/null ||
     apt_install "libclang-rt-$version-dev"
+  have "llvm-symbolizer-$version" || have llvm-symbolizer || apt_install "llvm-$version"
+  ASAN_SYMBOLIZER_PATH=$(command -v "llvm-symbolizer-$version" || command -v llvm-symbolizer)
+  export ASAN_SYMBOLIZER_PATH
 }
 
 # command_fuzz NAME [SECONDS]: the seeds are the files of any folder seeds/NAME under tests/stress.

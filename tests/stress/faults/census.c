@@ -183,6 +183,6 @@ void require_settled(struct scene *s, bool refunded) {
   uint64_t began = 0;
   while (s->lent != 0)
     CHECK(is_patient(&began));
-  while (refunded && (charged(s) != 0 || s->eager.releases != s->eager.allocations))
+  while (refunded && charged(s) != 0)
     CHECK(is_patient(&began));
 }

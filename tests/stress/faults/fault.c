@@ -57,10 +57,8 @@ static unsigned kind_of(const char *call) {
       {"PushCurrent", DRIVER_CONTEXT},
       {"Current", DRIVER_BESIDE},
       {"CaptureMode", DRIVER_CONTEXT},
-      /* The first two are the injected allocator's own, and the last has a test of its own. */
-      {"cuMemAlloc", 0},
-      {"cuMemFree", 0},
-      {"cuInit", 0},
+      {"cuInit", 0}, /* its failure is final, and the provider suite tests that */
+      {"cuMemAlloc", DRIVER_TAKES},
       {"Destroy", DRIVER_RETURNS},
       {"Release", DRIVER_RETURNS},
       {"Free", DRIVER_RETURNS},

@@ -67,6 +67,12 @@ WRAP(char *, strdup, const char *text) {
   return is_short_for("strdup") ? NULL : __real_strdup(text);
 }
 
+WRAP(int, posix_memalign, void **out, size_t align, size_t bytes) {
+  return refuses(HOST_TAKES, "posix_memalign", STATUS(OUT_OF_MEMORY))
+             ? ENOMEM
+             : __real_posix_memalign(out, align, bytes);
+}
+
 WRAP(void *, mmap64, void *at, size_t bytes, int access, int flags, int file, off64_t offset) {
   const bool fixed = (flags & MAP_FIXED) != 0;
   if (fixed && file < 0 ? refuses(HOST_RETURNS, "mmap", STATUS(DRIVER))

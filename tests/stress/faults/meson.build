@@ -3,7 +3,8 @@
 wrapped_calls = []
 foreach name : ['_Znwm', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm', '_ZdlPvSt11align_val_t',
                 '_ZdlPvmSt11align_val_t', 'fallocate64', 'ftruncate64', 'memfd_create', 'mmap64',
-                'mprotect', 'munmap', 'pthread_create', 'sendmsg', 'socketpair', 'strdup']
+                'mprotect', 'munmap', 'posix_memalign', 'pthread_create', 'sendmsg',
+                'socketpair', 'strdup']
   wrapped_calls += '-Wl,--wrap=' + name
 endforeach
 
@@ -25,14 +26,13 @@ fault_tests = executable('test-faults',
   c_args: '-DGOV_HEADERS="@0@"'.format(meson.project_source_root() / 'include' / 'gov'),
   link_args: wrapped_calls,
   link_language: 'cpp',
-  override_options: no_unity + ['optimization=0'],
+  override_options: no_unity + untimed,
   dependencies: support_dep)
 
-foreach device : ['host', 'fake']
-  test('faults-' + device, fault_tests,
-    env: test_devices[device],
-    depends: test_drivers[device],
-    suite: ['stress', device],
-    priority: 10,
-    timeout: 300)
-endforeach
+device_tests += {
+  'name': 'faults',
+  'program': fault_tests,
+  'suite': 'stress',
+  'devices': ['host', 'fake'],
+  'priority': 10,
+}

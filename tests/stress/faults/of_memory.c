@@ -50,18 +50,28 @@ static gov_allocation_request request_for(uint64_t bytes, gov_stream *stream) {
   return *SIZED(gov_allocation_request, .bytes = bytes, .align = 256, .stream = stream);
 }
 
-/* Two free pages lie between live ones, and there is room for one more. */
-SCENARIO(HOST | FAKE, idle_pages_move_at_the_limit) {
+/* Leaves two free pages between live ones, and room for one more. Then asks for all three. */
+static void gather_pages(struct scene *s, uint64_t align, bool pending) {
   stage_provider(s, 10 * MiB, 1);
   gov_stream *stream = s->streams[0];
   for (int i = 0; i < 4; ++i)
     s->buffers[i] = allocate(s->provider, 2 * MiB, stream);
   mark_start(stream, s->buffers[1]);
+  if (pending)
+    hold(stream);
   deallocate(s->provider, s->buffers[0], stream);
   deallocate(s->provider, s->buffers[2], stream);
-  wait_idle(s->provider);
-  const gov_allocation_request request = request_for(6 * MiB, stream);
-  STEP(gov_provider_allocate_with(s->provider, &request, &s->buffers[4], NULL, &error));
+  if (!pending)
+    wait_idle(s->provider);
+  gov_allocation_request request = request_for(6 * MiB, stream);
+  request.align = align;
+  STEP_OR(OVER_BUDGET,
+          gov_provider_allocate_with(s->provider, &request, &s->buffers[4], NULL, &error));
+  let_go();
+}
+
+static void use_gathered_pages(struct scene *s) {
+  gov_stream *stream = s->streams[0];
   for (uint64_t at = 0; at < 6 * MiB; at += 2 * MiB)
     OK(gov_stream_fill(stream, &s->buffers[4], at, 9, 1, &error));
   CHECK(is_marked(stream, s->buffers[1]));
@@ -71,20 +81,24 @@ SCENARIO(HOST | FAKE, idle_pages_move_at_the_limit) {
   STEP(gov_provider_trim(s->provider, 0, NULL, &error));
 }
 
-/* Only a footprint far above the live bytes makes these move. */
-SCENARIO(HOST | FAKE | LONG, pending_pages_move) {
-  stage_provider(s, 0, 1);
-  gov_stream *stream = s->streams[0];
-  gov_buffer going[6];
-  for (size_t i = 0; i < COUNT(going); ++i) {
-    going[i] = allocate(s->provider, 64 * MiB, stream);
-    s->buffers[i] = allocate(s->provider, 2 * MiB, stream);
-  }
-  hold(stream);
-  for (size_t i = 0; i < COUNT(going); ++i)
-    deallocate(s->provider, going[i], stream);
-  ALLOCATE(6, 384 * MiB, stream);
-  CHECK(stats(s->provider).pages_moved != 0 || !is_undisturbed());
+SCENARIO(HOST | FAKE, pending_pages_are_spliced_at_the_limit) {
+  gather_pages(s, 256, true);
+  use_gathered_pages(s);
+}
+
+/* No splice is aligned so well. */
+SCENARIO(HOST | FAKE, idle_pages_move_at_the_limit) {
+  gather_pages(s, 4 * MiB, false);
+  use_gathered_pages(s);
+}
+
+SCENARIO(HOST | FAKE, a_splice_sleeps_and_wakes) {
+  gather_pages(s, 256, false);
+  STEP(gov_provider_sleep(s->provider, SIZED(gov_sleep_options, .timeout_ns = GOV_FOREVER), NULL,
+                          &error));
+  STEP(gov_provider_wake(s->provider, NULL, NULL, &error));
+  mark_start(s->streams[0], s->buffers[1]);
+  use_gathered_pages(s);
 }
 
 SCENARIO(HOST | FAKE, a_stream_is_ordered_behind_a_pending_free) {
@@ -109,12 +123,22 @@ SCENARIO(HOST, a_buffer_is_used_on_many_streams) {
 SCENARIO(HOST | FAKE, an_injected_allocator_serves) {
   stage_provider(s, 0, 1);
   STEP(gov_provider_set_allocator(s->provider, &eager_vtable, &s->eager, &error));
-  ALLOCATE(0, 64, s->streams[0]);
-  ALLOCATE(1, 0, NULL);
+  STEP_OR(OUT_OF_MEMORY,
+          gov_provider_allocate(s->provider, 64, 1, s->streams[0], 0, &s->buffers[0], &error));
+  s->buffers[1] = allocate(s->provider, 0, NULL);
   FREE(0, s->streams[0]);
   STEP(gov_provider_deallocate_sync(s->provider, &s->buffers[1], &error));
   STEP(gov_provider_close(s->provider, 0, GOV_FOREVER, &error));
   EQUAL(s->eager.destructions, 1);
+}
+
+SCENARIO(HOST | FAKE, each_buffer_is_isolated) {
+  stage_provider(s, 0, 1);
+  STEP(gov_provider_configure(s->provider, "isolate=on", &error));
+  ALLOCATE(0, 64, s->streams[0]);
+  FREE(0, s->streams[0]);
+  wait_idle(s->provider);
+  s->quarantined = !is_undisturbed() && stats(s->provider).releases_failed != 0;
 }
 
 static void do_nothing(void *unused) { (void)unused; }

@@ -48,7 +48,8 @@ static gov_executor_options options_with(gov_provider *pinned) {
 
 static void run_once(struct scene *s) {
   gov_run run = {.struct_size = sizeof run};
-  STEP(gov_executor_begin(s->executor, &bucket, &run, &error));
+  /* The injected allocator gives this for any failure of the driver's. */
+  STEP_OR(OUT_OF_MEMORY, gov_executor_begin(s->executor, &bucket, &run, &error));
   *(uint8_t *)run.host[0] = 7;
   STEP(gov_executor_launch(s->executor, &error));
   EQUAL(*(uint8_t *)run.host[1], 7);

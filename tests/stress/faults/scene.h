@@ -24,12 +24,12 @@ struct scene {
   char *text;
   /* Objects of the caller's that gov has taken, and has not yet given back. */
   atomic_int lent;
+  /* A fault at some other kind of point has kept memory from being given back. */
+  bool quarantined;
 };
 
-enum {
-  FRESH = 16, /* each run has a new process, in which gov has not been called */
-  LONG = 32   /* a step does the same for many pages, so only its first points are tried */
-};
+/* Each run has a new process, in which gov has not been called. */
+enum { FRESH = 16 };
 
 struct scenario {
   const char *name;

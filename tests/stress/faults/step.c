@@ -28,7 +28,7 @@ bool is_undisturbed(void) { return struck_kinds == 0; }
 
 /* What could not be given back stays charged. That is the fault's doing, and no leak of gov's. */
 static bool has_quarantined(void) {
-  return loses_device() ||
+  return loses_device() || scene.quarantined ||
          (struck_kinds & (DRIVER_RETURNS | DRIVER_CONTEXT | DRIVER_BESIDE | HOST_RETURNS)) != 0;
 }
 

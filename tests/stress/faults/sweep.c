@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS, points_of_a_long_step = 8 };
+enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
 
 static const struct fault *sweep_fault;
 
@@ -27,7 +27,7 @@ static bool each_point(bool (*attempt)(const struct scenario *, struct run *),
     const unsigned strikes = run->strikes;
     if (!attempt(scenario, run))
       return false;
-    if (run->strikes == strikes || (scenario->where & LONG && run->nth == points_of_a_long_step))
+    if (run->strikes == strikes)
       return true;
   }
 }

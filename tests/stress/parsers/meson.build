@@ -8,13 +8,13 @@ parser_targets = static_library('parser-targets',
   '../../../lib/base/error.cpp',
   '../../../lib/provider/settings_text.cpp',
   include_directories: lib_include,
-  override_options: ['optimization=0'],
+  override_options: untimed,
   dependencies: gov_command_parts_dep)
 
 # The command's objects bring its main, which each program here displaces.
 command_objects = gov_command.extract_all_objects(recursive: false)
 parser_dep = declare_dependency(
-  link_with: [parser_targets, get_variable('command_drawings', [])],
+  link_with: parser_targets,
   compile_args: '-D_GNU_SOURCE',
   dependencies: gov_command_parts_dep)
 
