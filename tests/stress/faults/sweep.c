@@ -1,6 +1,6 @@
 /* Each kind of fault, at each point of each scenario. These tests never call gov themselves, so
- * that their children can. GOV_TEST_SCENARIO chooses scenarios by a part of the name, and prints
- * their counts. */
+ * that their children can. GOV_TEST_SCENARIO chooses scenarios by a part of the name, tries every
+ * point of them in any build, and prints their counts. */
 #include "step.h"
 
 #include <stdio.h>
@@ -8,7 +8,14 @@
 
 enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { usual_stride = 4 }; /* since a run takes that much longer */
+#else
+enum { usual_stride = 1 };
+#endif
+
 static const struct fault *sweep_fault;
+static unsigned first_point, stride;
 
 /* The second run, since the first may still be ending a thread or filling a cache. */
 static void take_baseline(const struct scenario *scenario, struct run *run) {
@@ -23,7 +30,7 @@ static void take_baseline(const struct scenario *scenario, struct run *run) {
 static bool each_point(bool (*attempt)(const struct scenario *, struct run *),
                        const struct scenario *scenario, struct run *run) {
   run->fault = sweep_fault;
-  for (run->nth = 1;; ++run->nth) {
+  for (run->nth = first_point;; run->nth += stride) {
     const unsigned strikes = run->strikes;
     if (!attempt(scenario, run))
       return false;
@@ -62,8 +69,9 @@ static void sweep_here(const struct scenario *scenario, struct run *run) {
   stock_records();
   take_baseline(scenario, run);
   each_point(here, scenario, run);
-  /* LeakSanitizer looks at this exit, and also sees what the census does not. */
-  if (!((sweep_fault->starts_at | sweep_fault->goes_on) & (DRIVER_RETURNS | DRIVER_CONTEXT)))
+  /* LeakSanitizer looks at this exit, and sees what the census does not. It is slow, so only the
+   * lasting faults get it. */
+  if (sweep_fault->goes_on && !(sweep_fault->goes_on & DRIVER_RETURNS))
     exit(0);
 }
 
@@ -82,12 +90,15 @@ static bool sweep_scenario(const struct scenario *scenario, struct run *run) {
   return true;
 }
 
-static void sweep(struct fault fault) {
+/* Sweeps that leave points out start at different ones. */
+static void sweep(struct fault fault, unsigned number) {
   const char *chosen = getenv("GOV_TEST_SCENARIO");
   struct run *run = make_run();
   unsigned strikes = 0;
   bool passed = true;
   sweep_fault = &fault;
+  stride = chosen ? 1 : usual_stride;
+  first_point = 1 + number % stride;
   alarm(0); /* each run has a watchdog */
   for (const struct scenario *each = scenarios; each; each = each->next) {
     if (!running_on(each->where) || (chosen && !strstr(each->name, chosen)))
@@ -105,7 +116,7 @@ static void sweep(struct fault fault) {
 }
 
 #define SWEEP(where, name, ...)                                                                    \
-  TEST((where) | ALONE, name) { sweep((struct fault){#name, __VA_ARGS__}); }
+  TEST((where) | ALONE, name) { sweep((struct fault){#name, __VA_ARGS__}, __LINE__); }
 
 SWEEP(HOST | FAKE, the_host_is_short_once, HOST_TAKES, 0, CUDA_SUCCESS)
 SWEEP(HOST | FAKE, the_host_is_short_for_good, HOST_TAKES, HOST_TAKES, CUDA_SUCCESS)
