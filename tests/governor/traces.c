@@ -73,9 +73,12 @@ TEST(HOST | ALONE, a_full_disk_drops_whole_rows_and_counts_them_and_fails_no_all
   EQUAL(stats(provider).trace_rows_dropped, 1000);
 
   configure(provider, "trace", path);
-  EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, 10000}), 0);
+  struct rlimit usual;
+  EQUAL(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, usual.rlim_max}), 0);
   churn(1, provider);
   wait_idle(provider);
+  EQUAL(setrlimit(RLIMIT_FSIZE, &usual), 0);
   const char *text = read_text(path);
   CHECK(strlen(text) > 9000 && text[strlen(text) - 1] == '\n');
   EQUAL(count_of(text, "\n") - 1 + stats(provider).trace_rows_dropped, 2000);
