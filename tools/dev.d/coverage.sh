@@ -16,5 +16,5 @@ command_coverage() {
   mkdir -p "$folder/coverage"
   "$venv/bin/gcovr" --root . --filter lib/ --merge-mode-functions=merge-use-line-min \
     --txt - --html-details "$folder/coverage/index.html" --fail-under-line "$least_percent" \
-    "$folder/lib"
+    "$folder/lib" "$folder/tests/unit"
 }
