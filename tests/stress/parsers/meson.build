@@ -28,10 +28,15 @@ foreach name : ['trace', 'plan', 'report', 'settings']
     args: [name, meson.current_source_dir() / 'seeds' / name],
     suite: ['stress', 'host'],
     timeout: 120)
+  # Declared in any build, so that lint has a command for it.
+  fuzzer_entry = static_library('entry-' + name, 'fuzz.c',
+    c_args: '-DTARGET=try_' + name,
+    include_directories: public_include,
+    build_by_default: false)
   if get_option('fuzzers')
-    executable('fuzz-' + name, 'fuzz.c',
+    executable('fuzz-' + name,
       objects: command_objects,
-      c_args: '-DTARGET=try_' + name,
+      link_whole: fuzzer_entry,
       link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'],
       dependencies: parser_dep)
   endif
