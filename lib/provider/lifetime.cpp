@@ -238,8 +238,8 @@ void Provider::await_releases() noexcept {
   succeeds([&] {
     for (Deadline deadline(GOV_DEFAULT_TIMEOUT_NS);
          queue_.survey().oldest_pending < ticket && !device_.is_lost() && !process::is_over() &&
-         !registry::any_capturing(id_) && deadline.pause();) {
-    }
+         !registry::any_capturing(id_) && deadline.pause();)
+      device_.require_alive();
   });
 }
 
