@@ -47,8 +47,10 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
 // its idle neighbours, unless they are so large that another stream would miss them.
 void Arena::adopt_beside(Lane &lane, const Block &block) {
   FreeIndex &idle = idle_.free[block.size_class];
-  const uint64_t most =
-      account_.budget().is_tight_for(block.size) ? block.size / 2 : 4 * block.size;
+  // Where memory is bounded, somebody may need them back before this free has completed.
+  const bool is_bounded =
+      account_.budget().ceiling() != 0 || account_.used() > source_.total_bytes() / 2;
+  const uint64_t most = is_bounded ? std::min(block.size / 2, source_.granule()) : 2 * block.size;
   for (const auto side : {&Span::below, &Span::above}) {
     const auto neighbour = [&] {
       Block *next = as_block(block.*side);
@@ -59,6 +61,7 @@ void Arena::adopt_beside(Lane &lane, const Block &block) {
     const std::scoped_lock lock(idle_.lock);
     if (Block *found = neighbour()) {
       Space::remove(idle, found);
+      lane.freed_bytes += found->size;
       put_own(lane, found, 0);
     }
   }

@@ -28,6 +28,11 @@ enum class Growth : uint8_t {
   device_full // as moving, after the device has refused a page
 };
 
+enum class Resort : uint8_t {
+  first, // only where it is the best way
+  last   // wherever it can serve
+};
+
 struct Grown {
   Block *block = nullptr;
   gov_status refusal = GOV_OK; // GOV_OK with no block: try again, or with more than fresh pages
@@ -113,9 +118,9 @@ public:
   void collect_all();
 
   Grown grow(Lane &lane, const Shape &shape, Growth growth);
-  // Where that is preferred to growing, maps a splice over the lane's frees and idle memory, with
-  // new pages for what those lack. A stream need not wait: its work is in order at any address.
-  Block *splice(Lane &lane, const Shape &shape, Growth growth);
+  // Maps a splice over the lane's frees and idle memory, with new pages for what those lack. A
+  // stream need not wait: its work is in order at any address.
+  Block *splice(Lane &lane, const Shape &shape, Growth growth, Resort resort);
 
   // Releases idle pages while more than `keep` is committed. Returns how many bytes.
   uint64_t trim(uint64_t keep);
@@ -190,7 +195,10 @@ private:
   uint64_t page_size_for(const Space &space, uint64_t growth, uint64_t request) const;
   bool prefers_splicing(const Shape &shape, uint64_t growth);
   bool prefers_moving(const Shape &shape, uint64_t growth);
-  std::optional<SplicePlan> plan_splice(Lane &lane, const Shape &shape, uint64_t room);
+  bool is_splice_best(const Shape &shape, uint64_t growth, uint64_t room);
+  std::optional<SplicePlan> plan_splice(Lane &lane, const Shape &shape, uint64_t room,
+                                        Resort resort);
+  Splice *add_splice(const SplicePlan &plan);
   bool add_pages(const Shape &shape, uint64_t bytes, uint64_t room);
   void note_moves(uint64_t pages);
   uint64_t release_idle(uint64_t wanted);

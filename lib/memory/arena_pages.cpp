@@ -35,6 +35,7 @@ void Arena::freeze(bool frozen) {
 // A page that will not unmap simply stays awake.
 void Arena::vacate(const std::function<bool(Range)> &may_go) noexcept {
   const std::scoped_lock growing(growth_mutex_);
+  splices_.drop_spare();
   each_page([&](Range range, Page &page) {
     const auto unmap = [&] {
       splices_.put_to_sleep(range);

@@ -13,12 +13,14 @@ std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Se
   const Range front = splice.runs.front();
   const WindowSearch &search = searches[spaces.class_of(front.begin)];
   const Block *at_joint = spaces.of(front.begin).find(front.end - 1);
-  if (!search.is_free(at_joint, {front.end - 1, front.end}))
+  const std::optional<Range> free = search.is_free(at_joint, {front.end - 1, front.end})
+                                        ? search.free_around(at_joint)
+                                        : std::nullopt;
+  if (!free)
     return std::nullopt;
   uint64_t left = search.shape.size;
   const uint64_t lowest = std::max(front.begin, excess(front.end, left));
-  const uint64_t start =
-      round_up(std::max(lowest, search.free_around(at_joint).begin), search.shape.align);
+  const uint64_t start = round_up(std::max(lowest, free->begin), search.shape.align);
   const uint64_t address = splice.place.begin + (start - front.begin);
   if (start >= front.end || address + left > splice.place.end)
     return std::nullopt;
@@ -100,12 +102,19 @@ Block *Arena::take_spliced(Lane &lane, const Shape &shape) {
   return best ? take_splice(lane, *best, shape) : nullptr;
 }
 
-// Gives nothing where growing, or moving pages, is the better way.
-std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uint64_t room) {
+// With no room to grow, the other way is to move pages. That maps only those that are missing, but
+// has to be done again each time.
+bool Arena::is_splice_best(const Shape &shape, uint64_t growth, uint64_t room) {
+  return growth <= room ? prefers_splicing(shape, growth)
+                        : growth >= shape.size / 8 && !move_policy_.is_mapping_in_vain();
+}
+
+std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uint64_t room,
+                                             Resort resort) {
   const LaneAndIdle locks(lane, idle_);
   const std::optional<Window> window = search_for(lane, shape, true).best();
   const uint64_t growth = window ? window->unmapped : UINT64_MAX;
-  if (growth == 0 || (growth <= room && !prefers_splicing(shape, growth)))
+  if (growth == 0 || (resort == Resort::first && !is_splice_best(shape, growth, room)))
     return std::nullopt;
   const SplicePlan plan(spaces_, searches_for(lane, shape));
   if (round_up(plan.missing(), source_.granule()) >= std::min(growth, shape.size))
@@ -113,22 +122,30 @@ std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uin
   return plan;
 }
 
-Block *Arena::splice(Lane &lane, const Shape &shape, Growth growth) {
+// Mappings take memory too. Without that, the request may still be served in another way.
+Splice *Arena::add_splice(const SplicePlan &plan) {
+  splices_.drop_broken();
+  try {
+    return splices_.add(plan.runs(), access_);
+  } catch (const Error &error) {
+    if (error.status != GOV_ERROR_OUT_OF_MEMORY && error.status != GOV_ERROR_OUT_OF_ADDRESS_SPACE)
+      throw;
+    return nullptr;
+  }
+}
+
+Block *Arena::splice(Lane &lane, const Shape &shape, Growth growth, Resort resort) {
   if (!may_splice(shape))
     return nullptr;
   const std::scoped_lock growing(growth_mutex_);
   if (frozen_)
     return nullptr;
   const uint64_t room = room_for(growth).usable;
-  std::optional<SplicePlan> plan = plan_splice(lane, shape, room);
+  std::optional<SplicePlan> plan = plan_splice(lane, shape, room, resort);
   if (plan && plan->missing() != 0 && add_pages(shape, plan->missing(), room))
-    plan = plan_splice(lane, shape, 0);
-  if (!plan || plan->missing() != 0)
-    return nullptr;
-
+    plan = plan_splice(lane, shape, room, Resort::last);
   // No page can leave meanwhile. If another thread takes a piece, the splice is there for later.
-  splices_.drop_broken();
-  Splice *splice = splices_.add(plan->runs(), access_);
+  Splice *splice = plan && plan->missing() == 0 ? add_splice(*plan) : nullptr;
   if (!splice)
     return nullptr;
   note_moves(splice->aliases.size());

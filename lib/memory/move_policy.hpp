@@ -23,21 +23,28 @@ public:
     return is_past(footprint, peak_live, peak_live / 8 + 64 * MiB);
   }
 
+  // At a limit, mapping goes on whatever the debt. Whether splices have long failed to end that.
+  bool is_mapping_in_vain() { return debt() >= 2 * deepest; }
+
   void note_new_pages(uint64_t count) { debt_ = excess(debt_, count); }
-  void note_moves(uint64_t count) { debt_ = std::min(debt_ + count, 2 * deepest); }
+  void note_moves(uint64_t count) { debt_ = std::min(debt_ + count, 3 * deepest); }
 
 private:
   static constexpr uint64_t deepest = 4096;
   // A mapping and its later removal take about 50 µs, so this is 1/256 of the time.
   static constexpr uint64_t ns_each = 12'800'000;
 
-  bool is_past(uint64_t footprint, uint64_t peak_live, uint64_t slack) {
+  uint64_t debt() {
     const uint64_t paid = (now_ns() - paid_until_ns_) / ns_each;
     paid_until_ns_ += paid * ns_each;
-    debt_ = excess(debt_, paid);
+    return debt_ = excess(debt_, paid);
+  }
+
+  bool is_past(uint64_t footprint, uint64_t peak_live, uint64_t slack) {
+    const uint64_t owed = debt();
     // Half of the live bytes at the deepest, and 1/128 of them at a quarter of that.
-    slack += peak_live / 2 / deepest * debt_ / deepest * debt_ / deepest * debt_;
-    return debt_ < deepest && footprint > peak_live + slack;
+    slack += peak_live / 2 / deepest * owed / deepest * owed / deepest * owed;
+    return owed < deepest && footprint > peak_live + slack;
   }
 
   uint64_t paid_until_ns_ = now_ns();

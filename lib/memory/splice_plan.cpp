@@ -5,7 +5,7 @@
 namespace gov {
 
 void SplicePlan::add_stretch(const Space &space, const WindowSearch &search, const Block *seed) {
-  Range all = search.free_around(seed);
+  Range all = search.free_around(seed).value_or(Range{});
   all.begin = round_up(all.begin, search.shape.align);
   if (all.begin >= all.end)
     return;

@@ -162,6 +162,12 @@ void Splices::drop_broken() noexcept {
       try_drop(position);
 }
 
+void Splices::drop_spare() noexcept {
+  for (const auto &splice : splices_)
+    splice->is_whole = splice->is_whole && splice->in_use;
+  drop_broken();
+}
+
 void Splices::clear() noexcept {
   for (size_t position = splices_.size(); position-- > 0;)
     try_drop(position);

@@ -69,6 +69,8 @@ public:
 
   // Unmaps those that have lost a page, as far as no work can touch them.
   void drop_broken() noexcept;
+  // The same for all that are not in use, which a wake would otherwise map again.
+  void drop_spare() noexcept;
   // Nothing is live or pending.
   void clear() noexcept;
 

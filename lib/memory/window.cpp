@@ -8,6 +8,7 @@ namespace {
 // Bounds that keep a search short however many blocks there are.
 constexpr unsigned most_free_seeds = 32;
 constexpr unsigned most_steps_down = 4;
+constexpr unsigned most_neighbours = 256;
 
 bool is_better(const Window &a, const Window &b) {
   return std::tie(a.unmapped, a.slack, a.range.begin) <
@@ -37,12 +38,16 @@ bool WindowSearch::is_free(const Block *first, Range range) const {
   return false;
 }
 
-Range WindowSearch::free_around(const Block *block) const {
+std::optional<Range> WindowSearch::free_around(const Block *block) const {
   Range range = block->range();
-  for (const Block *at = block; is_mapped_and_free(at = as_block(at->below));)
-    range.begin = at->start;
-  for (const Block *at = block; is_mapped_and_free(at = as_block(at->above));)
-    range.end = at->end();
+  unsigned count = 0;
+  for (const auto side : {&Span::below, &Span::above}) {
+    for (const Block *at = block; is_mapped_and_free(at = as_block(at->*side));) {
+      if (++count > most_neighbours)
+        return std::nullopt;
+      range = {std::min<uint64_t>(range.begin, at->start), std::max(range.end, at->end())};
+    }
+  }
   return range;
 }
 

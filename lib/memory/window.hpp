@@ -32,8 +32,9 @@ struct WindowSearch {
   // Whether `range` starts in `first`, which may be any record, and is all mapped and free.
   [[nodiscard]] bool is_free(const Block *first, Range range) const;
 
-  // A free block together with the free ones on either side of it.
-  [[nodiscard]] Range free_around(const Block *block) const;
+  // A free block together with the free ones on either side of it, unless those are too many to
+  // walk.
+  [[nodiscard]] std::optional<Range> free_around(const Block *block) const;
 
 private:
   [[nodiscard]] bool is_mapped_and_free(const Block *block) const;

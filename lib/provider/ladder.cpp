@@ -55,7 +55,21 @@ Block *Provider::Ladder::take_mapped(const Shape &shape) {
   return arena_.take_spliced(lane_, shape);
 }
 
+// The ways to grow that need nothing of other streams.
+Block *Provider::Ladder::take_grown(const Shape &shape) {
+  if (Block *block = arena_.splice(lane_, shape, growth_, Resort::first))
+    return block;
+  if (growth_ == Growth::device_full)
+    return nullptr;
+  const Grown grown = arena_.grow(lane_, shape, Growth::fresh);
+  if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY)
+    growth_ = Growth::device_full;
+  return grown.block;
+}
+
 Block *Provider::Ladder::take_at_limit(const Shape &shape) {
+  if (Block *block = arena_.splice(lane_, shape, growth_, Resort::last))
+    return block;
   // The other size class may have a page with room in it.
   Shape other = shape;
   other.size_class = shape.size_class == small_blocks ? large_blocks : small_blocks;
@@ -110,23 +124,13 @@ Block &Provider::Ladder::from_arena() {
     if (Block *block = take_collected(shape))
       return *block;
 
-  Growth growth = Growth::moving;
-
   for (unsigned hasty_tries = 0;;) {
     if (Block *block = take_mapped(shape))
       return *block;
     provider_.device_.require_alive();
     take_turn(shape.size);
-    const bool crowded = is_crowded();
-    if (Block *block = crowded ? nullptr : arena_.splice(lane_, shape, growth))
+    if (Block *block = is_crowded() ? nullptr : take_grown(shape))
       return *block;
-    if (growth != Growth::device_full && !crowded) {
-      const Grown grown = arena_.grow(lane_, shape, Growth::fresh);
-      if (grown.block)
-        return *grown.block;
-      if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY)
-        growth = Growth::device_full;
-    }
 
     fence_own_frees();
     arena_.collect_all();
@@ -135,13 +139,13 @@ Block &Provider::Ladder::from_arena() {
 
     const auto progress = [&] { return std::pair(arena_.progress(), provider_.budget_.room()); };
     const auto before = progress();
-    const Grown grown = arena_.grow(lane_, shape, growth);
+    const Grown grown = arena_.grow(lane_, shape, growth_);
     if (grown.block)
       return *grown.block;
     const Shortage shortage{grown.missing, grown.refusal};
     if (grown.refusal == GOV_OK ||
         (grown.refusal == GOV_ERROR_OUT_OF_MEMORY &&
-         std::exchange(growth, Growth::device_full) != Growth::device_full) ||
+         std::exchange(growth_, Growth::device_full) != Growth::device_full) ||
         claim_.shed_pools(shortage))
       continue;
     if (Block *block = take_at_limit(shape))

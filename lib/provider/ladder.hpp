@@ -28,6 +28,7 @@ private:
   Block *take_mapped(const Shape &shape);
   Block *take_stashed(const Shape &shape);
   Block *take_collected(const Shape &shape);
+  Block *take_grown(const Shape &shape);
   Block *take_at_limit(const Shape &shape);
   bool is_crowded();
   bool could_come(const Shape &shape, const Grown &grown);
@@ -40,6 +41,7 @@ private:
   const Request &request_;
   Lane &lane_;
   bool has_stream_;
+  Growth growth_ = Growth::moving;
   Claim claim_;
 };
 

@@ -173,3 +173,63 @@ TEST(FAKE | ALONE, a_splice_that_fails_at_any_call_leaks_nothing) {
   CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
   EQUAL(fake()->usage().page_bytes, stats(scene.provider).committed_bytes);
 }
+
+TEST(FAKE | ALONE, with_no_memory_for_a_splices_mappings_the_arena_grows) {
+  const struct scene scene = make_gaps();
+  fake()->fail_call("cuMemMap", 2, CUDA_ERROR_OUT_OF_MEMORY);
+  CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
+}
+
+/* Idle memory, then a buffer of the stream's, then idle memory. */
+static gov_buffer allocate_amid_idle(gov_provider *provider, gov_stream *stream, uint64_t bytes) {
+  const gov_buffer below = allocate(provider, 64 * MiB, NULL);
+  const gov_buffer amid = allocate(provider, bytes, stream);
+  deallocate(provider, allocate(provider, 64 * MiB, NULL), NULL);
+  deallocate(provider, below, NULL);
+  wait_idle(provider);
+  return amid;
+}
+
+TEST(ANYWHERE, under_a_limit_a_pending_free_leaves_its_idle_neighbours_idle) {
+  gov_provider *provider = make_provider(GiB);
+  gov_stream *stream = make_stream(provider, 0);
+  const gov_buffer amid = allocate_amid_idle(provider, stream, 64 * MiB);
+  close_gate(stream);
+  deallocate(provider, amid, stream);
+  EQUAL(trim(provider), 128 * MiB);
+}
+
+TEST(ANYWHERE, idle_neighbours_that_a_free_takes_in_count_as_pending) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  const gov_buffer amid = allocate_amid_idle(provider, stream, 64 * MiB);
+  close_gate(stream);
+  deallocate(provider, amid, stream);
+  EQUAL(stats(provider).pending_bytes, 192 * MiB);
+  EQUAL(stats(provider).idle_bytes, 0);
+}
+
+TEST(ANYWHERE, at_the_limit_a_buffer_that_lacks_one_page_has_that_one_moved) {
+  gov_provider *provider = make_provider(258 * MiB);
+  const gov_buffer apart = allocate(provider, 2 * MiB, NULL);
+  free_after_test(allocate(provider, 2 * MiB, NULL));
+  deallocate(provider, allocate(provider, 254 * MiB, NULL), NULL);
+  deallocate(provider, apart, NULL);
+  wait_idle(provider);
+  free_after_test(allocate(provider, 256 * MiB, NULL));
+  EQUAL(stats(provider).pages_moved, 1);
+}
+
+TEST(FAKE | ALONE, on_a_full_device_a_request_that_cannot_wait_is_spliced) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  gov_buffer blocks[16], whole;
+  for (size_t i = 0; i < COUNT(blocks); ++i)
+    blocks[i] = allocate(provider, 4 * MiB, stream);
+  allocate(provider, FAKE_DEVICE_BYTES - 64 * MiB, stream);
+  close_gate(stream);
+  for (size_t i = 0; i < COUNT(blocks); i += 2)
+    deallocate(provider, blocks[i], stream);
+  OK(try_allocate(provider, 32 * MiB, stream, &whole));
+  CHECK(gate_is_shut());
+}

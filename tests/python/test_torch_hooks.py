@@ -209,3 +209,16 @@ def test_threads_on_both_kinds_of_stream_never_share_a_block():
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(churn, range(1, 5)))
+
+
+def test_each_gpu_reaches_the_others_tensors_once_both_are_used(on_fake):
+    def can_write(ordinal, address):
+        location = (ctypes.c_int * 2)(1, ordinal)  # CU_MEM_LOCATION_TYPE_DEVICE
+        return driver.made_by("cuMemGetAccess", after=[location, address]) == 3
+
+    first = allocate(MIB, 0)
+    assert not can_write(1, first)
+    second = hook("allocate", MIB, 1, 0)
+    assert can_write(1, first) and can_write(0, second)
+    _native.native().gov_torch_free(c_uint64(second), c_uint64(0), 1, c_uint64(0))
+    free(first, 0)

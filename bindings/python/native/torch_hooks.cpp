@@ -10,7 +10,7 @@ constexpr size_t alignment = 256;
 constexpr size_t most_devices = 128; // PyTorch's index is a signed byte
 
 struct Device {
-  std::mutex opening;
+
   std::atomic<gov_provider *> provider{nullptr};
   gov_tag tag = 0;
   LastingStreams lasting;
@@ -21,6 +21,7 @@ struct Device {
 
 // Never destroyed: tensors are freed after static destructors have run.
 std::array<std::atomic<Device *>, most_devices> devices;
+std::mutex opening;
 
 Device &device_at(int ordinal) {
   if (ordinal < 0 || static_cast<size_t>(ordinal) >= most_devices)
@@ -44,18 +45,36 @@ uint64_t reclaim_parked(void *context, uint64_t /*wanted_bytes*/) {
   }
 }
 
+// PyTorch turns peer access on for the context, which does not open mapped pages, and then runs
+// kernels on both devices' memory. Each pair of GPUs is joined by whichever is opened later.
+void join_peers(gov_provider *provider, gov_device id) {
+  const auto grant = [](gov_provider *owner, gov_device peer) {
+    gov_error error;
+    const gov_status status = gov_provider_grant_access(owner, &peer, &error);
+    if (status != GOV_OK && status != GOV_ERROR_UNSUPPORTED)
+      throw_error(error);
+  };
+  for (uint32_t ordinal = 0; ordinal < most_devices; ++ordinal) {
+    if (const Device *other = devices[ordinal]; other && other->provider) {
+      grant(other->provider, id);
+      grant(provider, {GOV_DEVICE_CUDA, ordinal});
+    }
+  }
+}
+
 // Asking for the provider makes the device's context, so that waits for its first use.
 Device &open_device(int ordinal) {
   Device &device = device_at(ordinal);
   if (device.provider)
     return device;
-  const std::scoped_lock lock(device.opening);
+  const std::scoped_lock lock(opening);
   if (!device.provider) {
     const gov_device id{GOV_DEVICE_CUDA, static_cast<uint32_t>(ordinal)};
     gov_provider *provider = nullptr;
     gov_reclaimer *reclaimer = nullptr;
     call(gov_provider_global, &id, &provider);
     call(gov_tag_intern, "torch", &device.tag);
+    join_peers(provider, id);
     // First of all reclaimers, since nobody wants this memory any more.
     call(gov_reclaimer_add, gov_provider_budget(provider), "torch's parked frees", INT32_MAX,
          reclaim_parked, &device, &reclaimer);

@@ -15,6 +15,15 @@ CUmemAllocationProp page_properties(CUmemLocation location) {
   return properties;
 }
 
+bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute) {
+  const Driver &api = driver();
+  CUdevice device = 0;
+  int value = 0;
+  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
+  api.check("cuDeviceGetAttribute", api.DeviceGetAttribute(&value, attribute, device));
+  return value != 0;
+}
+
 CUmemGenericAllocationHandle native(PageHandle page) {
   return static_cast<CUmemGenericAllocationHandle>(page);
 }
@@ -30,20 +39,20 @@ CUmemLocation location_of(uint32_t ordinal) {
 
 uint64_t granule_of(uint32_t ordinal) {
   const Driver &api = driver();
-  CUdevice device = 0;
-  int supported = 0;
-  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
-  api.check("cuDeviceGetAttribute",
-            api.DeviceGetAttribute(
-                &supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
   size_t granule = 0;
   const CUmemAllocationProp properties = page_properties(location_of(ordinal));
-  if (supported)
+  if (has_attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
     api.check(
         "cuMemGetAllocationGranularity",
         api.MemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
   return granule;
 }
+
+Pages::Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes)
+    : context_(context), location_(location), granule_(granule), total_bytes_(total_bytes),
+      for_rdma_(location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                has_attribute(context.ordinal,
+                              CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) {}
 
 uint64_t Pages::free_bytes() {
   if (location_.type != CU_MEM_LOCATION_TYPE_DEVICE)
@@ -98,6 +107,7 @@ PageHandle Pages::import_page(int descriptor, uint64_t /*size*/) {
 std::optional<PageHandle> Pages::create(uint64_t size, CUmemAllocationHandleType sharing) {
   CUmemAllocationProp properties = page_properties(location_);
   properties.requestedHandleTypes = sharing;
+  properties.allocFlags.gpuDirectRDMACapable = for_rdma_ ? 1 : 0;
   CUmemGenericAllocationHandle page = 0;
   const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
   if (result == CUDA_ERROR_OUT_OF_MEMORY)

@@ -14,8 +14,7 @@ CUmemLocation location_of(uint32_t ordinal);
 // Pages of the GPU, or of host memory that it can reach too.
 class Pages final : public PageSource {
 public:
-  Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes)
-      : context_(context), location_(location), granule_(granule), total_bytes_(total_bytes) {}
+  Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes);
 
   [[nodiscard]] uint64_t granule() const override { return granule_; }
   [[nodiscard]] uint64_t total_bytes() const override { return total_bytes_; }
@@ -37,6 +36,7 @@ private:
   CUmemLocation location_;
   uint64_t granule_;
   uint64_t total_bytes_;
+  bool for_rdma_; // without this flag, a network card cannot register a page
 };
 
 } // namespace gov::cuda
