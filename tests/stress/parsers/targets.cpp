@@ -88,6 +88,14 @@ std::string log_of(const Trace &trace) {
   return text;
 }
 
+void check_replay(const Trace &trace, const TraceNotes &notes) {
+  const History history = record_history(trace, notes, 16 << 20);
+  check_markup(trace_page(trace, notes, history));
+  gov_buffer left{};
+  for (const Run &run : history.moment.map)
+    REQUIRE(gov_buffer_find(run.address, &left, nullptr, nullptr) == GOV_ERROR_UNKNOWN_BUFFER);
+}
+
 void check_layout(const Buffers &buffers, const Plan &plan) {
   REQUIRE(plan.result.arena_bytes >= plan.result.lower_bound_bytes);
   for (std::size_t i = 0; i < buffers.items.size(); ++i) {
@@ -123,7 +131,7 @@ bool try_trace(const char *bytes, size_t size) {
     REQUIRE(noted.lines == plain.lines && notes.steps.size() == noted.steps.size());
   }
   if (has_notes && noted.steps.size() <= most_rows_to_use && noted.streams <= most_streams_to_use)
-    check_markup(trace_page(noted, notes, record_history(noted, notes, 16 << 20)));
+    check_replay(noted, notes);
   return true;
 }
 

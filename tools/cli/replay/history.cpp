@@ -43,6 +43,10 @@ public:
     for (Share &share : history_.moment.streams)
       share.peak = streams_[share.tag].peak;
     put_in_order(history_.moment);
+    // What the log never frees would keep the provider, and its addresses, for good.
+    for (const Slot &slot : slots_)
+      if (slot.held)
+        allocator_.deallocate(slot.buffer, slot.buffer.bytes, slot.stream);
     return std::move(history_);
   }
 
