@@ -2,6 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/size_text.hpp"
 
 #include <unistd.h>
 
@@ -12,7 +13,6 @@ namespace gov {
 namespace {
 
 constexpr std::string_view spaces = " \t\r\n";
-constexpr std::string_view prefixes = "kmgtp";
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
@@ -91,32 +91,7 @@ Pair take_pair(std::string_view &text) {
   return pair;
 }
 
-// 0 for a word that is no unit. A bare prefix is binary, as it is for memory elsewhere.
-long double unit_bytes(std::string_view unit) {
-  if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes")
-    return 1;
-  const size_t power = prefixes.find(unit[0]);
-  const std::string_view rest = unit.substr(1);
-  if (power == prefixes.npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib"))
-    return 0;
-  long double bytes = 1;
-  for (size_t step = 0; step <= power; ++step)
-    bytes *= rest == "b" ? 1000 : 1024;
-  return bytes;
-}
-
-Settings::Limit parse_limit(const Pair &pair) {
-  const std::string text = lowered(trimmed(pair.value));
-  if (pair.is_none() || text == "unlimited")
-    return {};
-  if (text.starts_with('-'))
-    pair.refuse_value("is negative");
-  const std::string_view number =
-      std::string_view(text).substr(0, text.find_first_not_of("0123456789."));
-  const std::string_view unit = trimmed(std::string_view(text).substr(number.size()));
-  const auto points = static_cast<size_t>(std::ranges::count(number, '.'));
-  if (points > 1 || points == number.size() || (unit != "%" && unit_bytes(unit) == 0))
-    pair.refuse_value("is not a size; write bytes, or as in 8GiB, 1.5 GB or 80%");
+long double parse_percent(const Pair &pair, std::string_view number) {
   // By hand, since strtod follows the host's locale.
   long double digits = 0;
   long double scale = 1;
@@ -124,17 +99,29 @@ Settings::Limit parse_limit(const Pair &pair) {
     digits = number[at] == '.' ? digits : digits * 10 + (number[at] - '0');
     scale *= at > number.find('.') ? 10 : 1;
   }
-  if (unit == "%") {
-    if (!(digits > 0 && digits / scale <= 100))
-      pair.refuse_value("is not above 0% and up to 100%");
-    return {0, digits / scale / 100};
-  }
-  const long double bytes = digits * unit_bytes(unit) / scale;
-  if (!(bytes < max_bytes))
+  if (!(digits > 0 && digits / scale <= 100))
+    pair.refuse_value("is not above 0% and up to 100%");
+  return digits / scale;
+}
+
+Settings::Limit parse_limit(const Pair &pair) {
+  const std::string_view text = trimmed(pair.value);
+  if (pair.is_none() || lowered(text) == "unlimited")
+    return {};
+  if (text.starts_with('-'))
+    pair.refuse_value("is negative");
+  const std::string_view number = SizeText::leading_number(text);
+  const std::string_view unit = trimmed(text.substr(number.size()));
+  if (unit == "%" && SizeText::is_decimal(number))
+    return {0, parse_percent(pair, number) / 100};
+  const auto [bytes, problem] = SizeText::read(number, unit);
+  if (problem == SizeText::Problem::not_a_size)
+    pair.refuse_value("is not a size; write bytes, or as in 8GiB, 1.5 GB or 80%");
+  if (problem == SizeText::Problem::too_large || bytes >= max_bytes)
     pair.refuse_value("is larger than any memory");
-  if ((points != 0 && unit_bytes(unit) == 1) || (digits != 0 && bytes < 1))
+  if (problem != SizeText::Problem::none)
     pair.refuse_value("is not whole bytes; add a unit as in 1.5 GB, or write a share as in 80%");
-  return {static_cast<uint64_t>(bytes), 0};
+  return {bytes, 0};
 }
 
 bool parse_switch(const Pair &pair) {

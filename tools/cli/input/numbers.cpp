@@ -2,7 +2,9 @@
 
 #include "text.hpp"
 
-#include <algorithm>
+// By its path, so that the rest of the library's insides stay out of the command's reach.
+#include "../../../lib/base/size_text.hpp"
+
 #include <array>
 #include <charconv>
 #include <memory>
@@ -71,30 +73,6 @@ std::optional<std::string> ungroup(std::string_view text, std::string_view mark)
   return only(digits, joined) ? std::optional(joined) : std::nullopt;
 }
 
-std::optional<std::uint64_t> unit_bytes(const std::string &unit) {
-  if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes")
-    return 1;
-  std::uint64_t decimal = 1;
-  std::uint64_t binary = 1;
-  for (const char prefix : std::string_view("kmgtp")) {
-    decimal *= 1000;
-    binary *= 1024;
-    if (unit == concat(prefix, "b"))
-      return decimal;
-    if (unit == concat(prefix, "ib") || unit == concat(prefix, "i"))
-      return binary;
-  }
-  return std::nullopt;
-}
-
-// floor(0.fraction * unit), exact for any number of digits.
-std::uint64_t fraction_of(std::uint64_t unit, std::string_view fraction) {
-  std::uint64_t carry = 0;
-  for (std::size_t i = fraction.size(); i-- > 0;)
-    carry = (static_cast<std::uint64_t>(fraction[i] - '0') * unit + carry) / 10;
-  return carry;
-}
-
 } // namespace
 
 Parsed parse_whole_number(std::string_view text, bool comma_groups) {
@@ -141,29 +119,22 @@ Parsed parse_pointer(std::string_view text) {
 }
 
 Parsed parse_size(std::string_view text) {
-  constexpr const char *not_size = "is not a size; write bytes, or as in 8GiB or 1.5 GB";
   text = trim(text);
-  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
-  const std::string_view suffix = trim(text.substr(number.size()));
-  const std::size_t point = std::min(number.find('.'), number.size());
-  const std::string_view fraction = number.substr(std::min(point + 1, number.size()));
-  const std::string unit_name = fold(suffix);
-  if (!only(digits, concat(number.substr(0, point), fraction)) || unit_name.size() != suffix.size())
-    return refuse(not_size);
-
-  const auto unit = unit_bytes(unit_name) ? unit_bytes(unit_name) : unit_bytes(unit_name + "ib");
-  if (!unit)
-    return refuse(not_size);
-  if (*unit == 1 && point != number.size())
+  const std::string_view number = SizeText::leading_number(text);
+  const auto [bytes, problem] = SizeText::read(number, trim(text.substr(number.size())));
+  switch (problem) {
+  case SizeText::Problem::not_a_size:
+    return refuse("is not a size; write bytes, or as in 8GiB or 1.5 GB");
+  case SizeText::Problem::fraction_of_bytes:
     return refuse("has a fraction but no unit; write whole bytes, or as in 1.5 GB");
-
-  Parsed size = point == 0 ? Parsed{} : parse_digits(number.substr(0, point), 10, not_size);
-  if (size.complaint != nullptr || __builtin_mul_overflow(size.value, *unit, &size.value) ||
-      __builtin_add_overflow(size.value, fraction_of(*unit, fraction), &size.value))
-    return refuse(too_large);
-  if (size.value == 0 && !only("0.", number))
+  case SizeText::Problem::below_a_byte:
     return refuse("is less than a byte");
-  return size;
+  case SizeText::Problem::too_large:
+    return refuse(too_large);
+  case SizeText::Problem::none:
+    break;
+  }
+  return {.value = bytes};
 }
 
 } // namespace gov::cli
