@@ -1,6 +1,6 @@
 //! Typed device memory.
 
-use crate::owned::Owned;
+use crate::owned::{Memory, Owned};
 use crate::{Batch, Device, Direction, Error, Place, Pod, Result, Stream};
 use std::marker::PhantomData;
 
@@ -15,7 +15,6 @@ use std::marker::PhantomData;
 #[derive(Debug)]
 pub struct DeviceBuffer<T: Pod> {
     pub(crate) owned: Owned,
-    len: usize,
     element: PhantomData<T>,
 }
 
@@ -34,12 +33,12 @@ impl<T> DevicePtr<'_, T> {
 impl<T: Pod> DeviceBuffer<T> {
     /// Allocates a copy of `data`, and waits until that has been read.
     pub fn from_slice<'a>(place: impl Into<Place<'a>>, data: &[T]) -> Result<Self> {
-        Self::make(place.into(), data.len(), |place| Owned::from_slice(place, data))
+        Owned::from_slice(Memory::Device.at(place)?, data).map(Self::new)
     }
 
     /// Allocates `len` zeroed elements.
     pub fn zeroed<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
-        Self::make(place.into(), len, |place| Owned::zeroed::<T>(place, len))
+        Owned::zeroed::<T>(Memory::Device.at(place)?, len).map(Self::new)
     }
 
     /// Allocates `len` elements, and leaves them as they are.
@@ -47,28 +46,21 @@ impl<T: Pod> DeviceBuffer<T> {
     /// # Safety
     /// No element may reach the host before it has been written.
     pub unsafe fn uninit<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
-        Self::make(place.into(), len, |place| Owned::uninit::<T>(place, len))
+        Owned::uninit::<T>(Memory::Device.at(place)?, len).map(Self::new)
     }
 
-    fn make(
-        place: Place<'_>,
-        len: usize,
-        allocate: impl FnOnce(Place<'_>) -> Result<Owned>,
-    ) -> Result<Self> {
-        if place.provider.is_pinned() {
-            return Err(Error::invalid("a pinned provider serves PinnedBuffer, not DeviceBuffer"));
-        }
-        Ok(Self { owned: allocate(place)?, len, element: PhantomData })
+    fn new(owned: Owned) -> Self {
+        Self { owned, element: PhantomData }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.len
+        self.owned.len
     }
 
     /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.owned.len == 0
     }
 
     /// Its size.
@@ -111,17 +103,18 @@ impl<T: Pod> DeviceBuffer<T> {
 
     /// Copies out to a new vector, and waits.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
-        let mut elements = vec![T::zeroed(); self.len];
+        let mut elements = vec![T::zeroed(); self.len()];
         self.copy_to_host(stream, &mut elements)?;
         Ok(elements)
     }
 
     /// Queues a copy from a buffer of the same length.
     pub fn copy_from(&mut self, stream: &Stream, from: &Self) -> Result<()> {
-        if self.len != from.len {
+        if self.len() != from.len() {
             return Err(Error::invalid(format!(
                 "`from` has {} elements, not {}",
-                from.len, self.len
+                from.len(),
+                self.len()
             )));
         }
         self.owned.order_before(stream)?;
@@ -139,11 +132,10 @@ impl<T: Pod> DeviceBuffer<T> {
 
     /// The same memory and stream with another element type. It gives the buffer back if the size
     /// or the alignment does not suit.
-    pub fn cast<U: Pod>(self) -> std::result::Result<DeviceBuffer<U>, Self> {
-        match self.owned.len_as::<U>() {
-            Some(len) => Ok(DeviceBuffer { owned: self.owned, len, element: PhantomData }),
-            None => Err(self),
-        }
+    pub fn cast<U: Pod>(mut self) -> std::result::Result<DeviceBuffer<U>, Self> {
+        let Some(len) = self.owned.len_as::<U>() else { return Err(self) };
+        self.owned.len = len;
+        Ok(DeviceBuffer::new(self.owned))
     }
 
     /// Frees without waiting, behind `stream`, the allocating stream and every recorded use.

@@ -11,9 +11,33 @@ pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
     })
 }
 
+/// Which kind of provider a typed buffer needs.
+#[derive(Clone, Copy)]
+pub(crate) enum Memory {
+    Device,
+    Pinned,
+}
+
+impl Memory {
+    pub(crate) fn at<'a>(self, place: impl Into<Place<'a>>) -> Result<Place<'a>> {
+        let place = place.into();
+        match (self, place.provider.is_pinned()) {
+            (Self::Device, true) => {
+                Err(Error::invalid("a pinned provider serves PinnedBuffer, not DeviceBuffer"))
+            }
+            (Self::Pinned, false) => {
+                Err(Error::invalid("a PinnedBuffer needs a provider made with `pinned`"))
+            }
+            _ => Ok(place),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Owned {
     pub(crate) raw: RawBuffer,
+    /// In elements, which may have no size.
+    pub(crate) len: usize,
     pub(crate) provider: Provider,
     pub(crate) stream: Option<Stream>,
     live: bool,
@@ -23,7 +47,7 @@ impl Owned {
     pub(crate) fn uninit<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
         let bytes = bytes_of::<T>(len)?;
         let raw = place.provider.allocate(bytes, align_of::<T>(), place.stream, place.tag)?;
-        Ok(Self::new(place, raw))
+        Ok(Self::new(place, raw, len))
     }
 
     pub(crate) fn zeroed<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
@@ -35,7 +59,7 @@ impl Owned {
                 call!(gov_provider_allocate_zeroed(provider, len, size, align, stream, tag, out))
             })
         }?;
-        Ok(Self::new(place, raw))
+        Ok(Self::new(place, raw, len))
     }
 
     pub(crate) fn from_slice<T: Pod>(place: Place<'_>, data: &[T]) -> Result<Self> {
@@ -50,11 +74,12 @@ impl Owned {
                 ))
             })
         }?;
-        Ok(Self::new(place, raw))
+        Ok(Self::new(place, raw, len))
     }
 
-    fn new(place: Place<'_>, raw: RawBuffer) -> Self {
-        Self { raw, provider: place.provider.clone(), stream: place.stream.cloned(), live: true }
+    fn new(place: Place<'_>, raw: RawBuffer, len: usize) -> Self {
+        let (provider, stream) = (place.provider.clone(), place.stream.cloned());
+        Self { raw, len, provider, stream, live: true }
     }
 
     /// How many `U` it holds, if they fit exactly.

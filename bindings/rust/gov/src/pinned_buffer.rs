@@ -1,8 +1,8 @@
 //! Typed pinned host memory.
 
 use crate::callback::lock;
-use crate::owned::Owned;
-use crate::{Completion, Error, Place, Pod, Result, Stream};
+use crate::owned::{Memory, Owned};
+use crate::{Completion, Place, Pod, Result, Stream};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
@@ -26,19 +26,18 @@ use std::sync::Mutex;
 pub struct PinnedBuffer<T: Pod> {
     pub(crate) owned: Owned,
     pub(crate) in_flight: InFlight,
-    len: usize,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> PinnedBuffer<T> {
     /// Allocates a copy of `data`.
     pub fn from_slice<'a>(place: impl Into<Place<'a>>, data: &[T]) -> Result<Self> {
-        Self::make(place.into(), data.len(), |place| Owned::from_slice(place, data))
+        Owned::from_slice(Memory::Pinned.at(place)?, data).map(Self::new)
     }
 
     /// Allocates `len` zeroed elements.
     pub fn zeroed<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
-        Self::make(place.into(), len, |place| Owned::zeroed::<T>(place, len))
+        Owned::zeroed::<T>(Memory::Pinned.at(place)?, len).map(Self::new)
     }
 
     /// Allocates `len` elements, and leaves them as they are.
@@ -46,33 +45,21 @@ impl<T: Pod> PinnedBuffer<T> {
     /// # Safety
     /// Every element must be written, as by a download, before a slice is taken or it is copied.
     pub unsafe fn uninit<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
-        Self::make(place.into(), len, |place| Owned::uninit::<T>(place, len))
+        Owned::uninit::<T>(Memory::Pinned.at(place)?, len).map(Self::new)
     }
 
-    fn make(
-        place: Place<'_>,
-        len: usize,
-        allocate: impl FnOnce(Place<'_>) -> Result<Owned>,
-    ) -> Result<Self> {
-        if !place.provider.is_pinned() {
-            return Err(Error::invalid("a PinnedBuffer needs a provider made with `pinned`"));
-        }
-        Ok(Self {
-            owned: allocate(place)?,
-            in_flight: InFlight::default(),
-            len,
-            element: PhantomData,
-        })
+    fn new(owned: Owned) -> Self {
+        Self { owned, in_flight: InFlight::default(), element: PhantomData }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.len
+        self.owned.len
     }
 
     /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.owned.len == 0
     }
 
     /// Its size.
@@ -95,7 +82,7 @@ impl<T: Pod> PinnedBuffer<T> {
     pub fn as_slice(&self) -> Result<&[T]> {
         self.in_flight.writes.wait()?;
         // SAFETY: it is initialised, no write is in flight, and queueing one needs `&mut self`.
-        Ok(unsafe { std::slice::from_raw_parts(self.start(), self.len) })
+        Ok(unsafe { std::slice::from_raw_parts(self.start(), self.len()) })
     }
 
     /// Waits for the copies into and out of the buffer, and lends it.
@@ -103,7 +90,7 @@ impl<T: Pod> PinnedBuffer<T> {
         self.in_flight.writes.wait()?;
         self.in_flight.reads.wait()?;
         // SAFETY: it is initialised, no copy is in flight, and queueing one needs a borrow.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.start(), self.len) })
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.start(), self.len()) })
     }
 
     fn start(&self) -> *mut T {
