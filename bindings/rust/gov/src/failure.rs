@@ -20,19 +20,19 @@ static NEXT_KEY: AtomicUsize = AtomicUsize::new(0);
 
 /// Keeps a function from [`Provider::on_failure`]. Once this is dropped, no new call of it begins.
 #[derive(Debug)]
-#[must_use = "dropping the hook removes the function"]
-pub struct FailureHook(usize);
+#[must_use = "dropping the callback removes the function"]
+pub struct FailureCallback(usize);
 
-impl FailureHook {
+impl FailureCallback {
     /// Gives the function's first panic since the last check, as a `CALLBACK` error.
     pub fn check(&self) -> Result<()> {
         listener(self.0).map_or(Ok(()), |listener| listener.panic.check())
     }
 }
 
-impl Drop for FailureHook {
+impl Drop for FailureCallback {
     fn drop(&mut self) {
-        // Dropped after the lock, as the function may own another hook.
+        // Dropped after the lock, as the function may own another callback.
         let _listener = lock(&LISTENERS).remove(&self.0);
     }
 }
@@ -42,7 +42,7 @@ fn listener(key: usize) -> Option<Arc<Listener>> {
 }
 
 unsafe extern "C" fn report(key: *mut c_void, failure: *const sys::gov_error) {
-    // The outer one is for the function's own drop, if its hook went meanwhile.
+    // The outer one is for the function's own drop, if its callback went meanwhile.
     let _ = contain(|| {
         let Some(listener) = listener(key.addr()) else { return Ok(()) };
         // SAFETY: the failure is good during the call.
@@ -58,13 +58,13 @@ impl Provider {
     pub fn on_failure(
         &self,
         function: impl Fn(Error) + Send + Sync + 'static,
-    ) -> Result<FailureHook> {
-        let hook = FailureHook(NEXT_KEY.fetch_add(1, Ordering::Relaxed));
+    ) -> Result<FailureCallback> {
+        let callback = FailureCallback(NEXT_KEY.fetch_add(1, Ordering::Relaxed));
         let listener = Listener { function: Box::new(function), panic: FirstPanic::default() };
-        lock(&LISTENERS).insert(hook.0, Arc::new(listener));
-        let key = std::ptr::without_provenance_mut(hook.0);
+        lock(&LISTENERS).insert(callback.0, Arc::new(listener));
+        let key = std::ptr::without_provenance_mut(callback.0);
         // SAFETY: the handle is live, and the context is never followed.
         unsafe { call!(gov_provider_set_failure_callback(self.as_raw(), Some(report), key)) }?;
-        Ok(hook)
+        Ok(callback)
     }
 }

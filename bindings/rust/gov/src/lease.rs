@@ -28,7 +28,7 @@ impl Budget {
     }
 
     /// Makes a lease for memory that exists already. No limit refuses it.
-    pub fn record(&self, bytes: u64) -> Result<Lease> {
+    pub fn record_lease(&self, bytes: u64) -> Result<Lease> {
         let mut raw = null_mut();
         // SAFETY: the handle is live.
         unsafe { call!(gov_lease_record(self.as_raw(), bytes, &mut raw)) }?;

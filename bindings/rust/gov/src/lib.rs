@@ -49,7 +49,7 @@ pub use claim::{Claim, Shortfall};
 pub use completion::{Completion, HostCall};
 pub use device::{Device, DeviceInfo};
 pub use device_buffer::{DeviceBuffer, DevicePtr};
-pub use failure::FailureHook;
+pub use failure::FailureCallback;
 pub use gov_sys as sys;
 pub use gov_sys::{load, LoadError};
 pub use layout::{Layout, LayoutItem, LayoutOptions};

@@ -26,7 +26,7 @@ fn a_refusal_names_the_budget_and_changes_nothing() -> Outcome {
 #[test]
 fn the_last_handle_of_a_lease_returns_its_bytes() -> Outcome {
     let budget = Budget::root("all", Tier::Host).limit_bytes(10).create()?;
-    let lease = budget.record(50)?;
+    let lease = budget.record_lease(50)?;
     let other = lease.clone();
     lease.shrink(20)?;
     refused(lease.shrink(31), Status::INVALID_ARGUMENT, "31");
@@ -40,7 +40,7 @@ fn the_last_handle_of_a_lease_returns_its_bytes() -> Outcome {
 #[test]
 fn a_waiting_claim_is_served_when_a_holder_gives_way() -> Outcome {
     let budget = Budget::root("all", Tier::Host).limit_bytes(10).create()?;
-    let (held, waiting) = (budget.record(10)?, Claim::default().wait());
+    let (held, waiting) = (budget.record_lease(10)?, Claim::default().wait());
     refused(budget.lease(1, waiting.timeout(Duration::from_millis(1))), Status::OVER_BUDGET, "all");
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| budget.lease(7, waiting.timeout(PATIENCE)));

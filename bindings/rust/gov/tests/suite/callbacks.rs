@@ -16,20 +16,20 @@ fn a_panic_in_device_or_allocate_is_the_callers_error() -> Outcome {
 }
 
 #[test]
-fn a_panic_in_deallocate_is_a_failed_release_and_one_in_the_hook_is_kept() -> Outcome {
+fn a_panic_in_deallocate_is_a_failed_release_and_one_in_the_callback_is_kept() -> Outcome {
     let Scene { provider, .. } = &Scene::new()?;
     provider.set_allocator(Spy::new(Fault::PanicIn("deallocate")).0)?;
     let (sender, failures) = channel();
-    let hook = provider.on_failure(move |failure| {
+    let callback = provider.on_failure(move |failure| {
         sender.send(failure).unwrap();
-        panic!("planted in the hook");
+        panic!("planted in the callback");
     })?;
     DeviceBuffer::<u8>::zeroed(provider, 8)?.drop_deferred()?;
     provider.wait_idle(PATIENCE)?;
     refused::<()>(Err(failures.try_recv()?), Status::CALLBACK, "planted in deallocate");
     assert_eq!(provider.stats()?.quarantined_bytes, 8);
-    refused(hook.check(), Status::CALLBACK, "planted in the hook");
-    Ok(hook.check()?)
+    refused(callback.check(), Status::CALLBACK, "planted in the callback");
+    Ok(callback.check()?)
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_failed_release_is_quarantined_and_reported() -> Outcome {
     let Scene { provider, .. } = &Scene::new()?;
     provider.set_allocator(Spy::new(Fault::RefuseRelease).0)?;
     let (sender, failures) = channel();
-    let hook = provider.on_failure(move |failure| sender.send(failure).unwrap())?;
+    let callback = provider.on_failure(move |failure| sender.send(failure).unwrap())?;
     DeviceBuffer::<u8>::zeroed(provider, 100)?.drop_deferred()?;
     provider.wait_idle(PATIENCE)?;
     refused::<()>(Err(failures.try_recv()?), Status::DRIVER, "it is stuck");
@@ -106,7 +106,7 @@ fn a_failed_release_is_quarantined_and_reported() -> Outcome {
         (100, 100, 1)
     );
 
-    drop(hook);
+    drop(callback);
     DeviceBuffer::<u8>::zeroed(provider, 100)?.drop_deferred()?;
     provider.wait_idle(PATIENCE)?;
     assert_eq!(failures.try_recv().unwrap_err(), std::sync::mpsc::TryRecvError::Disconnected);

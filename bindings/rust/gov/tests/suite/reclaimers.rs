@@ -30,7 +30,7 @@ fn a_reclaimer_drops_a_buffer_for_an_allocation() -> Outcome {
 #[test]
 fn one_that_panics_gave_nothing_and_the_next_is_asked() -> Outcome {
     let budget = small_budget()?;
-    let held = budget.record(10)?;
+    let held = budget.record_lease(10)?;
     let giving = budget
         .add_reclaimer("gives", 1, move |wanted| held.shrink(wanted).map_or(0, |()| wanted))?;
     let broken = budget.add_reclaimer("panics", 2, |wanted| panic!("planted for {wanted}"))?;
@@ -50,7 +50,7 @@ fn dropping_one_waits_for_its_running_call() -> Outcome {
         let _ = (entered.send(()), opened.lock().unwrap().recv_timeout(PATIENCE));
         0
     })?;
-    let _held = budget.record(10)?;
+    let _held = budget.record_lease(10)?;
     std::thread::scope(|scope| {
         scope.spawn(|| refused(budget.lease(1, Claim::default()), Status::OVER_BUDGET, "all"));
         has_entered.recv_timeout(PATIENCE)?;
@@ -72,7 +72,7 @@ fn one_that_drops_itself_is_not_asked_again_and_does_not_leak() -> Outcome {
         drop(own.lock().unwrap().take());
         asked.send(()).map_or(0, |()| 1)
     })?);
-    let _held = budget.record(10)?;
+    let _held = budget.record_lease(10)?;
     refused(budget.lease(5, Claim::default()), Status::OVER_BUDGET, "all");
     calls.recv_timeout(PATIENCE)?;
     assert_eq!(calls.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
