@@ -37,6 +37,7 @@ subdir('onnxruntime')
 subdir('command')
 subdir('page')
 subdir('bench')
+subdir('docs')
 
 foreach entry : device_tests
   foreach device : entry.get('devices', test_devices.keys())
