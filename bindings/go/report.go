@@ -24,5 +24,5 @@ func (p *Provider) report(which C.uint32_t) ([]byte, error) {
 // Report says where the provider's memory is now, as JSON.
 func (p *Provider) Report() ([]byte, error) { return p.report(C.GOV_REPORT_NOW) }
 
-// RefusalReport is Report as it was at the provider's latest refusal, or nil if there has been none.
-func (p *Provider) RefusalReport() ([]byte, error) { return p.report(C.GOV_REPORT_LAST_REFUSAL) }
+// LastRefusal is Report as it was at the provider's latest refusal, or nil if there has been none.
+func (p *Provider) LastRefusal() ([]byte, error) { return p.report(C.GOV_REPORT_LAST_REFUSAL) }

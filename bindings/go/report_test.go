@@ -13,7 +13,7 @@ import (
 func TestAReportIsJSONAndKeepsTheLastRefusal(t *testing.T) {
 	const name = "a \"quoted\" é"
 	provider := newProvider(t, gov.Options{Name: name, LimitBytes: 2 * mib})
-	equal(t, must(provider.RefusalReport()), nil)
+	equal(t, must(provider.LastRefusal()), nil)
 	refused(t, second(provider.Allocate(4*mib, 256, nil, 0)), gov.ErrOverBudget, "")
 	newBuffer(t, gov.Placement{Provider: provider}, pattern(100, 0))
 	var then, now struct {
@@ -22,7 +22,7 @@ func TestAReportIsJSONAndKeepsTheLastRefusal(t *testing.T) {
 		Bytes    struct{ Live uint64 }
 		Refusal  struct{ Budget string }
 	}
-	ok(t, json.Unmarshal(must(provider.RefusalReport()), &then))
+	ok(t, json.Unmarshal(must(provider.LastRefusal()), &then))
 	ok(t, json.Unmarshal(must(provider.Report()), &now))
 	equal(t, []any{then.Version, then.Refusal.Budget, then.Bytes.Live}, []any{gov.ReportFormatVersion, name, uint64(0)})
 	equal(t, []any{now.Provider, now.Bytes.Live}, []any{name, uint64(100)})

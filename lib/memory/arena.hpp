@@ -134,7 +134,7 @@ public:
   void vacate(const std::function<bool(Range)> &may_go) noexcept;
   // Forgets the vacated pages that are idle, and gives the bytes of the rest.
   uint64_t bytes_to_restore();
-  // Calls `filled` for each page as it is mapped. False if the device has no room.
+  // Calls `filled` for each page once it is mapped. False if the device has no room.
   bool restore(Credit &credit, const std::function<void(Range)> &filled);
 
   // The bytes of the pages that a trim could release.

@@ -74,7 +74,8 @@ Block *Arena::take_window(Lane &lane, const WindowSearch &search, Range range) {
 // So they stay a small share of the footprint or of the request, and a far smaller one of a limit.
 uint64_t Arena::page_size_for(const Space &space, uint64_t growth, uint64_t request) const {
   const uint64_t mapped = space.range().size() - space.holes.bytes();
-  uint64_t size = std::min(largest_page, std::max((mapped + growth) / 32, request / 4));
+  uint64_t size =
+      request >= 4 * largest_page ? largest_page : std::min(largest_page, (mapped + growth) / 32);
   if (const uint64_t limit = account_.budget().ceiling(); limit != 0)
     size = std::min(size, limit / 2048);
   return std::max(source_.granule(), std::bit_floor(size));

@@ -64,15 +64,17 @@ bool Arena::restore(Credit &credit, const std::function<void(Range)> &filled) {
   const std::scoped_lock growing(growth_mutex_);
   bool has_room = true;
   each_page([&](Range range, Page &page) {
-    if (!page.asleep || !has_room)
-      return;
-    const std::optional<PageHandle> handle = source_.commit(range, access_);
-    has_room = handle.has_value();
-    if (!handle)
-      return;
-    credit.spend(page.size);
-    page = {*handle, page.size};
-    filled(range);
+    if (has_room && page.asleep) {
+      const std::optional<PageHandle> handle = source_.commit(range, access_);
+      has_room = handle.has_value();
+      if (handle) {
+        credit.spend(page.size);
+        page = {*handle, page.size};
+      }
+    }
+    // One that is awake may have been left empty by a wake that failed.
+    if (has_room)
+      filled(range);
   });
   if (has_room)
     splices_.wake(access_);

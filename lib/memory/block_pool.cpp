@@ -80,7 +80,7 @@ uint64_t BlockPool::renumber(uint64_t last_id) {
   auto &stock = immortal<Stock>();
   const std::scoped_lock lock(stock.mutex);
   Slab &slab = *slab_of(last_id);
-  if (last_id / slab_blocks == slab.newest_number)
+  if (last_id % one_generation / slab_blocks == slab.newest_number)
     stock.number(slab);
   return one_generation + slab.newest_number * slab_blocks + last_id % slab_blocks;
 }

@@ -74,7 +74,7 @@ class InChromium(Case):
         self.assertEqual((view["overflow"], view["unpainted"], view["foreign"]), (0, 0, 0))
 
     def test_a_trace_fits_a_desk_and_a_phone(self) -> None:
-        self.page(FIXTURES / "trace-1.0.csv", "--limit", "1GiB", status=1)
+        self.page(FIXTURES / "trace-1.0.csv", "--limit", "960MiB", status=1)
         for view in self.survey(1280, 380):
             self.check_layout(view, drawings=2)
             self.assertIn("weights", view["names"])

@@ -233,3 +233,30 @@ TEST(FAKE | ALONE, on_a_full_device_a_request_that_cannot_wait_is_spliced) {
   OK(try_allocate(provider, 32 * MiB, stream, &whole));
   CHECK(gate_is_shut());
 }
+
+TEST(FAKE | ALONE, old_splices_make_room_for_new_ones) {
+  enum { PLACES = 40, MOST_SPLICES = 512 };
+  gov_provider *provider = make_provider(PLACES * 4 * MiB);
+  gov_stream *stream = make_stream(provider, GOV_STREAM_NO_CAPTURE);
+  gov_buffer tenants[PLACES];
+  for (size_t i = 0; i < PLACES; ++i) {
+    tenants[i] = allocate(provider, 2 * MiB, stream);
+    allocate(provider, 2 * MiB, stream);
+  }
+  for (size_t i = 0; i < PLACES; ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const gov_address lower = tenants[j].address;
+      deallocate(provider, tenants[i], stream);
+      deallocate(provider, tenants[j], stream);
+      deallocate(provider, allocate_filled(provider, 4 * MiB, stream, 1), stream);
+      tenants[j] = allocate(provider, 2 * MiB, stream);
+      tenants[i] = allocate(provider, 2 * MiB, stream);
+      EQUAL(tenants[j].address, lower);
+      /* Only one that no work can touch may go. */
+      if (j == 0)
+        synchronize(stream);
+    }
+  }
+  EQUAL(stats(provider).pages_moved, PLACES * (PLACES - 1));
+  EQUAL(fake()->usage().mappings, 2 * PLACES + 2 * MOST_SPLICES);
+}

@@ -2,7 +2,7 @@
 # Formatters and linters. They are pinned, because each release formats and warns differently.
 
 set_up_linters() {
-  venv_install clang-format==22.1.8 clang-tidy==22.1.8 ruff==0.17.8 mypy==2.5.0
+  venv_install clang-format==22.1.8 clang-tidy==22.1.8 ruff==0.17.8 "$mypy"
   have shellcheck || apt_install shellcheck
 }
 

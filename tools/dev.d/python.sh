@@ -11,3 +11,6 @@ set_up_pip_consumer() {
   venv_install flit_core==3.12.0 "$numpy"
   export GOV_TEST_PYTHON=$venv/bin/python
 }
+
+mypy=mypy==2.5.0
+set_up_docs_suite() { venv_install "$mypy" "$numpy"; }

@@ -73,13 +73,13 @@ impl BufferInfo {
 /// Where to allocate. A `&Stream` converts to its own provider and that stream. A `&Provider`
 /// converts to no stream, which gives memory that is usable at once from anywhere.
 #[derive(Debug, Clone, Copy)]
-pub struct Place<'a> {
+pub struct Placement<'a> {
     pub(crate) provider: &'a Provider,
     pub(crate) stream: Option<&'a Stream>,
     pub(crate) tag: Tag,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Placement<'a> {
     /// In the order of `stream`, which may be another provider's on the same device.
     #[inline]
     pub fn on(self, stream: &'a Stream) -> Self {
@@ -93,14 +93,14 @@ impl<'a> Place<'a> {
     }
 }
 
-impl<'a> From<&'a Provider> for Place<'a> {
+impl<'a> From<&'a Provider> for Placement<'a> {
     #[inline]
     fn from(provider: &'a Provider) -> Self {
         Self { provider, stream: None, tag: Tag::NONE }
     }
 }
 
-impl<'a> From<&'a Stream> for Place<'a> {
+impl<'a> From<&'a Stream> for Placement<'a> {
     #[inline]
     fn from(stream: &'a Stream) -> Self {
         Self::from(stream.provider()).on(stream)

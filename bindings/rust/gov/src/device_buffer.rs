@@ -1,7 +1,7 @@
 //! Typed device memory.
 
 use crate::owned::{Memory, Owned};
-use crate::{Batch, Device, Direction, Error, Place, Pod, Result, Stream};
+use crate::{Batch, Device, Direction, Error, Placement, Pod, Result, Stream};
 use std::marker::PhantomData;
 
 /// Elements on a device.
@@ -32,12 +32,12 @@ impl<T> DevicePtr<'_, T> {
 
 impl<T: Pod> DeviceBuffer<T> {
     /// Allocates a copy of `data`, and waits until that has been read.
-    pub fn from_slice<'a>(place: impl Into<Place<'a>>, data: &[T]) -> Result<Self> {
+    pub fn from_slice<'a>(place: impl Into<Placement<'a>>, data: &[T]) -> Result<Self> {
         Owned::from_slice(Memory::Device.at(place)?, data).map(Self::new)
     }
 
     /// Allocates `len` zeroed elements.
-    pub fn zeroed<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
+    pub fn zeroed<'a>(place: impl Into<Placement<'a>>, len: usize) -> Result<Self> {
         Owned::zeroed::<T>(Memory::Device.at(place)?, len).map(Self::new)
     }
 
@@ -45,7 +45,7 @@ impl<T: Pod> DeviceBuffer<T> {
     ///
     /// # Safety
     /// No element may reach the host before it has been written.
-    pub unsafe fn uninit<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
+    pub unsafe fn uninit<'a>(place: impl Into<Placement<'a>>, len: usize) -> Result<Self> {
         Owned::uninit::<T>(Memory::Device.at(place)?, len).map(Self::new)
     }
 

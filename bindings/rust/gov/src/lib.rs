@@ -43,7 +43,7 @@ mod view;
 pub use allocator::DeviceAllocator;
 pub use batch::{Batch, Direction, Path};
 pub use budget::{Budget, BudgetOptions, BudgetStats, Tier};
-pub use buffer::{BufferInfo, Place, RawBuffer, Request};
+pub use buffer::{BufferInfo, Placement, RawBuffer, Request};
 pub use bytemuck::{Pod, Zeroable};
 pub use claim::{Claim, Shortfall};
 pub use completion::{Completion, HostCall};

@@ -2,7 +2,7 @@
 
 use crate::buffer::or_null;
 use crate::status::call;
-use crate::{Error, Place, Pod, Provider, RawBuffer, Result, Stream};
+use crate::{Error, Placement, Pod, Provider, RawBuffer, Result, Stream};
 
 pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
     let size = size_of::<T>();
@@ -19,7 +19,7 @@ pub(crate) enum Memory {
 }
 
 impl Memory {
-    pub(crate) fn at<'a>(self, place: impl Into<Place<'a>>) -> Result<Place<'a>> {
+    pub(crate) fn at<'a>(self, place: impl Into<Placement<'a>>) -> Result<Placement<'a>> {
         let place = place.into();
         match (self, place.provider.is_pinned()) {
             (Self::Device, true) => {
@@ -44,13 +44,13 @@ pub(crate) struct Owned {
 }
 
 impl Owned {
-    pub(crate) fn uninit<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
+    pub(crate) fn uninit<T: Pod>(place: Placement<'_>, len: usize) -> Result<Self> {
         let bytes = bytes_of::<T>(len)?;
         let raw = place.provider.allocate(bytes, align_of::<T>(), place.stream, place.tag)?;
         Ok(Self::new(place, raw, len))
     }
 
-    pub(crate) fn zeroed<T: Pod>(place: Place<'_>, len: usize) -> Result<Self> {
+    pub(crate) fn zeroed<T: Pod>(place: Placement<'_>, len: usize) -> Result<Self> {
         let (provider, stream, tag) = (place.provider.as_raw(), or_null(place.stream), place.tag.0);
         let (size, align) = (size_of::<T>(), align_of::<T>());
         // SAFETY: the handles are live, and it writes the buffer.
@@ -62,7 +62,7 @@ impl Owned {
         Ok(Self::new(place, raw, len))
     }
 
-    pub(crate) fn from_slice<T: Pod>(place: Place<'_>, data: &[T]) -> Result<Self> {
+    pub(crate) fn from_slice<T: Pod>(place: Placement<'_>, data: &[T]) -> Result<Self> {
         let (provider, stream, tag) = (place.provider.as_raw(), or_null(place.stream), place.tag.0);
         let (from, len, size, align) =
             (data.as_ptr().cast(), data.len(), size_of::<T>(), align_of::<T>());
@@ -77,7 +77,7 @@ impl Owned {
         Ok(Self::new(place, raw, len))
     }
 
-    fn new(place: Place<'_>, raw: RawBuffer, len: usize) -> Self {
+    fn new(place: Placement<'_>, raw: RawBuffer, len: usize) -> Self {
         let (provider, stream) = (place.provider.clone(), place.stream.cloned());
         Self { raw, len, provider, stream, live: true }
     }

@@ -2,7 +2,7 @@
 
 use crate::callback::lock;
 use crate::owned::{Memory, Owned};
-use crate::{Completion, Place, Pod, Result, Stream};
+use crate::{Completion, Placement, Pod, Result, Stream};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
@@ -31,12 +31,12 @@ pub struct PinnedBuffer<T: Pod> {
 
 impl<T: Pod> PinnedBuffer<T> {
     /// Allocates a copy of `data`.
-    pub fn from_slice<'a>(place: impl Into<Place<'a>>, data: &[T]) -> Result<Self> {
+    pub fn from_slice<'a>(place: impl Into<Placement<'a>>, data: &[T]) -> Result<Self> {
         Owned::from_slice(Memory::Pinned.at(place)?, data).map(Self::new)
     }
 
     /// Allocates `len` zeroed elements.
-    pub fn zeroed<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
+    pub fn zeroed<'a>(place: impl Into<Placement<'a>>, len: usize) -> Result<Self> {
         Owned::zeroed::<T>(Memory::Pinned.at(place)?, len).map(Self::new)
     }
 
@@ -44,7 +44,7 @@ impl<T: Pod> PinnedBuffer<T> {
     ///
     /// # Safety
     /// Every element must be written, as by a download, before a slice is taken or it is copied.
-    pub unsafe fn uninit<'a>(place: impl Into<Place<'a>>, len: usize) -> Result<Self> {
+    pub unsafe fn uninit<'a>(place: impl Into<Placement<'a>>, len: usize) -> Result<Self> {
         Owned::uninit::<T>(Memory::Pinned.at(place)?, len).map(Self::new)
     }
 

@@ -5,7 +5,7 @@ use crate::callback::FirstPanic;
 use crate::claim::with_shortfall;
 use crate::owned::bytes_of;
 use crate::status::{call, sized};
-use crate::{sys, Claim, DevicePtr, Place, Pod, Provider, RawBuffer, Result, Stream};
+use crate::{sys, Claim, DevicePtr, Placement, Pod, Provider, RawBuffer, Result, Stream};
 use std::marker::PhantomData;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Arc;
@@ -52,7 +52,7 @@ impl<T: Pod> Region<T> {
     /// `raw` must be a live region of `place`'s provider, and nothing else may resize it. Its bytes
     /// must be initialised for work on `place`'s stream or, with none, from anywhere.
     pub unsafe fn from_raw<'a>(
-        place: impl Into<Place<'a>>,
+        place: impl Into<Placement<'a>>,
         raw: *mut sys::gov_region,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
@@ -64,7 +64,7 @@ impl<T: Pod> Region<T> {
 
     /// # Safety
     /// As for `from_raw`, and it takes over a reference.
-    pub(crate) unsafe fn adopt(place: Place<'_>, raw: *mut sys::gov_region) -> Result<Self> {
+    pub(crate) unsafe fn adopt(place: Placement<'_>, raw: *mut sys::gov_region) -> Result<Self> {
         let mut region = Self {
             raw,
             provider: place.provider.clone(),

@@ -3,7 +3,7 @@
 use crate::callback::{drop_box, hand_over, FirstPanic};
 use crate::owned::bytes_of;
 use crate::status::{call, flag, sized};
-use crate::{sys, Error, Place, Pod, Region, Result};
+use crate::{sys, Error, Placement, Pod, Region, Result};
 use std::ffi::c_void;
 use std::os::fd::{AsFd, AsRawFd};
 use std::ptr::null_mut;
@@ -26,7 +26,7 @@ unsafe extern "C" fn notify(notice: *mut c_void, address: sys::gov_address, byte
 /// How to make or import a region; see [`Region::options`].
 #[must_use]
 pub struct RegionOptions<'a, T: Pod> {
-    place: Place<'a>,
+    place: Placement<'a>,
     page_bytes: u64,
     prefix: Option<(&'a Region<T>, usize)>,
     exportable: bool,
@@ -36,12 +36,12 @@ pub struct RegionOptions<'a, T: Pod> {
 
 impl<T: Pod> Region<T> {
     /// Makes an empty one, with addresses for `capacity` elements. Those are not charged.
-    pub fn new<'a>(place: impl Into<Place<'a>>, capacity: usize) -> Result<Self> {
+    pub fn new<'a>(place: impl Into<Placement<'a>>, capacity: usize) -> Result<Self> {
         Self::options(place).create(capacity)
     }
 
     /// Starts on one with options, or an imported one.
-    pub fn options<'a>(place: impl Into<Place<'a>>) -> RegionOptions<'a, T> {
+    pub fn options<'a>(place: impl Into<Placement<'a>>) -> RegionOptions<'a, T> {
         RegionOptions {
             place: place.into(),
             page_bytes: 0,

@@ -1,5 +1,5 @@
 use crate::support::*;
-use gov::{DeviceBuffer, PinnedBuffer, Place, Status, Tag};
+use gov::{DeviceBuffer, PinnedBuffer, Placement, Status, Tag};
 
 #[test]
 fn a_buffer_is_made_copied_and_zeroed() -> Outcome {
@@ -78,7 +78,7 @@ fn wrong_lengths_and_wrong_providers_are_refused() -> Outcome {
     refused(long.copy_to_host(stream, &mut [0; 2]), Status::INVALID_ARGUMENT, "2 elements");
     refused(PinnedBuffer::<u8>::zeroed(provider, 1), Status::INVALID_ARGUMENT, "pinned");
     refused(
-        DeviceBuffer::<u8>::zeroed(Place::from(pinned).on(stream), 1),
+        DeviceBuffer::<u8>::zeroed(Placement::from(pinned).on(stream), 1),
         Status::INVALID_ARGUMENT,
         "pinned",
     );

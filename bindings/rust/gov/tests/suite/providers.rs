@@ -1,5 +1,5 @@
 use crate::support::*;
-use gov::{BufferInfo, Claim, Device, DeviceBuffer, Place, Provider, Request, Status, Tag};
+use gov::{BufferInfo, Claim, Device, DeviceBuffer, Placement, Provider, Request, Status, Tag};
 
 #[test]
 fn the_arena_commits_on_demand_and_carries_a_pattern() -> Outcome {
@@ -45,7 +45,7 @@ fn buffers_are_counted_under_their_tag() -> Outcome {
     let Scene { provider, stream, .. } = &Scene::new()?;
     let tag = Tag::intern("poids é")?;
     assert_eq!((tag.name().as_deref(), Tag::NONE.name()), (Some("poids é"), None));
-    let _buffer = DeviceBuffer::<u32>::zeroed(Place::from(stream).tagged(tag), 10)?;
+    let _buffer = DeviceBuffer::<u32>::zeroed(Placement::from(stream).tagged(tag), 10)?;
     assert_eq!(provider.tag_stats(tag)?.live_bytes, 40);
     refused(Tag::intern("a\0b"), Status::INVALID_ARGUMENT, "null byte");
     Ok(())

@@ -2,14 +2,14 @@
 
 use crate::support::gate::Gate;
 use crate::support::*;
-use gov::{Batch, Claim, Direction, PinnedBuffer, Place, Region, Status, Stream};
+use gov::{Batch, Claim, Direction, PinnedBuffer, Placement, Region, Status, Stream};
 use std::sync::mpsc::{channel, RecvTimeoutError};
 
 #[test]
 fn growing_keeps_the_address_and_contents_and_zeroes_the_rest() -> Outcome {
     let Scene { provider, stream, .. } = &Scene::new()?;
     let page = granule()?;
-    for place in [Place::from(provider), Place::from(stream)] {
+    for place in [Placement::from(provider), Placement::from(stream)] {
         let mut region = Region::<u8>::new(place, 4 * page)?;
         let (address, mut expected) = (region.address(), pattern(page + 100, 1));
         region.resize(page + 100, Claim::default())?;

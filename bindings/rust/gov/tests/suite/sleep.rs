@@ -1,13 +1,13 @@
 //! Sleep and wake.
 
 use crate::support::*;
-use gov::{Claim, DeviceBuffer, Keep, Place, SleepOptions, Status, Tag};
+use gov::{Claim, DeviceBuffer, Keep, Placement, SleepOptions, Status, Tag};
 
 #[test]
 fn a_sleep_keeps_the_chosen_tags_and_a_failed_wake_loses_nothing() -> Outcome {
     let Scene { provider, pinned, stream, .. } = &Scene::new()?;
     let tags = [Tag::intern("weights")?];
-    let place = Place::from(stream).tagged(tags[0]);
+    let place = Placement::from(stream).tagged(tags[0]);
     let weights = DeviceBuffer::from_slice(place, &pattern(MIB, 6))?;
     let _cache = DeviceBuffer::<u8>::zeroed(stream, 8 * MIB)?;
     let committed = provider.stats()?.committed_bytes;
