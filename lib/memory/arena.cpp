@@ -43,28 +43,34 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
   return longest;
 }
 
+// Where memory is bounded, somebody may need an idle block before a free has completed.
+bool Arena::may_adopt(const Block &neighbour, const Block &freed) const {
+  const bool is_bounded =
+      account_.budget().ceiling() != 0 || account_.used() > source_.total_bytes() / 2;
+  return neighbour.size <=
+         (is_bounded ? std::min(freed.size / 2, source_.granule()) : 2 * freed.size);
+}
+
 // Idle blocks among a lane's frees would keep those from merging, and go unused. So a free takes in
 // its idle neighbours, unless they are so large that another stream would miss them.
 void Arena::adopt_beside(Lane &lane, const Block &block) {
   FreeIndex &idle = idle_.free[block.size_class];
-  // Where memory is bounded, somebody may need them back before this free has completed.
-  const bool is_bounded =
-      account_.budget().ceiling() != 0 || account_.used() > source_.total_bytes() / 2;
-  const uint64_t most = is_bounded ? std::min(block.size / 2, source_.granule()) : 2 * block.size;
-  for (const auto side : {&Span::below, &Span::above}) {
+  const auto adopt = [&](const Peekable<Span *> &side) {
     const auto neighbour = [&] {
-      Block *next = as_block(block.*side);
-      return next && next->index == &idle && next->size <= most ? next : nullptr;
+      Block *next = as_block(side);
+      return next && next->index == &idle && may_adopt(*next, block) ? next : nullptr;
     };
-    if (!neighbour())
-      continue;
+    if (!neighbour()) [[likely]]
+      return;
     const std::scoped_lock lock(idle_.lock);
     if (Block *found = neighbour()) {
       Space::remove(idle, found);
       lane.freed_bytes += found->size;
       put_own(lane, found, 0);
     }
-  }
+  };
+  adopt(block.below);
+  adopt(block.above);
 }
 
 void Arena::give_large(Lane &lane, Block *block, Epoch stamp) {

@@ -217,6 +217,7 @@ private:
       spaces_[block->size_class]->put(lane.free[block->size_class], block, stamp, lane.spares);
   }
   void give_large(Lane &lane, Block *block, Epoch stamp);
+  [[nodiscard]] bool may_adopt(const Block &neighbour, const Block &freed) const;
   void adopt_beside(Lane &lane, const Block &block);
   void put_pieces(Lane &lane, const Block &block, Epoch stamp);
   void put_piece(Lane &lane, Block *piece, Epoch stamp);
