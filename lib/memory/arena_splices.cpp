@@ -31,7 +31,8 @@ std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Se
     if (!searches[spaces.class_of(begin)].is_free(first, piece))
       return std::nullopt;
     visit(first, piece);
-    if ((left -= piece.size()) == 0)
+    left -= piece.size();
+    if (left == 0)
       break;
   }
   return address;

@@ -1,7 +1,8 @@
 """The traces, with no limit and under a cap."""
 
 from operator import itemgetter
-from statistics import geometric_mean
+from collections.abc import Callable
+from statistics import geometric_mean, median
 
 from harness import Contender, Figures, Harness, Row
 from report import ABSENT, Metric, Section, Target, cells, lead, lead_target, table, times
@@ -18,6 +19,7 @@ ON_TRACES = [GOV, *PEERS]
 
 CAP = 1.03
 MOST_FOOTPRINT = 1.07
+TRACE_RUNS = 5
 LEAST_WARM_LEAD = 5
 
 WARM_NS = itemgetter("warm_ns_per_pair")
@@ -90,8 +92,25 @@ def first_pass_target(name: str, row: Row) -> Target:
     return lead_target(claim, {each: row[each] for each in (GOV, ASYNC)}, GOV, first_pass_ms, 1)
 
 
+def over_runs(runs: list[Figures | None]) -> Figures | None:
+    """The warm passes are so short that a busy neighbour can slow all of them in one process."""
+    done = [figures for figures in runs if figures]
+    if len(done) < len(runs):
+        return None
+    picks: dict[str, Callable[[list[float]], float]] = {
+        "peak_held_bytes": max,
+        "first_pass_seconds": median,
+        "warm_ns_per_pair": min,
+    }
+    return done[0] | {name: pick([got[name] for got in done]) for name, pick in picks.items()}
+
+
 def traces(harness: Harness) -> Section:
-    rows = trace_rows(harness, "trace")
+    runs = [trace_rows(harness, "trace") for _ in range(1 if harness.quick else TRACE_RUNS)]
+    rows = {
+        name: {each: over_runs([run[name][each] for run in runs]) for each in ON_TRACES}
+        for name in runs[0]
+    }
     measures: list[tuple[str, str, Metric, str]] = [
         ("peak held over peak live bytes", "Leanest", held_over_live, ".3f"),
         ("first pass in ms", "Fastest", first_pass_ms, ",.1f"),

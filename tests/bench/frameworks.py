@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import itemgetter
 from statistics import median
 
@@ -26,9 +27,6 @@ STEPS_A_TURN = {"bert": 4, "gpt2": 2}
 LIMITS = (110, 103, 101)
 MOST_TIME = 1.01
 MIB = 1 << 20
-
-# Noise only ever adds time, so a turn counts as the fastest of this many rounds.
-TRIES = 3
 
 # For each timed pass, each turn's share of a step's milliseconds.
 Passes = dict[Contender, list[list[float]]]
@@ -98,21 +96,11 @@ def same_results(row: Row, key: str) -> Target:
     return Target(claim, "equal", True) if all(row.values()) else Target(claim, ABSENT, None)
 
 
-def fastest_turns(passes: list[list[float]]) -> list[float]:
-    groups = (passes[first : first + TRIES] for first in range(0, len(passes), TRIES))
-    return [min(tries) for group in groups for tries in zip(*group, strict=True)]
-
-
-def whole_passes(passes: list[list[float]]) -> list[float]:
-    return [sum(turns) for turns in passes]
-
-
-def ratios(
-    passes: Passes, samples: Callable[[list[list[float]]], list[float]] = fastest_turns
-) -> dict[Contender, Interval]:
-    """gov's time over each peer's, sample by sample."""
-    peers = [each for each in passes if each.is_peer and GOV in passes]
-    return {each: paired_ratio(samples(passes[GOV]), samples(passes[each])) for each in peers}
+def ratios(passes: Passes) -> dict[Contender, Interval]:
+    """gov's time over each peer's, turn by turn."""
+    turns = {each: list(chain(*timed)) for each, timed in passes.items()}
+    peers = [each for each in turns if each.is_peer and GOV in turns]
+    return {each: paired_ratio(turns[GOV], turns[each]) for each in peers}
 
 
 def speed_target(passes: Passes, key: str) -> Target:
@@ -120,7 +108,7 @@ def speed_target(passes: Passes, key: str) -> Target:
     if not (intervals := list(ratios(passes).values())):
         return Target(claim, ABSENT, None)
     met = all_within(intervals, MOST_TIME)
-    worst = max(intervals, key=lambda each: each.high if met is None else each.median)
+    worst = max(intervals, key=lambda each: each.high if met is None else each.mean)
     return Target(claim, str(worst), None if met and len(passes) < len(CONTENDERS) else met)
 
 
@@ -158,18 +146,15 @@ def workload_table(row: Row, passes: Passes, key: str) -> str:
         return [label, *cells(row, lambda figures: figures[f"{key}_{figure}"] / unit, spec)]
 
     def over_passes(label: str, pick: Callable[[list[float]], float]) -> list[str]:
-        picked = {each: f"{pick(whole_passes(timed)):.2f}" for each, timed in passes.items()}
+        picked = {each: f"{pick([*map(sum, timed)]):.2f}" for each, timed in passes.items()}
         return [label, *(picked.get(each, ABSENT) for each in row)]
 
-    def paired(label: str, intervals: dict[Contender, Interval]) -> list[str]:
-        return [label, *(str(intervals.get(each, ABSENT)) for each in row)]
-
+    paired = ratios(passes)
     lines = [
         over_passes("A warm step, median, ms", median),
         over_passes("The same in the fastest pass", min),
         over_passes("The same in the slowest pass", max),
-        paired("gov's over this, by turns (90% interval)", ratios(passes)),
-        paired("The same by whole passes", ratios(passes, whole_passes)),
+        ["gov's over this (90% interval)", *(str(paired.get(each, ABSENT)) for each in row)],
         line("A step of the first pass, ms", "ms_first", 1, ".2f"),
         line("Peak held, MiB", "held", MIB, ",.0f"),
         line("Peak live, MiB", "live", MIB, ",.0f"),

@@ -1,32 +1,33 @@
-"""Ratios of times that were taken side by side, and how sure their median is."""
+"""Ratios of times that were taken side by side, and how sure their mean is."""
 
 from dataclasses import dataclass
-from math import comb, inf
-from statistics import median
+from math import exp, inf, log, sqrt
+from statistics import NormalDist, fmean, stdev
 
-# The chance that the true median lies beyond one given end of the interval.
+# The chance that the true mean lies beyond one given end of the interval.
 RISK = 0.05
+# With fewer, the mean cannot be taken for normally distributed.
+FEWEST_PAIRS = 20
 
 
 @dataclass(frozen=True)
 class Interval:
-    median: float
+    mean: float
     low: float
     high: float
 
     def __str__(self) -> str:
-        return f"{self.median:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return f"{self.mean:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 def paired_ratio(over: list[float], under: list[float]) -> Interval:
-    """The sign test's interval, which assumes nothing of the noise's shape. It needs five pairs."""
-    ratios = sorted(a / b for a, b in zip(over, under, strict=True))
-    count = len(ratios)
-    bounded = [0.0, *ratios, inf]
-    rank = ways = 0
-    while (ways := ways + comb(count, rank)) / 2**count <= RISK:
-        rank += 1
-    return Interval(median(ratios), bounded[rank], bounded[-1 - rank])
+    """The geometric mean, in which a rare stall counts too."""
+    logs = [log(a / b) for a, b in zip(over, under, strict=True)]
+    mean = fmean(logs)
+    if len(logs) < FEWEST_PAIRS:
+        return Interval(exp(mean), 0.0, inf)
+    reach = NormalDist().inv_cdf(1 - RISK) * stdev(logs) / sqrt(len(logs))
+    return Interval(exp(mean), exp(mean - reach), exp(mean + reach))
 
 
 def all_within(intervals: list[Interval], allowed: float) -> bool | None:

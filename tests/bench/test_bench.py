@@ -109,27 +109,26 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(verdicts(bert_held=99), [True, None, True])
         self.assertEqual(verdicts(bert_result=8), [False, None, False])
 
-    def test_the_interval_is_the_sign_tests(self) -> None:
-        for count, ends in ((4, (0, inf)), (5, (1, 5)), (11, (3, 9)), (16, (5, 12))):
-            interval = paired_ratio([*map(float, range(count, 0, -1))], [1.0] * count)
-            self.assertEqual((interval.low, interval.high), ends)
+    def test_the_interval_is_that_of_the_mean_logarithm(self) -> None:
+        self.assertEqual(paired_ratio([2.0] * 19, [1.0] * 19).high, inf)
+        interval = paired_ratio([1.0, 4.0] * 50, [1.0] * 100)
+        self.assertAlmostEqual(interval.mean, 2)
+        self.assertAlmostEqual(interval.high, 2 * 2 ** (1.6449 / 99**0.5), places=4)
+        self.assertAlmostEqual(interval.low * interval.high, 4)
 
     def test_a_models_pace_is_judged_only_if_the_interval_allows(self) -> None:
         def verdict(shares: list[float], peers: int = 2) -> bool | None:
             drifting = [15.0 + number for number in range(len(shares))]
             ours = [ms * share for ms, share in zip(drifting, shares, strict=True)]
             times = [ours, drifting, [ms * 2 for ms in drifting]][: 1 + peers]
-            # A try that something disturbed counts for nothing.
-            tries = [[turns, [ms * 1.5 for ms in turns], turns] for turns in times]
-            tries[0][0] = [ms * 3 for ms in ours]
-            passes = dict(zip(frameworks.CONTENDERS, tries, strict=False))
+            passes = dict(zip(frameworks.CONTENDERS, ([turns] for turns in times), strict=False))
             return frameworks.speed_target(passes, "bert").met
 
-        self.assertIs(verdict([1.009] * 9 + [1.5] * 2), True)
-        self.assertIs(verdict([1.011] * 9 + [0.5] * 2), False)
-        self.assertIsNone(verdict([1.0] * 8 + [1.02] * 3))
-        self.assertIsNone(verdict([1.0] * 4))
-        self.assertIsNone(verdict([1.0] * 11, peers=1))
+        self.assertIs(verdict([1.008, 1.01] * 10), True)
+        self.assertIs(verdict([1.01, 1.012] * 10), False)
+        self.assertIsNone(verdict([1.0] * 19 + [1.5]))
+        self.assertIsNone(verdict([1.0] * 19))
+        self.assertIsNone(verdict([1.0] * 20, peers=1))
 
     def test_a_limit_counts_only_if_gov_gets_the_result_and_pytorch_runs_out(self) -> None:
         def verdict(*results: float) -> bool | None:

@@ -8,8 +8,11 @@
 
 enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { usual_stride = 4 }; /* since a run takes that much longer */
+/* A sanitized run takes about that much longer. */
+#if defined(__SANITIZE_THREAD__)
+enum { usual_stride = 12 };
+#elif defined(__SANITIZE_ADDRESS__)
+enum { usual_stride = 4 };
 #else
 enum { usual_stride = 1 };
 #endif

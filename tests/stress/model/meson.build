@@ -46,7 +46,7 @@ device_tests += {
   'name': 'memory-checker',
   'program': find_program('python3'),
   'args': [
-    files('checker.py'),
+    files('memory_checker.py'),
     executable('misuse', 'misuse.c', link_with: stress_work, dependencies: support_dep),
   ],
   'devices': ['fake', 'cuda'] + (get_option('b_sanitize').contains('address') ? ['host'] : []),

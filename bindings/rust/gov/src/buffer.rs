@@ -6,6 +6,7 @@ use crate::status::{call, sized};
 use crate::{sys, Claim, Device, Provider, Result, Stream, Tag};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
+use std::ptr::read_volatile;
 
 /// An allocation from [`Provider::allocate`]. Dropping this frees nothing, and a second free is
 /// `UNKNOWN_BUFFER`.
@@ -40,10 +41,19 @@ impl RawBuffer {
     pub(crate) unsafe fn written_by(
         call: impl FnOnce(*mut sys::gov_buffer) -> Result<()>,
     ) -> Result<Self> {
-        let mut buffer = MaybeUninit::uninit();
+        let mut buffer = MaybeUninit::<sys::gov_buffer>::uninit();
         call(buffer.as_mut_ptr())?;
-        // SAFETY: the caller's promise.
-        Ok(Self(unsafe { buffer.assume_init() }))
+        // SAFETY: the caller's promise. It was written in words, and a wider load would stall until
+        // those stores have retired, so the reads are volatile.
+        Ok(Self(unsafe {
+            let written = buffer.assume_init_ref();
+            sys::gov_buffer {
+                address: read_volatile(&written.address),
+                bytes: read_volatile(&written.bytes),
+                id: read_volatile(&written.id),
+                device: written.device,
+            }
+        }))
     }
 }
 

@@ -42,8 +42,8 @@ typedef struct gov_shortfall {
   uint32_t reserved;
   uint64_t requested_bytes;
   uint64_t missing_bytes; /* how much more room the request needed */
-  uint64_t
-      committed_bytes; /* these two are of the budget that refused, or else of the claim's own */
+  /* These two are of the budget that refused, or else of the claim's own. */
+  uint64_t committed_bytes;
   uint64_t limit_bytes;
   uint64_t pending_bytes;
   char budget[256]; /* the name of the budget that refused; empty if the device did */

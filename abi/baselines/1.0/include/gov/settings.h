@@ -6,6 +6,11 @@
  *   trace       A file to log each allocation and free to, or none. Rows that cannot be written are
  *               dropped and counted. They are flushed by a wait, a refusal, and the process's exit.
  *   oom_report  A file to write the report of each refusal to, or none.
+ *   isolate     on or off, before the first allocation. For debugging: each buffer is an allocation
+ *               of its own from cuMemAlloc or malloc, so that a memory checker sees its bounds. The
+ *               provider is as with an injected allocator, except that a free waits, for up to
+ *               GOV_DEFAULT_TIMEOUT_NS, until the memory is released; not in a host function or
+ *               during a capture.
  *
  * Keys and units take any letter case. Put a value with a comma in quotes. In a path, %p is the
  * process's id, %d the device's ordinal, and %% a percent sign.
@@ -18,7 +23,8 @@
 GOV_BEGIN_DECLS
 
 /* Applies all of the settings or none, and leaves the others as they are. An error names the key.
- * Errors: BUSY if another provider is writing that trace. Since 1.0. */
+ * Errors: BUSY if another provider is writing that trace. For a change of `isolate`:
+ * ALREADY_SERVING, CLOSED; UNSUPPORTED if pinned or injected. Since 1.0. */
 GOV_API gov_status gov_provider_configure(gov_provider *provider, const char *settings,
                                           gov_error *error);
 

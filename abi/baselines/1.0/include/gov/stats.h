@@ -23,8 +23,8 @@ typedef struct gov_stats {
   uint64_t failed_over_budget; /* allocations, by cause; bad arguments are not counted */
   uint64_t failed_out_of_memory;
   uint64_t failed_other;
-  uint64_t waited_ns; /* that allocations spent waiting for pending frees */
-  uint64_t pages_moved;
+  uint64_t waited_ns;   /* that allocations spent waiting for pending frees */
+  uint64_t pages_moved; /* times that a page was mapped at another address, to join free memory */
   /* The release queue takes every free that cannot go straight back to one stream. Its length is
    * releases_queued - releases_completed - releases_failed. */
   uint64_t releases_queued;
