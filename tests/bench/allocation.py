@@ -1,7 +1,7 @@
 """The traces, with no limit and under a cap."""
 
-from operator import itemgetter
 from collections.abc import Callable
+from operator import itemgetter
 from statistics import geometric_mean, median
 
 from harness import Contender, Figures, Harness, Row

@@ -3,20 +3,25 @@ if not is_variable('gov_command') or not bench_python.found()
   subdir_done()
 endif
 
+# Figures come from a release build. Any other only tests the workers.
+bench_options = get_option('buildtype') == 'release' ? [] : untimed
+
 bench_main = static_library('bench-main', 'workers/main.cpp', 'workers/driver.cpp',
-  dependencies: [gov_command_parts_dep, cuda_headers_dep])
+  override_options: bench_options, dependencies: [gov_command_parts_dep, cuda_headers_dep])
 bench_deps = [gov_command_parts_dep, dl_dep, threads_dep]
 
 bench_workers = []
 host_workers = [] # those that need no GPU
 foreach name : ['gov', 'async', 'governor', 'scaling', 'transfer']
   worker = executable('worker-' + name, 'workers' / name + '.cpp',
-    link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep])
+    link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep],
+    override_options: bench_options, build_by_default: false)
   bench_workers += worker
   host_workers += name in ['gov', 'scaling'] ? [worker] : []
 endforeach
 bench_workers += executable('worker-plans', 'workers/plans.cpp',
-  link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep, encoder_dep])
+  link_with: bench_main, dependencies: [bench_deps, cuda_headers_dep, encoder_dep],
+  build_by_default: false)
 
 # Go and Cargo compile this themselves. The target gives the linter its command.
 static_library('bench-churn-in-c', 'workers/go/churn.c',

@@ -11,12 +11,34 @@ struct scene {
   gov_buffer going[GAPS], walls[GAPS];
 };
 
+/* Marks one byte of each MiB, since filling it all would take long under a sanitizer. With a step,
+ * each has a value of its own, which shows a page that is missing, misplaced or there twice. */
+static gov_buffer allocate_marked(const struct scene *scene, uint64_t bytes, uint8_t first,
+                                  uint8_t step) {
+  const gov_buffer buffer = allocate(scene->provider, bytes, scene->stream);
+  for (uint64_t i = 0; i < bytes / MiB; ++i)
+    OK(gov_stream_fill(scene->stream, &buffer, i * MiB, (uint8_t)(first + i * step), 1, &error));
+  return buffer;
+}
+
+static bool is_marked(const struct scene *scene, gov_buffer buffer, uint8_t first, uint8_t step) {
+  uint8_t *bytes = pinned_scratch();
+  const uint64_t count = buffer.bytes / MiB;
+  for (uint64_t i = 0; i < count; ++i)
+    OK(gov_stream_download(scene->stream, bytes + i, &buffer, i * MiB, 1, &error));
+  synchronize(scene->stream);
+  bool right = true;
+  for (uint64_t i = 0; i < count; ++i)
+    right = right && bytes[i] == first + i * step;
+  return right;
+}
+
 static struct scene make_scene(void) {
   struct scene scene = {.provider = make_provider(0)};
   scene.stream = make_stream(scene.provider, 0);
   for (size_t i = 0; i < GAPS; ++i) {
-    scene.going[i] = allocate_filled(scene.provider, gap_bytes, scene.stream, 1);
-    scene.walls[i] = free_after_test(allocate_filled(scene.provider, 3 * MiB, scene.stream, 9));
+    scene.going[i] = allocate_marked(&scene, gap_bytes, 1, 0);
+    scene.walls[i] = free_after_test(allocate_marked(&scene, 3 * MiB, 9, 0));
   }
   return scene;
 }
@@ -32,26 +54,14 @@ static struct scene make_gaps(void) {
   return scene;
 }
 
-/* Gives each MiB a value of its own, which shows a page that is missing, misplaced or there twice.
- */
 static gov_buffer allocate_numbered(const struct scene *scene, uint64_t bytes) {
-  const gov_buffer buffer = allocate(scene->provider, bytes, scene->stream);
-  for (uint64_t at = 0; at < bytes; at += MiB)
-    OK(gov_stream_fill(scene->stream, &buffer, at, (uint8_t)(10 + at / MiB), MiB, &error));
-  return buffer;
+  return allocate_marked(scene, bytes, 10, 1);
 }
 
 static bool is_numbered(const struct scene *scene, gov_buffer buffer) {
-  uint8_t *bytes = pinned_scratch();
-  const uint64_t count = buffer.bytes / MiB;
-  for (uint64_t i = 0; i < count; ++i)
-    OK(gov_stream_download(scene->stream, bytes + i, &buffer, i * MiB + MiB / 2, 1, &error));
-  synchronize(scene->stream);
-  bool right = true;
-  for (uint64_t i = 0; i < count; ++i)
-    right = right && bytes[i] == 10 + i;
+  bool right = is_marked(scene, buffer, 10, 1);
   for (size_t i = 0; i < GAPS; ++i)
-    right = right && holds(scene->stream, scene->walls[i], 9);
+    right = right && is_marked(scene, scene->walls[i], 9, 0);
   return right;
 }
 
@@ -92,10 +102,10 @@ TEST(ANYWHERE, a_kept_mapping_is_not_used_while_its_memory_serves_another_buffer
   deallocate(scene.provider, allocate(scene.provider, whole_bytes, scene.stream), scene.stream);
   gov_buffer tenants[2];
   for (size_t i = 0; i < COUNT(tenants); ++i)
-    tenants[i] = free_after_test(allocate_filled(scene.provider, gap_bytes, scene.stream, 2));
+    tenants[i] = free_after_test(allocate_marked(&scene, gap_bytes, 2, 0));
   CHECK(is_numbered(&scene, free_after_test(allocate_numbered(&scene, whole_bytes))));
   for (size_t i = 0; i < COUNT(tenants); ++i)
-    CHECK(holds(scene.stream, tenants[i], 2));
+    CHECK(is_marked(&scene, tenants[i], 2, 0));
 }
 
 TEST(ANYWHERE, a_spliced_buffer_is_found_by_any_address_and_only_while_it_lives) {
@@ -122,7 +132,7 @@ TEST(ANYWHERE, a_trim_takes_the_idle_pages_of_a_splice_and_leaves_those_that_wor
   wait_idle(scene.provider);
   CHECK(trim(scene.provider) >= 100 * MiB);
   close_gate(scene.stream);
-  OK(gov_stream_download(scene.stream, last, &part, part.bytes - 1, 1, &error));
+  OK(gov_stream_download(scene.stream, last, &part, part.bytes - MiB, 1, &error));
   deallocate(scene.provider, part, scene.stream);
   trim(scene.provider);
   open_gate();
@@ -153,7 +163,8 @@ TEST(ANYWHERE, the_free_pages_of_small_buffers_serve_a_large_one) {
   for (size_t i = 0; i < COUNT(small); ++i)
     deallocate(provider, small[i], stream);
   const uint64_t committed = stats(provider).committed_bytes;
-  CHECK(holds(stream, free_after_test(allocate_filled(provider, 120 * MiB, stream, 3)), 3));
+  const struct scene scene = {.provider = provider, .stream = stream};
+  CHECK(is_marked(&scene, free_after_test(allocate_numbered(&scene, 120 * MiB)), 10, 1));
   EQUAL(stats(provider).committed_bytes, committed);
 }
 
@@ -248,7 +259,9 @@ TEST(FAKE | ALONE, old_splices_make_room_for_new_ones) {
       const gov_address lower = tenants[j].address;
       deallocate(provider, tenants[i], stream);
       deallocate(provider, tenants[j], stream);
-      deallocate(provider, allocate_filled(provider, 4 * MiB, stream, 1), stream);
+      const gov_buffer both = allocate(provider, 4 * MiB, stream);
+      OK(gov_stream_fill(stream, &both, 2 * MiB - 1, 1, 2, &error));
+      deallocate(provider, both, stream);
       tenants[j] = allocate(provider, 2 * MiB, stream);
       tenants[i] = allocate(provider, 2 * MiB, stream);
       EQUAL(tenants[j].address, lower);

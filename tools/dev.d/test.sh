@@ -55,7 +55,7 @@ command_asan() {
 }
 
 command_tsan() {
-  export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1}
+  export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1:atexit_sleep_ms=0}
   TSAN_OPTIONS+=":suppressions='$root/tools/dev.d/tsan.supp'"
   run_sanitized tsan thread 1 "${1-}"
 }
