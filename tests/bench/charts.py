@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-from allocation import WARM_NS, held_over_live, trace_name
+from allocation import WARM_NS, held_over_live, over_runs, trace_name
 from churn import CONTENDERS, NS
 from harness import Figures
 from report import Metric
@@ -115,12 +115,16 @@ def charts(runs: list[dict[str, Any]]) -> dict[str, str]:
     """By file name. Those whose part was not run are left out."""
     traces: Groups = {}
     churn: Groups = {}
+    repeats: dict[tuple[str, str], list[Figures | None]] = {}
     for run in runs:
         if run["workload"] == "trace":
-            traces.setdefault(trace_name(run["trace"]), {})[run["allocator"]] = run
+            repeats.setdefault((trace_name(run["trace"]), run["allocator"]), []).append(run)
         elif run["workload"] == "churn" and run["allocator"] in LABELS:
             name = "1 thread" if run["threads"] == 1 else f"{run['threads']} threads"
             churn.setdefault(name, {})[run["allocator"]] = run
+    for (name, allocator), each in repeats.items():
+        if figures := over_runs(each):
+            traces.setdefault(name, {})[allocator] = figures
     drawn = {}
     if traces:
         drawn["trade-off.svg"] = trade_off(traces)

@@ -148,7 +148,12 @@ class Charts(unittest.TestCase):
         def marks(chart: str, shape: str, size: str) -> list[float]:
             return [float(mark.attrib[size]) for mark in fromstring(chart).findall("{*}" + shape)]
 
-        common = {"workload": "trace", "trace": "a<b.csv", "peak_live_bytes": 100}
+        common = {
+            "first_pass_seconds": 1,
+            "workload": "trace",
+            "trace": "a<b.csv",
+            "peak_live_bytes": 100,
+        }
         drawn = charts(
             [
                 {**common, "allocator": key, "peak_held_bytes": held, "warm_ns_per_pair": ns}
