@@ -27,7 +27,7 @@ static uint64_t give_up(struct actor *actor, unsigned what) {
   const gov_buffer buffer = what < slots ? actor->buffers[what] : (gov_buffer){0};
   const uint64_t bytes = what < slots ? buffer.bytes : gov_lease_bytes(actor->lease);
   held -= (int64_t)bytes;
-  if (what == slots) {
+  if (what >= slots) {
     gov_lease_release(actor->lease);
     actor->lease = NULL;
   } else if (bytes != 0) {

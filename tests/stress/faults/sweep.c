@@ -8,11 +8,11 @@
 
 enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
 
-/* A sanitized run takes about that much longer. */
+/* A sanitized run takes many times longer. */
 #if defined(__SANITIZE_THREAD__)
-enum { usual_stride = 12 };
+enum { usual_stride = 24 };
 #elif defined(__SANITIZE_ADDRESS__)
-enum { usual_stride = 4 };
+enum { usual_stride = 8 };
 #else
 enum { usual_stride = 1 };
 #endif

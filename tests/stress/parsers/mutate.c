@@ -120,7 +120,10 @@ static void require(bool condition, const char *subject, const char *complaint) 
 
 static void read_seed(const char *path, struct input *seed) {
   FILE *file = fopen(path, "re");
-  require(file != NULL, path, "cannot be opened");
+  if (!file) {
+    perror(path);
+    exit(1);
+  }
   seed->size = fread(seed->bytes, 1, sizeof seed->bytes, file);
   require(fclose(file) == 0 && seed->size < sizeof seed->bytes, path, "is too long");
 }
