@@ -10,7 +10,7 @@ enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
 
 /* A sanitized run takes many times longer. */
 #if defined(__SANITIZE_THREAD__)
-enum { usual_stride = 24 };
+enum { usual_stride = 12 };
 #elif defined(__SANITIZE_ADDRESS__)
 enum { usual_stride = 8 };
 #else
