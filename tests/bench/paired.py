@@ -20,9 +20,9 @@ class Interval:
         return f"{self.mean:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
-def paired_ratio(over: list[float], under: list[float]) -> Interval:
+def paired_ratio(pairs: list[tuple[float, float]]) -> Interval:
     """The geometric mean, in which a rare stall counts too."""
-    logs = [log(a / b) for a, b in zip(over, under, strict=True)]
+    logs = [log(over / under) for over, under in pairs]
     mean = fmean(logs)
     if len(logs) < FEWEST_PAIRS:
         return Interval(exp(mean), 0.0, inf)

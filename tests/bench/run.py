@@ -66,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
         type=int,
         default=ROUNDS,
         metavar="N",
-        help=f"frameworks: GPT-2's timed passes ({ROUNDS}); BERT gets twice as many",
+        help=f"frameworks: GPT-2's paired passes ({ROUNDS}); BERT gets twice as many",
     )
     parser.add_argument(
         "--whole-passes", action="store_true", help="frameworks: a turn is a pass, not a few steps"

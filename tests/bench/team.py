@@ -5,6 +5,7 @@ import json
 import select
 import subprocess
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 
 from harness import WORKER_TIMEOUT_SECONDS, Contender, Figures, Harness
@@ -72,15 +73,18 @@ class Team:
             member.send(request, *arguments)
         return {each: got for each in list(self.members) if (got := self._answer(each)) is not None}
 
+    def ask(self, contender: Contender, request: str, *arguments: object) -> Figures | None:
+        if contender not in self.members:
+            return None
+        self.members[contender].send(request, *arguments)
+        return self._answer(contender)
+
     def in_turn(self, request: str, *arguments: object, first: int = 0) -> dict[Contender, Figures]:
         """Only one works at a time, from the one at `first` round to the one before it."""
-        order, answers = list(self.members), {}
-        for place in range(len(order)):
-            each = order[(first + place) % len(order)]
-            self.members[each].send(request, *arguments)
-            if (got := self._answer(each)) is not None:
-                answers[each] = got
-        return answers
+        order = deque(self.members)
+        order.rotate(-first)
+        answers = {each: self.ask(each, request, *arguments) for each in order}
+        return {each: got for each, got in answers.items() if got is not None}
 
     def close(self) -> None:
         for member in self.members.values():

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import fromstring
 
 import allocation
 import frameworks
+import model_runs
 import scaling
 from allocation import ASYNC, GOV, PEERS, capped_target
 from charts import charts
@@ -103,26 +104,27 @@ class Verdicts(unittest.TestCase):
     def test_a_model_must_match_and_hold_less(self) -> None:
         def verdicts(**ours: float) -> list[bool | None]:
             peer = {"bert_result": 7.0, "bert_held": 100.0}
-            row: Row = {frameworks.GOV: peer | ours, frameworks.PLAIN: peer}
+            row: Row = {model_runs.GOV: peer | ours, model_runs.PLAIN: peer}
             return [each.met for each in frameworks.workload_targets(row, {}, "bert")]
 
         self.assertEqual(verdicts(bert_held=99), [True, None, True])
         self.assertEqual(verdicts(bert_result=8), [False, None, False])
 
     def test_the_interval_is_that_of_the_mean_logarithm(self) -> None:
-        self.assertEqual(paired_ratio([2.0] * 19, [1.0] * 19).high, inf)
-        interval = paired_ratio([1.0, 4.0] * 50, [1.0] * 100)
+        self.assertEqual(paired_ratio([(2.0, 1.0)] * 19).high, inf)
+        interval = paired_ratio([(1.0, 1.0), (4.0, 1.0)] * 50)
         self.assertAlmostEqual(interval.mean, 2)
         self.assertAlmostEqual(interval.high, 2 * 2 ** (1.6449 / 99**0.5), places=4)
         self.assertAlmostEqual(interval.low * interval.high, 4)
 
     def test_a_models_pace_is_judged_only_if_the_interval_allows(self) -> None:
         def verdict(shares: list[float], peers: int = 2) -> bool | None:
-            drifting = [15.0 + number for number in range(len(shares))]
-            ours = [ms * share for ms, share in zip(drifting, shares, strict=True)]
-            times = [ours, drifting, [ms * 2 for ms in drifting]][: 1 + peers]
-            passes = dict(zip(frameworks.CONTENDERS, ([turns] for turns in times), strict=False))
-            return frameworks.speed_target(passes, "bert").met
+            drifting = list(enumerate(shares, start=15))
+            pairs: model_runs.Pairs = {
+                peer: [(ms * share, ms * slower) for ms, share in drifting]
+                for slower, peer in enumerate(model_runs.CONTENDERS[1 : 1 + peers], start=1)
+            }
+            return frameworks.speed_target(pairs, "bert").met
 
         self.assertIs(verdict([1.008, 1.01] * 10), True)
         self.assertIs(verdict([1.01, 1.012] * 10), False)
@@ -133,9 +135,9 @@ class Verdicts(unittest.TestCase):
     def test_a_limit_counts_only_if_gov_gets_the_result_and_pytorch_runs_out(self) -> None:
         def verdict(*results: float) -> bool | None:
             row: Row = {
-                each: {f"result_under_{at}": result for at in frameworks.LIMITS}
+                each: {f"result_under_{at}": result for at in model_runs.LIMITS}
                 | {"gpt2_first_result": 7}
-                for each, result in zip((frameworks.GOV, frameworks.PLAIN), results, strict=True)
+                for each, result in zip((model_runs.GOV, model_runs.PLAIN), results, strict=True)
             }
             return frameworks.limit_target(row).met
 
@@ -178,7 +180,7 @@ class StandIns(Harness):
 
     def command(self, contender: Contender, arguments: dict[str, object]) -> list[str]:
         script, log = ROOT / "tests/bench/workers/stand_in.py", self.build / "log"
-        fault = self.fault if contender == frameworks.PLAIN else ""
+        fault = self.fault if contender == model_runs.PLAIN else ""
         return [sys.executable, "-B", str(script), str(log), contender.key, fault]
 
 
@@ -193,19 +195,28 @@ class Turns(unittest.TestCase):
         log = (self.harness.build / "log").read_text().splitlines()
         return section, [line.split() for line in log if " gpt2 " in line]
 
-    def test_workers_take_the_same_steps_in_rotating_order_on_one_core(self) -> None:
+    def test_gov_and_a_peer_take_the_same_steps_in_one_process_and_in_both_orders(self) -> None:
         section, log = self.run_part()
         self.assertEqual(self.harness.errors, [])
         self.assertEqual([each.met for each in section.targets], [True] * 7)
         self.assertEqual(section.targets[-1].measured, "1.03 x")
-        self.assertEqual(self.harness.runs[0]["gpt2_turns_ms"], [[2.5] * 4] * 6)
-        cold, timed = log[:6], log[6:]
+        self.assertEqual(self.harness.runs[0]["gpt2_passes_ms"], [10] * 3)
+        self.assertEqual(self.harness.runs[1]["gpt2_pairs_ms"], [(20, 40)] * 24)
+        cold, own, plain = log[:6], log[6:15], log[17:65]
         self.assertEqual({tuple(line[2:5]) for line in cold}, {("0", "8", "True")})
         core = str(max(os.sched_getaffinity(0)))
-        self.assertEqual({tuple(line[3:]) for line in timed}, {("2", "False", core)})
-        self.assertEqual([line[2] for line in timed], list("000222444666") * 6)
-        leaders = Counter(line[0] for line in timed[::3])
-        self.assertEqual(leaders, {each.key: 8 for each in frameworks.CONTENDERS})
+        self.assertEqual({tuple(line[4:6]) for line in log[6:]}, {("False", core)})
+        self.assertEqual([line[0] for line in own[::3]], ["gov", "torch", "torch-expandable"])
+        self.assertEqual({line[0] for line in plain}, {"torch"})
+        self.assertEqual([line[2] for line in plain], list("00224466") * 6)
+        leaders = Counter((line[2], line[6]) for line in plain[::2])
+        self.assertEqual(leaders, {(step, by): 3 for step in "0246" for by in ("gov", "torch")})
+
+    def test_an_allocator_that_is_not_exchanged_is_an_error(self) -> None:
+        self.harness.fault = "stuck"
+        section, _ = self.run_part()
+        self.assertIn("not exchanged", self.harness.errors[0])
+        self.assertEqual({each.met for each in section.targets}, {None})
 
     def test_a_worker_that_ends_is_an_error_and_the_others_finish(self) -> None:
         self.harness.fault, self.harness.whole_passes = "exit", True
@@ -220,7 +231,7 @@ class Turns(unittest.TestCase):
 
     def test_a_worker_that_hangs_is_ended(self) -> None:
         self.harness.fault = "hang"
-        with start_team(self.harness, [frameworks.PLAIN], "frameworks") as team:
+        with start_team(self.harness, [model_runs.PLAIN], "frameworks") as team:
             team.at_once("load", "bert")
             team.timeout = 0.1
             self.assertEqual(team.in_turn("run", 0, 8), {})

@@ -1,8 +1,11 @@
 """Runs the models on one allocator, as turns.py says: on_pytorch.py device=cuda:N variant=NAME."""
 
+import ctypes
 import gc
 import os
 import sys
+from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 import turns
@@ -18,13 +21,6 @@ import torch  # noqa: E402
 import gov  # noqa: E402
 
 
-def clear() -> None:
-    gc.collect()
-    torch.cuda.synchronize()
-    torch._C._cuda_clearCublasWorkspaces()
-    torch.cuda.empty_cache()
-
-
 def train_once() -> int:
     try:
         training = models.Training("cuda")
@@ -36,20 +32,59 @@ def train_once() -> int:
         return 0
 
 
-class OnItsOwn(turns.Worker):
+class OnPyTorch(turns.Worker):
     def __init__(self, ordinal: int) -> None:
         super().__init__()
+        gov.torch.install([ordinal])
         torch.cuda.set_device(ordinal)
-        self.has_run = False
+        self.provider = gov.Provider.get_global(f"cuda:{ordinal}")
+
+    @abstractmethod
+    def set_limit(self, limit: int) -> None: ...
 
     def make(self, name: str) -> Any:
-        if self.has_run:
-            clear()
-        self.has_run = True
         return models.Inference("cuda") if name == "bert" else models.Training("cuda")
 
     def synchronize(self) -> None:
         torch.cuda.synchronize()
+
+    def clear(self) -> None:
+        gc.collect()
+        torch.cuda.synchronize()
+        torch._C._cuda_clearCublasWorkspaces()
+        for on_gov in (True, False):
+            self.use_gov(on_gov)
+            torch.cuda.empty_cache()
+
+    def train_under(self, limit: int) -> dict[str, float]:
+        self.clear()
+        self.set_limit(limit)
+        return {"result": train_once()}
+
+
+class OnItsOwn(OnPyTorch):
+    """PyTorch's own allocator, with gov standing by.
+
+    PyTorch refuses to change its allocator once CUDA has started, so this sets its variable. Each
+    tensor is still freed by the allocator that it came from.
+    """
+
+    def __init__(self, ordinal: int) -> None:
+        library = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "libc10_cuda.so"))
+        variable = "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
+        self.current = ctypes.c_void_p.in_dll(library, variable)
+        self.own = self.current.value
+        gov.torch.install([])
+        self.gov = self.current.value
+        self.current.value = self.own
+        super().__init__(ordinal)
+
+    def use_gov(self, on: bool) -> None:
+        self.current.value = self.gov if on else self.own
+
+    def allocations(self) -> tuple[int, int]:
+        own = torch.cuda.memory_stats()["allocation.all.allocated"]
+        return self.provider.stats().allocations, own
 
     def peaks(self) -> tuple[int, int]:
         stats = torch.cuda.memory_stats()
@@ -58,17 +93,13 @@ class OnItsOwn(turns.Worker):
     def set_limit(self, limit: int) -> None:
         torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
 
-    def train_under(self, limit: int) -> dict[str, float]:
-        clear()
-        self.set_limit(limit)
-        return {"result": train_once()}
 
+class OnGov(OnPyTorch):
+    def use_gov(self, on: bool) -> None:
+        """There is no other."""
 
-class OnGov(OnItsOwn):
-    def __init__(self, ordinal: int) -> None:
-        gov.torch.install([ordinal])
-        self.provider = gov.Provider.get_global(f"cuda:{ordinal}")
-        super().__init__(ordinal)
+    def allocations(self) -> tuple[int, int]:
+        return self.provider.stats().allocations, 0
 
     def peaks(self) -> tuple[int, int]:
         stats = self.provider.stats()

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ LOG, NAME, FAULT = [*sys.argv[1:], ""][:3]
 class Model:
     def __init__(self, name: str) -> None:
         self.name, self.inputs, self.steps_run = name, list(range(8)), 0
+        self.allocator = NAME
+        self.served: Counter[str] = Counter()
 
     def run_pass(self) -> None:
         print("A library's chatter")
@@ -24,10 +27,18 @@ class Model:
         if FAULT == "hang":
             signal.pause()
         self.steps_run += len(self.inputs)
+        self.served[self.allocator] += 1
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))))
         with Path(LOG).open("a") as log:
             print(
-                NAME, self.name, self.inputs[0], len(self.inputs), gc.isenabled(), cores, file=log
+                NAME,
+                self.name,
+                self.inputs[0],
+                len(self.inputs),
+                gc.isenabled(),
+                cores,
+                self.allocator,
+                file=log,
             )
 
     def result(self) -> int:
@@ -41,9 +52,18 @@ class StandIn(turns.Worker):
     def synchronize(self) -> None:
         pass
 
+    def clear(self) -> None:
+        pass
+
+    def use_gov(self, on: bool) -> None:
+        self.workload.allocator = "gov" if on and FAULT != "stuck" else NAME
+
+    def allocations(self) -> tuple[int, int]:
+        return self.workload.served["gov"], self.workload.served[NAME]
+
     def run(self, first: int, end: int) -> dict[str, float]:
         super().run(first, end)
-        return {"ms": len(self.workload.inputs) * (10 if NAME == "gov" else 20)}
+        return {"ms": len(self.workload.inputs) * (10 if self.workload.allocator == "gov" else 20)}
 
     def peaks(self) -> tuple[int, int]:
         return 1020 if NAME == "gov" else 1050, 1000

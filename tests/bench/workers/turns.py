@@ -49,6 +49,18 @@ class Worker(ABC):
         """Bytes held and bytes live, since the process began."""
 
     @abstractmethod
+    def clear(self) -> None:
+        """Gives back the memory that is cached."""
+
+    @abstractmethod
+    def use_gov(self, on: bool) -> None:
+        """In a peer's process: which of the two serves allocations from now on."""
+
+    @abstractmethod
+    def allocations(self) -> tuple[int, int]:
+        """In a peer's process: how many gov has served, and how many the peer."""
+
+    @abstractmethod
     def train_under(self, limit: int) -> dict[str, float]:
         """The `result` of a first pass of the training, or 0 if memory ran out."""
 
@@ -70,25 +82,48 @@ class Worker(ABC):
             gc.collect()
         return {"ms": ms}
 
+    def run_both(self, first: int, end: int, gov_first: bool) -> dict[str, float]:
+        """Times the same steps of the same model on gov and on this process's own allocator."""
+        figures = {}
+        for on_gov in (gov_first, not gov_first):
+            self.use_gov(on_gov)
+            figures["gov_ms" if on_gov else "ms"] = self.run(first, end)["ms"]
+        self.use_gov(False)
+        return figures
+
+    def warm_gov(self) -> dict[str, float]:
+        before = self.allocations()
+        self.use_gov(True)
+        for _ in range(2):
+            self.run(0, len(self.inputs))
+        self.use_gov(False)
+        after = self.allocations()
+        if after[0] == before[0] or after[1] != before[1]:
+            raise RuntimeError("the allocator was not exchanged, so the times would say nothing")
+        return {}
+
     def result(self) -> dict[str, float]:
         return {"result": self.workload.result()}
 
     def steady(self, core: int) -> dict[str, float]:
-        """Until `finish`, garbage is collected between turns; freezing makes that quick."""
+        """Until `unload`, garbage is collected between turns; freezing makes that quick."""
         gc.collect()
         gc.freeze()
         gc.disable()
         pin({core})
         return {}
 
-    def finish(self) -> dict[str, float]:
+    def figures(self) -> dict[str, float]:
+        held, live = self.peaks()
+        return {"held": held, "live": live, **self.result()}
+
+    def unload(self) -> dict[str, float]:
         pin(self.cores)
         gc.unfreeze()
         gc.enable()
-        held, live = self.peaks()
-        figures = {"held": held, "live": live, **self.result()}
         self.workload, self.inputs = None, []
-        return figures
+        self.clear()
+        return {}
 
     def serve(self, answers: TextIO) -> None:
         for line in sys.stdin:
