@@ -2,12 +2,13 @@
 
 from . import cupy, torch
 from ._budget import Budget, BudgetStats, Lease
-from ._buffer import Buffer, View
+from ._buffer import Buffer
 from ._device import Device, device_count
 from ._errors import Error, LibraryError, OutOfMemoryError, Shortfall, Status
 from ._library import abi_version
 from ._provider import Provider, Stats, TagStats
 from ._stream import Stream
+from ._view import View
 
 __all__ = [
     "Budget",

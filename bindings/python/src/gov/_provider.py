@@ -9,7 +9,7 @@ from ctypes import byref, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
-from . import _abi, _buffer, _device, _stream
+from . import _abi, _allocation, _buffer, _device, _stream
 from ._budget import Budget
 from ._call import (
     DEFAULT_TIMEOUT,
@@ -122,7 +122,7 @@ class Provider(Handle):
         )
         made = _abi.Buffer()
         claim("gov_provider_allocate_with", self, byref(request), byref(made))
-        return _buffer.Buffer(_buffer.Allocation(self, made, stream))
+        return _buffer.Buffer(_allocation.Allocation(self, made, stream))
 
     @property
     def budget(self) -> Budget:
