@@ -28,6 +28,7 @@ lib_sources = host_part_sources + files(
   'device/cuda/cuda.cpp',
   'device/cuda/driver.cpp',
   'device/cuda/graphs.cpp',
+  'device/cuda/inventory.cpp',
   'device/cuda/pages.cpp',
   'device/cuda/pinned.cpp',
   'device/device.cpp',

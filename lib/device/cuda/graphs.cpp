@@ -14,7 +14,7 @@ Graphs::OpenCapture Graphs::open_capture(CUstream stream) const {
   return capture;
 }
 
-void Graphs::after_graph(CUstream stream, HostFunction function, void *argument) const {
+void Graphs::after_graph(CUstream stream, HostFunction function, void *argument) {
   // A user object cannot be dropped without running its destructor, so it is armed last.
   struct Notice {
     std::atomic<HostFunction> function;
@@ -26,6 +26,7 @@ void Graphs::after_graph(CUstream stream, HostFunction function, void *argument)
       armed(notice->argument);
   };
   const Driver &api = context_.api;
+  const std::scoped_lock lock(editing_);
   CUgraph graph = open_capture(stream).graph;
   auto owned = std::make_unique<Notice>(nullptr, argument);
   CUuserObject object = nullptr;

@@ -4,6 +4,8 @@
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
 
+#include <mutex>
+
 namespace gov::cuda {
 
 class Graphs : Immovable {
@@ -11,7 +13,7 @@ public:
   explicit Graphs(const Context &context) : context_(context) {}
 
   [[nodiscard]] uint64_t capture_id(CUstream stream) const { return open_capture(stream).id; }
-  void after_graph(CUstream stream, HostFunction function, void *argument) const;
+  void after_graph(CUstream stream, HostFunction function, void *argument);
   // Ends the capture.
   [[nodiscard]] CUgraphExec instantiate(CUstream stream) const;
 
@@ -24,6 +26,8 @@ private:
   [[nodiscard]] OpenCapture open_capture(CUstream stream) const;
 
   const Context &context_;
+  // A graph is not thread-safe, and streams that one capture has joined may each have a thread.
+  std::mutex editing_;
 };
 
 } // namespace gov::cuda
