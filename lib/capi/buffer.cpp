@@ -1,6 +1,7 @@
 #include "capi/call.hpp"
 
 #include "provider/registry.hpp"
+#include "provider/warm_path.hpp"
 #include "transfer/batch.hpp"
 #include "transfer/shape.hpp"
 

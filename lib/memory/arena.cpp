@@ -153,11 +153,8 @@ Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) 
       continue;
     lock.lock();
     // This very block: choose() may prefer another, with a later stamp.
-    if (Block *block = candidate(); block && block->stamp <= stamp) {
-      other.spares.reserve(2);
-      other.note_reuse(*block, shape.size);
-      return spaces_[shape.size_class]->carve(block, shape.at(block->start), other.spares);
-    }
+    if (Block *block = candidate(); block && block->stamp <= stamp)
+      return take_from(other, block, shape);
   }
   return nullptr;
 }

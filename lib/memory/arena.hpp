@@ -70,11 +70,7 @@ public:
 
   Block *take_indexed(Lane &lane, const Shape &shape) {
     Block *block = choose(lane.free[shape.size_class], shape);
-    if (!block)
-      return nullptr;
-    lane.spares.reserve(2);
-    lane.note_reuse(*block, shape.size);
-    return spaces_[shape.size_class]->carve(block, shape.at(block->start), lane.spares);
+    return block ? take_from(lane, block, shape) : nullptr;
   }
 
   // Frees a held block behind an epoch of the lane, under the lane's lock.
@@ -107,7 +103,8 @@ public:
   // From the lane's own frees, idle memory, or both side by side.
   Block *take(Lane &lane, const Shape &shape);
 
-  // From the same, scattered, through a splice that is mapped already.
+  [[nodiscard]] bool may_splice(const Shape &shape) const;
+  // From the same, scattered, through a splice that is mapped already. Needs may_splice().
   Block *take_spliced(Lane &lane, const Shape &shape);
 
   // Takes another stream's pending free, and orders `stream`, the lane's, behind it.
@@ -182,7 +179,6 @@ private:
 
   [[nodiscard]] const Space *space_of(uint64_t address) const;
   std::unique_ptr<Space> reserve(SizeClass size_class, uint64_t size);
-  [[nodiscard]] bool may_splice(const Shape &shape) const;
   WindowSearch search_for(Lane &lane, const Shape &shape, bool with_holes) const {
     return {shape, lane.free[shape.size_class], idle_.free[shape.size_class],
             with_holes ? &spaces_[shape.size_class]->holes : nullptr, source_.granule()};
@@ -208,6 +204,11 @@ private:
   Block *choose(const FreeIndex &index, const Shape &shape) const {
     Block *block = as_block(index.find(shape.padded()));
     return block && shape.size_class == large_blocks ? choose_large(index, shape, block) : block;
+  }
+  Block *take_from(Lane &lane, Block *free, const Shape &shape) {
+    lane.spares.reserve(2);
+    lane.note_reuse(*free, shape.size);
+    return spaces_[shape.size_class]->carve(free, shape.at(free->start), lane.spares);
   }
   Block *choose_large(const FreeIndex &index, const Shape &shape, Block *best_fit) const;
   void put_own(Lane &lane, Block *block, Epoch stamp) {

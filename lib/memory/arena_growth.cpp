@@ -82,8 +82,7 @@ uint64_t Arena::page_size_for(const Space &space, uint64_t growth, uint64_t requ
 }
 
 bool Arena::prefers_splicing(const Shape &shape, uint64_t growth) {
-  return may_splice(shape) &&
-         move_policy_.prefers_splicing(account_.used() + growth,
+  return move_policy_.prefers_splicing(account_.used() + growth,
                                        lanes_.peak_live_bytes_with(shape.size));
 }
 

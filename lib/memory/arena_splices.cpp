@@ -86,7 +86,7 @@ void Arena::put_pieces(Lane &lane, const Block &block, Epoch stamp) {
 }
 
 Block *Arena::take_spliced(Lane &lane, const Shape &shape) {
-  if (!may_splice(shape) || !splices_.exist())
+  if (!splices_.exist())
     return nullptr;
   const std::scoped_lock growing(growth_mutex_);
   const LaneAndIdle locks(lane, idle_);

@@ -19,6 +19,18 @@ public:
     return slab && slab->pool == this ? &slab->blocks[id % slab_blocks] : nullptr;
   }
 
+  // The same in any pool, for a caller that compares the owner too. It reads nothing of the slab,
+  // and starts to fetch the record: among very many, that wait is most of a free.
+  static Block *fetch(uint64_t id) {
+    Slab *slab = slab_of(id);
+    if (!slab)
+      return nullptr;
+    Block *block = &slab->blocks[id % slab_blocks];
+    for (const size_t offset : {size_t{0}, sizeof(Block) / 2, sizeof(Block) - 1})
+      __builtin_prefetch(reinterpret_cast<const char *>(block) + offset, 1);
+    return block;
+  }
+
   static uint64_t next_id(const Block &block) {
     const uint64_t next = block.id.last() + one_generation;
     return next < BlockId::bound ? next : renumber(block.id.last());

@@ -49,7 +49,7 @@ Block *Provider::Ladder::take_mapped(const Shape &shape) {
   Block *block = arena_.take(lane_, shape);
   block = block ? block : take_stashed(shape);
   block = block ? block : take_collected(shape);
-  if (block || shape.size_class == small_blocks)
+  if (block || !arena_.may_splice(shape))
     return block;
   collect_others(small_blocks);
   return arena_.take_spliced(lane_, shape);

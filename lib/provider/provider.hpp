@@ -1,19 +1,20 @@
-// What a gov_provider is. The warm path is inline here; the rest is in a file for each job:
+// What a gov_provider is. Its methods are in a file for each job:
 //
 //   lifetime.cpp    references, closing, the worker's job      allocate.cpp   admission
 //   deallocate.cpp  what a free waits behind                   ladder.cpp     what a miss tries
 //   reclaim.cpp     waiting and trimming                       sleep.cpp      sleep and wake
 //   statistics.cpp  counters and look-up                       refusal.cpp    saying no
 //   settings.cpp    the settings string                        report.cpp     JSON
+//   warm_path.hpp   a stream's own frees
 #pragma once
 
 #include "base/deadline.hpp"
-#include "budget/claim.hpp"
 #include "memory/arena.hpp"
 #include "memory/injected.hpp"
 #include "provider/failure_callback.hpp"
 #include "provider/regions.hpp"
 #include "provider/release_queue.hpp"
+#include "provider/requests.hpp"
 #include "provider/stream.hpp"
 #include "provider/trace_log.hpp"
 #include "provider/worker.hpp"
@@ -25,36 +26,6 @@
 struct gov_provider {};
 
 namespace gov {
-
-struct Request {
-  uint64_t bytes = 0;
-  uint64_t align = 0;
-  Stream *stream = nullptr;
-  gov_tag tag = 0;
-  Terms terms{};
-  const char *purpose = "allocate"; // for a report
-};
-
-struct ProviderOptions {
-  gov_device device{};
-  bool pinned = false;
-  uint64_t limit = 0;
-  Budget *parent = nullptr;
-  std::string name = "provider";
-};
-
-struct SleepRequest {
-  bool keep_all = true;
-  std::span<const gov_tag> keep_tags;
-  Provider *pinned = nullptr;
-  uint64_t timeout_ns = GOV_FOREVER;
-};
-
-// Who is to be recorded as using buffers: a stream, and the graph that it is capturing, if any.
-struct User {
-  Lane *stream = nullptr;
-  Lane *graph = nullptr;
-};
 
 class Provider final : public gov_provider, Pool, Immovable {
 public:
@@ -75,10 +46,10 @@ public:
   [[nodiscard]] Stream &compute_stream() const { return *compute_; }
   [[nodiscard]] Stream &copy_stream() const { return *copy_; }
 
-  // The warm path: the arena, one stream, its own frees. False means "take the general one", which
-  // also names whatever is wrong with the arguments.
-  bool try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag, gov_buffer &out);
-  bool try_deallocate(const gov_buffer &buffer, Stream &stream);
+  // False means "take the general path", which also names whatever is wrong with the arguments.
+  inline bool try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag,
+                           gov_buffer &out);
+  inline bool try_deallocate(const gov_buffer &buffer, Stream &stream);
 
   gov_buffer allocate(const Request &request);
   User user(Stream &stream);
@@ -264,39 +235,5 @@ private:
   std::atomic<uint64_t> failed_other_{0};
   std::atomic<uint64_t> waited_ns_{0};
 };
-
-inline bool Provider::try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag,
-                                   gov_buffer &out) {
-  if ((bytes | align) >= FreeIndex::size_bound / 4 || !is_power_of_two(align) ||
-      tag >= GOV_MAX_TAGS || !is_warm_for(stream) || !warm_.load(std::memory_order_acquire))
-    return false;
-  Lane &lane = stream.lane();
-  const std::scoped_lock lock(lane.lock);
-  lane.ledger.reserve(tag);
-  Block *block = arena_.take_own(lane, Shape(bytes, align));
-  if (!block)
-    return false;
-  out = open_buffer(*block, lane, bytes, tag);
-  return true;
-}
-
-// The caller may hold no reference, and this may be the last buffer. So warm_ is read under the
-// lock that the last release counts live buffers under, and nothing is touched after that lock.
-inline bool Provider::try_deallocate(const gov_buffer &buffer, Stream &stream) {
-  Block *block = lanes_.pool().locate(buffer.id);
-  if (!block || deserves_fence(buffer.bytes) || !is_warm_for(stream))
-    return false;
-  Lane &lane = stream.lane();
-  const Epoch stamp = lane.timeline.is_exposed() && !may_skip_fence(lane, buffer.bytes)
-                          ? lane.timeline.seal()
-                          : lane.timeline.now();
-  const std::scoped_lock lock(lane.lock);
-  if (!describes(*block, buffer) || block->owner != &lane || !block->holds.empty() ||
-      !warm_.load(std::memory_order_acquire))
-    return false;
-  lane.ledger.close(*block);
-  arena_.give(lane, block, stamp);
-  return true;
-}
 
 } // namespace gov

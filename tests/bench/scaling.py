@@ -79,7 +79,8 @@ def metadata_target(results: list[Figures | None]) -> Target:
 def scaling_table(what: str, many: int, results: dict[Case, Figures | None]) -> str:
     extras, spec = {
         "blocks": (
-            {name: f"Host bytes a block, {when}" for name, when in HOST_BYTES.items()},
+            {"read_ns": "One random read of a record"}
+            | {name: f"Host bytes a block, {when}" for name, when in HOST_BYTES.items()},
             ".1f",
         ),
         "streams": ({"handed_share": "From another stream"}, ".0%"),

@@ -4,10 +4,13 @@
 #include "replay/allocator.hpp"
 #include "rounds.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <unordered_map>
 #include <utility>
 
@@ -29,6 +32,33 @@ double private_bytes() {
   if (!(std::ifstream("/proc/self/statm") >> size >> resident >> shared))
     throw std::runtime_error("/proc/self/statm cannot be read");
   return (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+// The floor under a free among `count` blocks: the nanoseconds of reading a random one of as many
+// records, in huge pages, when each read needs the one before.
+double ns_per_random_read(std::size_t count) {
+  struct Record {
+    std::size_t next;
+    std::array<char, 96> rest;
+  };
+  constexpr std::size_t huge_page = 2048 * KiB;
+  const std::size_t bytes = (count * sizeof(Record) / huge_page + 1) * huge_page;
+  const std::unique_ptr<Record[], decltype(&std::free)> records(
+      static_cast<Record *>(std::aligned_alloc(huge_page, bytes)), std::free);
+  if (!records)
+    throw std::bad_alloc();
+  madvise(records.get(), bytes, MADV_HUGEPAGE);
+  // Each is put behind a random earlier one, which leaves one cycle through them all.
+  std::uint64_t random = 1;
+  records[0].next = 0;
+  for (std::size_t index = 1; index < count; ++index)
+    records[index].next = std::exchange(records[next_random(random) * index >> 32U].next, index);
+  std::size_t reads = 0;
+  const double seconds = seconds_of([&] {
+    for (std::size_t at = records[0].next; at != 0; at = records[at].next)
+      ++reads;
+  });
+  return seconds * 1e9 / static_cast<double>(reads);
 }
 
 class Load {
@@ -75,7 +105,9 @@ public:
   }
 
   Figures figures() const {
-    return {{"filled_host_bytes", filled_}, {"scattered_host_bytes", host_bytes_a_block()}};
+    return {{"filled_host_bytes", filled_},
+            {"scattered_host_bytes", host_bytes_a_block()},
+            {"read_ns", ns_per_random_read(live_.size())}};
   }
 
   // The handles are drawn to the front first, so that the cache misses that are timed are gov's.
