@@ -40,14 +40,6 @@ TEST(ANYWHERE, with_no_limit_ever_larger_blocks_do_not_pile_up) {
     deallocate(provider, pins[i], NULL);
 }
 
-static void use_a_stream_and_leave(unsigned index, void *provider) {
-  (void)index;
-  gov_stream *stream = NULL;
-  OK(gov_stream_create(provider, 0, &stream, &error));
-  deallocate(provider, allocate(provider, 256 * MiB, stream), stream);
-  gov_stream_release(stream);
-}
-
 TEST(ANYWHERE, threads_that_come_and_go_leave_the_footprint_flat) {
   gov_provider *provider = make_provider(0);
   run_threads(1, use_a_stream_and_leave, provider);

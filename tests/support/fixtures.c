@@ -117,6 +117,14 @@ bool overlap(gov_buffer a, gov_buffer b) {
   return a.address < b.address + b.bytes && b.address < a.address + a.bytes;
 }
 
+void use_a_stream_and_leave(unsigned index, void *provider) {
+  (void)index;
+  gov_stream *stream = NULL;
+  OK(gov_stream_create(provider, 0, &stream, &error));
+  deallocate(provider, allocate(provider, 256 * MiB, stream), stream);
+  gov_stream_release(stream);
+}
+
 uint8_t *pinned_scratch(void) {
   static uint8_t plain[4096];
   static void *pinned;

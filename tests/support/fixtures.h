@@ -33,6 +33,9 @@ gov_stats stats(gov_provider *provider);
 bool holds(gov_stream *stream, gov_buffer buffer, uint8_t value);
 bool overlap(gov_buffer a, gov_buffer b);
 
+/* A body for run_threads: takes and frees 256 MiB on a stream of its own. */
+void use_a_stream_and_leave(unsigned index, void *provider);
+
 /* 4 KiB of host memory that a copy behind a gate can use without blocking. Get it before gating. */
 uint8_t *pinned_scratch(void);
 

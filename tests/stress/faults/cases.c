@@ -2,14 +2,6 @@
 #include "fault.h"
 #include "fixtures.h"
 
-static void use_a_stream_and_leave(unsigned index, void *provider) {
-  (void)index;
-  gov_stream *stream = NULL;
-  OK(gov_stream_create(provider, 0, &stream, &error));
-  deallocate(provider, allocate(provider, 256 * MiB, stream), stream);
-  gov_stream_release(stream);
-}
-
 TEST(HOST | FAKE | ALONE, threads_that_come_and_go_leave_the_bookkeeping_flat) {
   gov_provider *provider = make_provider(0);
   for (int i = 0; i < 2; ++i)
