@@ -117,7 +117,10 @@ std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uin
   const uint64_t growth = window ? window->unmapped : UINT64_MAX;
   if (growth == 0 || (resort == Resort::first && !is_splice_best(shape, growth, room)))
     return std::nullopt;
-  const SplicePlan plan(spaces_, searches_for(lane, shape));
+  SplicePlan plan(spaces_, searches_for(lane, shape), true);
+  // Small blocks can lie differently each time round, and then no splice over their pages lasts.
+  if (resort == Resort::first && growth <= room && splices_.is_retry_over_small_pages(plan.runs()))
+    plan = SplicePlan(spaces_, searches_for(lane, shape), false);
   if (round_up(plan.missing(), source_.granule()) >= std::min(growth, shape.size))
     return std::nullopt;
   return plan;

@@ -59,7 +59,7 @@ void SplicePlan::lay_out(const Spaces &spaces, uint64_t size) {
 }
 
 // The pages of small blocks come last: they are smaller, and less likely to be free the next time.
-SplicePlan::SplicePlan(const Spaces &spaces, const Searches &searches) {
+SplicePlan::SplicePlan(const Spaces &spaces, const Searches &searches, bool with_small_pages) {
   for (const SizeClass size_class : {large_blocks, small_blocks}) {
     const WindowSearch &search = searches[size_class];
     for (const FreeIndex *index : {&search.own, &search.idle}) {
@@ -70,7 +70,7 @@ SplicePlan::SplicePlan(const Spaces &spaces, const Searches &searches) {
       });
     }
     lay_out(spaces, search.shape.size);
-    if (missing_ == 0)
+    if (missing_ == 0 || !with_small_pages)
       return;
   }
 }

@@ -12,7 +12,7 @@ using Searches = std::array<WindowSearch, size_classes>;
 
 class SplicePlan {
 public:
-  SplicePlan(const Spaces &spaces, const Searches &searches);
+  SplicePlan(const Spaces &spaces, const Searches &searches, bool with_small_pages);
 
   // How many more bytes of whole pages the request needs.
   [[nodiscard]] uint64_t missing() const { return missing_; }

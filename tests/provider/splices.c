@@ -168,6 +168,27 @@ TEST(ANYWHERE, the_free_pages_of_small_buffers_serve_a_large_one) {
   EQUAL(stats(provider).committed_bytes, committed);
 }
 
+TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  deallocate(provider, allocate(provider, 64 * MiB, stream), stream);
+  free_after_test(allocate(provider, 3 * MiB, stream));
+  uint64_t moved[6];
+  for (size_t round = 0; round < COUNT(moved); ++round) {
+    gov_buffer small[128];
+    for (size_t i = 0; i < COUNT(small); ++i)
+      small[i] = allocate(provider, 512 * KiB, stream);
+    const size_t kept = 50 + 4 * round;
+    for (size_t i = 0; i < COUNT(small); ++i)
+      if (i != kept)
+        deallocate(provider, small[i], stream);
+    deallocate(provider, allocate(provider, 124 * MiB, stream), stream);
+    deallocate(provider, small[kept], stream);
+    moved[round] = stats(provider).pages_moved;
+  }
+  CHECK(moved[0] > 0 && moved[COUNT(moved) - 1] == moved[1]);
+}
+
 TEST(FAKE | ALONE, a_splice_that_fails_at_any_call_leaks_nothing) {
   static const char *const calls[] = {"cuMemMap", "cuMemSetAccess"};
   const struct scene scene = make_gaps();
