@@ -85,26 +85,32 @@ uint64_t BlockPool::renumber(uint64_t last_id) {
   return one_generation + slab.newest_number * slab_blocks + last_id % slab_blocks;
 }
 
-Block *BlockPool::take() {
-  const std::scoped_lock lock(lock_);
+Block *BlockPool::pop() {
   if (!spare_)
     add_slab();
   return as_block(std::exchange(spare_, spare_->link));
 }
 
+Block *BlockPool::take() {
+  const std::scoped_lock lock(lock_);
+  return pop();
+}
+
 void BlockPool::give(Block *block) {
   const std::scoped_lock lock(lock_);
-  block->link = std::exchange(spare_, block);
+  push(block);
 }
 
 void Spares::restock() {
+  const std::scoped_lock lock(pool_.lock_);
   while (count_ < batch)
-    give(pool_.take());
+    give(pool_.pop());
 }
 
 void Spares::unstock() {
+  const std::scoped_lock lock(pool_.lock_);
   while (count_ > most - batch)
-    pool_.give(take());
+    pool_.push(take());
 }
 
 } // namespace gov

@@ -41,6 +41,8 @@ public:
   void give(Block *block);
 
 private:
+  friend class Spares;
+
   static constexpr uint64_t slab_blocks = 256;
   static constexpr uint64_t most_slabs = uint64_t{1} << 20;
   static constexpr uint64_t one_generation = slab_blocks * most_slabs;
@@ -58,7 +60,10 @@ private:
         .load(std::memory_order_acquire);
   }
   static uint64_t renumber(uint64_t last_id);
+  // These hold the lock.
   void add_slab();
+  Block *pop();
+  void push(Block *block) { block->link = std::exchange(spare_, block); }
 
   // Plain pointers, so that it needs no constructor and takes memory only where it is used.
   static std::array<Slab *, most_slabs> directory;

@@ -73,6 +73,17 @@ Lane *Lanes::graph_of(Lane &origin) {
   return origin.graph;
 }
 
+void Lanes::prepare(Lane &lane, gov_tag tag) {
+  if (Lane *first = nullptr; !total_.is_shared &&
+                             !first_prepared_.compare_exchange_strong(first, &lane) &&
+                             first != &lane) {
+    const std::scoped_lock lock(first->lock);
+    total_.is_shared = true;
+  }
+  const std::scoped_lock lock(lane.lock);
+  lane.ledger.learn(tag);
+}
+
 void Lanes::advance() {
   for (Lane &lane : roster_)
     lane.timeline.advance();

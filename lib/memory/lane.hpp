@@ -77,6 +77,9 @@ public:
   // The lane of the capture that a lane's stream is in, opened on first sight, or null.
   Lane *graph_of(Lane &origin);
 
+  // Before a lane is given a buffer with this tag, and with no lane's lock held.
+  void prepare(Lane &lane, gov_tag tag);
+
   Lane &idle() { return idle_; }
   BlockPool &pool() { return pool_; }
   [[nodiscard]] uint64_t peak_live_bytes() const { return total_.peak; }
@@ -124,6 +127,7 @@ private:
   Device &device_;
   BlockPool pool_;
   LiveTotal total_;
+  std::atomic<Lane *> first_prepared_{nullptr};
   Lane idle_;
   std::mutex mutex_; // for opening
   Roster<Lane> roster_;

@@ -11,6 +11,9 @@ namespace gov {
 struct alignas(cache_line) LiveTotal {
   std::atomic<int64_t> reported{0};
   std::atomic<uint64_t> peak{0};
+  // Until a second lane has a buffer, the first one's lock guards `reported`. That saves a tenth of
+  // a large pair. It is set under that lock.
+  std::atomic<bool> is_shared{false};
 };
 
 struct Tally {
@@ -23,10 +26,14 @@ class Ledger {
 public:
   explicit Ledger(LiveTotal &total) : total_(total) {}
 
-  // Call it before changing anything: it is the only step that can fail.
-  void reserve(gov_tag tag) {
-    if (tag >= tag_count_) [[unlikely]]
-      add_tags(tag);
+  // Whether Lanes::prepare has been called for the tag, as open() needs.
+  [[nodiscard]] bool knows(gov_tag tag) const { return tag < tag_count_; }
+
+  void learn(gov_tag tag) {
+    if (knows(tag))
+      return;
+    lines_.resize(tag / line_tags + 1);
+    tag_count_ = lines_.size() * line_tags;
   }
 
   // Makes a held block live.
@@ -54,7 +61,13 @@ public:
   }
 
   // Adds what is unreported to the total.
-  void report() { total_.reported += std::exchange(unreported_, 0); }
+  void report() {
+    const int64_t change = std::exchange(unreported_, 0);
+    if (total_.is_shared)
+      total_.reported += change;
+    else if (change != 0) // or this may be a lane that has had no buffer
+      total_.reported.store(total_.reported + change, std::memory_order_relaxed);
+  }
 
   [[nodiscard]] uint64_t allocations() const { return allocations_; }
   [[nodiscard]] uint64_t frees() const { return frees_; }
@@ -62,7 +75,7 @@ public:
   [[nodiscard]] uint64_t live_bytes() const { return live_bytes_; }
   [[nodiscard]] size_t tag_bound() const { return tag_count_; }
   [[nodiscard]] Tally under(gov_tag tag) const {
-    return tag < tag_count_ ? lines_[tag / line_tags].tags[tag % line_tags] : Tally{};
+    return knows(tag) ? lines_[tag / line_tags].tags[tag % line_tags] : Tally{};
   }
 
 private:
@@ -71,11 +84,6 @@ private:
   struct alignas(cache_line) Line {
     std::array<Tally, line_tags> tags;
   };
-
-  [[gnu::noinline]] void add_tags(gov_tag tag) {
-    lines_.resize(tag / line_tags + 1);
-    tag_count_ = lines_.size() * line_tags;
-  }
 
   void note_peak() {
     const int64_t total = total_.reported.load(std::memory_order_relaxed) + unreported_;

@@ -21,10 +21,7 @@ void Provider::count_failure(gov_status status) {
 
 gov_buffer Provider::allocate_in(Lane &lane, const Request &request) {
   enforce_limit();
-  {
-    const std::scoped_lock lock(lane.lock);
-    lane.ledger.reserve(request.tag);
-  }
+  lanes_.prepare(lane, request.tag);
   Admission admission(*this);
   Request climbing = request;
   if (lane.timeline.is_graph()) {

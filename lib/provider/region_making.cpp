@@ -27,8 +27,8 @@ Region::Region(Provider &provider, const gov_region_options &options, SharedPage
 
 void Region::open_block(uint64_t bytes) {
   Lane &lane = provider_.lanes_.idle();
+  provider_.lanes_.prepare(lane, options_.tag);
   const std::scoped_lock lock(lane.lock);
-  lane.ledger.reserve(options_.tag);
   Block *block = provider_.lanes_.pool().take();
   block->start = address();
   block->set_detail(read_only_bytes_);

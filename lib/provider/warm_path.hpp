@@ -9,12 +9,11 @@ namespace gov {
 inline bool Provider::try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag,
                                    gov_buffer &out) {
   if ((bytes | align) >= FreeIndex::size_bound / 4 || !is_power_of_two(align) ||
-      tag >= GOV_MAX_TAGS || !is_warm_for(stream) || !warm_.load(std::memory_order_acquire))
+      !is_warm_for(stream) || !warm_.load(std::memory_order_acquire))
     return false;
   Lane &lane = stream.lane();
   const std::scoped_lock lock(lane.lock);
-  lane.ledger.reserve(tag);
-  Block *block = arena_.take_own(lane, Shape(bytes, align));
+  Block *block = lane.ledger.knows(tag) ? arena_.take_own(lane, Shape(bytes, align)) : nullptr;
   if (!block)
     return false;
   out = open_buffer(*block, lane, bytes, tag);

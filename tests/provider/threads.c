@@ -65,6 +65,23 @@ TEST(ANYWHERE, sixteen_threads_never_share_a_byte_and_leave_none_live) {
   gov_provider_release(provider);
 }
 
+static void take_one_block_at_a_time(unsigned index, void *provider) {
+  (void)index;
+  gov_stream *stream = NULL;
+  OK(gov_stream_create(provider, GOV_STREAM_NO_CAPTURE, &stream, &error));
+  for (int i = 0; i < 150000; ++i)
+    deallocate(provider, allocate(provider, 2 * MiB, stream), stream);
+  gov_stream_release(stream);
+}
+
+TEST(ANYWHERE, the_peak_of_live_bytes_stays_exact_after_streams_have_raced) {
+  gov_provider *provider = make_provider(0);
+  run_threads(2, take_one_block_at_a_time, provider);
+  CHECK(stats(provider).peak_live_bytes <= 4 * MiB);
+  deallocate(provider, allocate(provider, 6 * MiB, NULL), NULL);
+  EQUAL(stats(provider).peak_live_bytes, 6 * MiB);
+}
+
 enum { storm_threads = 8, storm_slots = 24 };
 #define STORM_BLOCK (3 * MiB)
 /* Enough for every block that can be live, were each to strand a page: no refusal is right. */
