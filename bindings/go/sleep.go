@@ -27,7 +27,7 @@ func (p *Provider) Sleep(ctx context.Context, options SleepOptions) (releasedByt
 	defer pinner.Unpin()
 	pool, poolLife := options.Pinned.parts()
 	chosen := C.gov_sleep_options{
-		flags:          flagIf(!options.KeepNothing && len(options.KeepTags) == 0, C.GOV_SLEEP_KEEP_ALL),
+		flags:          flagIf(options.KeepNothing || len(options.KeepTags) != 0, C.GOV_SLEEP_DISCARD),
 		keep_tags:      (*C.gov_tag)(pinned(&pinner, slices.Clone(options.KeepTags))),
 		keep_tag_count: C.uint64_t(len(options.KeepTags)),
 		pinned:         pool,

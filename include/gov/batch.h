@@ -62,13 +62,14 @@ GOV_BEGIN_DECLS
 
 /* Copies a batch behind the stream's earlier work, and waits. No copy is in flight when it returns,
  * even after an error; if the driver failed midway, some entries may have been copied. A batch with
- * nothing to copy makes no driver call. Errors: UNKNOWN_BUFFER, WRONG_DEVICE, CAPTURING,
+ * nothing to copy makes no driver call. Errors: UNKNOWN_BUFFER, WRONG_DEVICE, ASLEEP, CAPTURING,
  * WOULD_DEADLOCK. Since 1.0. */
 GOV_API gov_status gov_stream_transfer(gov_stream *stream, const gov_batch *batch,
                                        gov_error *error);
 
 /* Queues a batch. Memory that is not gov's must stay good until the stream has run it.
- * `completion` may be null, and must be in a capture. Errors: as gov_stream_transfer. Since 1.0. */
+ * `completion` may be null; in a capture it must be null. Errors: as gov_stream_transfer.
+ * Since 1.0. */
 GOV_API gov_status gov_stream_transfer_async(gov_stream *stream, const gov_batch *batch,
                                              gov_completion *completion, gov_error *error);
 

@@ -19,7 +19,7 @@ typedef struct gov_allocation_request {
   uint64_t bytes;
   uint64_t align;
   gov_stream *stream;
-  uint64_t timeout_ns; /* how long to wait at a limit */
+  uint64_t timeout_ns; /* how long to wait at a limit; 0 does not. See GOV_DEFAULT_TIMEOUT_NS. */
   gov_tag tag;
   uint32_t reserved; /* must be 0 */
 } gov_allocation_request;

@@ -1,4 +1,4 @@
-/* Dense tensors, as batches and plans take them. */
+/* Dense tensors, as batches take them. */
 #ifndef GOV_TENSOR_H
 #define GOV_TENSOR_H
 

@@ -9,8 +9,12 @@ gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *o
     SleepRequest request;
     if (options) {
       const gov_sleep_options asked = read_struct(options, "options");
-      check_flags(asked.flags, GOV_SLEEP_KEEP_ALL, "options->flags");
-      request = {(asked.flags & GOV_SLEEP_KEEP_ALL) != 0,
+      check_flags(asked.flags, GOV_SLEEP_DISCARD, "options->flags");
+      const bool keep_all = (asked.flags & GOV_SLEEP_DISCARD) == 0;
+      if (keep_all && asked.keep_tag_count != 0)
+        fail(GOV_ERROR_INVALID_ARGUMENT,
+             "options->keep_tags needs GOV_SLEEP_DISCARD; without it everything is saved");
+      request = {keep_all,
                  checked_array(asked.keep_tags, asked.keep_tag_count, "options->keep_tags"),
                  static_cast<Provider *>(asked.pinned), asked.timeout_ns};
       std::ranges::for_each(request.keep_tags, check_tag);

@@ -14,7 +14,8 @@ static void set_scene(void) {
   root = make_budget("root", NULL, 64 * MiB, 0);
   provider = make_provider_under(root);
   stream = make_stream(provider, 0);
-  options = (gov_sleep_options){sizeof options, 0, &kept, 1, make_pinned(0), 20000 * MS};
+  options =
+      (gov_sleep_options){sizeof options, GOV_SLEEP_DISCARD, &kept, 1, make_pinned(0), 20000 * MS};
   weights[0] = hold(provider, 5 * MiB, stream, "weights");
   cache = hold(provider, 20 * MiB, stream, "cache");
   weights[1] = hold(provider, 1000, NULL, "weights");
@@ -57,6 +58,18 @@ TEST(ANYWHERE, sleep_gives_everything_back_and_keeps_the_chosen_tags) {
   OK(gov_provider_sleep(provider, NULL, NULL, &error));
   expect_weights_after_waking();
   CHECK(holds(stream, cache, 5));
+}
+
+TEST(ANYWHERE, options_with_no_flag_save_everything_and_take_no_tags) {
+  set_scene();
+  fill(stream, cache, 0, cache.bytes, 77);
+  options.flags = 0;
+  REFUSED(INVALID_ARGUMENT, "GOV_SLEEP_DISCARD",
+          gov_provider_sleep(provider, &options, NULL, &error));
+  options.keep_tag_count = 0;
+  go_to_sleep();
+  expect_weights_after_waking();
+  CHECK(holds(stream, cache, 77));
 }
 
 TEST(ANYWHERE, sleep_waits_for_queued_work_or_times_out_and_stays_awake) {

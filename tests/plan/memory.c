@@ -121,8 +121,8 @@ TEST(ANYWHERE, one_executors_build_evicts_anothers_plans_by_priority) {
 
 TEST(ANYWHERE, plans_stay_good_through_sleep_and_wake) {
   const struct scene scene = warm_scene(make_provider(0));
-  const gov_sleep_options keep_nothing = {.struct_size = sizeof keep_nothing,
-                                          .timeout_ns = GOV_FOREVER};
+  const gov_sleep_options keep_nothing = {
+      .struct_size = sizeof keep_nothing, .flags = GOV_SLEEP_DISCARD, .timeout_ns = GOV_FOREVER};
   for (int keep = 0; keep < 2; ++keep) {
     OK(gov_provider_sleep(scene.provider, keep ? NULL : &keep_nothing, NULL, &error));
     EQUAL(committed(scene.provider), 0);

@@ -79,7 +79,6 @@ Figures sleep_and_wake(gov_device device) {
     call(gov_stream_fill, stream, &buffers[index], 0, static_cast<std::uint8_t>(index + 1), each);
   }
   auto options = sized<gov_sleep_options>();
-  options.flags = GOV_SLEEP_KEEP_ALL;
   options.pinned = make_provider(device, GOV_PROVIDER_PINNED);
   options.timeout_ns = GOV_FOREVER;
   const gov_address plain = driver_memory(GiB);

@@ -105,8 +105,8 @@ SCENARIO(HOST | FAKE, a_provider_sleeps_and_wakes) {
                        &s->regions[0], &error));
   OK(gov_region_resize(s->regions[0], MiB, NULL, NULL, NULL, &error));
   const gov_sleep_options *options =
-      SIZED(gov_sleep_options, .keep_tags = &kept, .keep_tag_count = 1, .pinned = s->pinned,
-            .timeout_ns = GOV_FOREVER);
+      SIZED(gov_sleep_options, .flags = GOV_SLEEP_DISCARD, .keep_tags = &kept, .keep_tag_count = 1,
+            .pinned = s->pinned, .timeout_ns = GOV_FOREVER);
   STEP(gov_provider_sleep(s->provider, options, NULL, &error));
   STEP_TRUE(gov_provider_is_asleep(s->provider) == 1);
   STEP(gov_provider_wake(s->provider, NULL, NULL, &error));

@@ -94,8 +94,9 @@ SCENARIO(HOST | FAKE, idle_pages_move_at_the_limit) {
 
 SCENARIO(HOST | FAKE, a_splice_sleeps_and_wakes) {
   gather_pages(s, 256, false);
-  STEP(gov_provider_sleep(s->provider, SIZED(gov_sleep_options, .timeout_ns = GOV_FOREVER), NULL,
-                          &error));
+  STEP(gov_provider_sleep(
+      s->provider, SIZED(gov_sleep_options, .flags = GOV_SLEEP_DISCARD, .timeout_ns = GOV_FOREVER),
+      NULL, &error));
   STEP(gov_provider_wake(s->provider, NULL, NULL, &error));
   mark_start(s->streams[0], s->buffers[1]);
   use_gathered_pages(s);

@@ -53,19 +53,19 @@ bool step_sleep(void) {
   if (owner->asleep || model.capturing)
     return false;
   const gov_tag kept = KEPT_TAG;
-  const gov_sleep_options options = {
-      .struct_size = sizeof options,
-      .flags = one_in(2) && used_by(owner) <= 16 * MiB ? GOV_SLEEP_KEEP_ALL : 0,
-      .keep_tags = &kept,
-      .keep_tag_count = 1,
-      .timeout_ns = 20000 * MS};
+  const bool keeps_all = one_in(2) && used_by(owner) <= 16 * MiB;
+  const gov_sleep_options options = {.struct_size = sizeof options,
+                                     .flags = keeps_all ? 0 : GOV_SLEEP_DISCARD,
+                                     .keep_tags = &kept,
+                                     .keep_tag_count = keeps_all ? 0 : 1,
+                                     .timeout_ns = 20000 * MS};
   bool replayed = false;
   EACH(buffer, buffer, model.buffers) {
     if (buffer->state == UNUSED || buffer->owner != owner)
       continue;
     if (buffer->state == LIVE)
       declare(buffer, buffer->undeclared);
-    if (options.flags == 0 && buffer->tag != kept)
+    if (!keeps_all && buffer->tag != kept)
       discard(buffer);
     replayed |= buffer->met_capture;
   }

@@ -188,7 +188,7 @@ class Provider(Handle):
         tags = [tag_of(name) for name in keep or ()]
         array, released = (c_uint32 * len(tags))(*tags), c_uint64()
         options = _abi.SleepOptions(
-            flags=_abi.SLEEP_KEEP_ALL * (keep is None),
+            flags=_abi.SLEEP_DISCARD * (keep is not None),
             keep_tags=ctypes.addressof(array),
             keep_tag_count=len(tags),
             pinned=pointer_of(pinned, Provider),

@@ -51,8 +51,8 @@ impl Provider {
     /// none of it may reach the host before it has been written.
     pub unsafe fn sleep(&self, options: SleepOptions<'_>) -> Result<u64> {
         let (flags, tags) = match options.keep {
-            Keep::All => (sys::GOV_SLEEP_KEEP_ALL, Vec::new()),
-            Keep::Tags(tags) => (0, tags.iter().map(|tag| tag.0).collect()),
+            Keep::All => (0, Vec::new()),
+            Keep::Tags(tags) => (sys::GOV_SLEEP_DISCARD, tags.iter().map(|tag| tag.0).collect()),
         };
         let options = sized!(gov_sleep_options {
             flags: flags,

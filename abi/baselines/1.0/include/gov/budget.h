@@ -32,8 +32,8 @@
 /* A null pointer to these means no flags and GOV_DEFAULT_TIMEOUT_NS. */
 typedef struct gov_claim_options {
   uint32_t struct_size;
-  uint32_t flags; /* GOV_CLAIM_* */
-  uint64_t timeout_ns;
+  uint32_t flags;      /* GOV_CLAIM_* */
+  uint64_t timeout_ns; /* 0 does not wait, even for pending frees */
 } gov_claim_options;
 
 /* A refusal, in numbers. It is written when the status is OVER_BUDGET or OUT_OF_MEMORY. */

@@ -1,10 +1,11 @@
 /* Single copies and fills, queued on a stream.
  *
- * Each checks that its buffers are live (UNKNOWN_BUFFER) on the stream's device (WRONG_DEVICE) and
- * that the range lies inside them, and records their use on the stream. Zero bytes queue nothing.
- * Host memory must stay unchanged until the stream has run the copy. It must also stay good, unless
- * it is in a buffer of gov's, whose use is recorded too. With pageable memory the driver may wait
- * for the stream. To return only once the source has been read, use gov_stream_transfer.
+ * Each checks that its buffers are live (UNKNOWN_BUFFER), awake (ASLEEP) and on the stream's device
+ * (WRONG_DEVICE), and that the range lies inside them, and records their use on the stream. Zero
+ * bytes queue nothing. Host memory must stay unchanged until the stream has run the copy. It must
+ * also stay good, unless it is in a buffer of gov's, whose use is recorded too. With pageable
+ * memory the driver may wait for the stream. To return only once the source has been read, use
+ * gov_stream_transfer.
  */
 #ifndef GOV_COPY_H
 #define GOV_COPY_H

@@ -9,18 +9,18 @@
 
 #include "budget.h"
 
-/* Keep the contents of every buffer, whatever its tag. */
-#define GOV_SLEEP_KEEP_ALL 0x1U
+/* Save only what has one of keep_tags. Other buffers and regions wake with undefined contents. */
+#define GOV_SLEEP_DISCARD 0x1U
 
 typedef struct gov_sleep_options {
   uint32_t struct_size;
   uint32_t flags;           /* GOV_SLEEP_* */
-  const gov_tag *keep_tags; /* other buffers and regions wake with undefined contents */
+  const gov_tag *keep_tags; /* only with GOV_SLEEP_DISCARD; without it, everything is saved */
   uint64_t keep_tag_count;
   /* A pinned provider of the same device, for the contents. It keeps that memory after the wake,
    * which makes the next sleep fast. If null, gov pins memory for this sleep alone. */
   gov_provider *pinned;
-  uint64_t timeout_ns; /* for the provider's streams to finish their work */
+  uint64_t timeout_ns; /* for the provider's streams to finish their work; 0 does not wait */
 } gov_sleep_options;
 
 GOV_BEGIN_DECLS

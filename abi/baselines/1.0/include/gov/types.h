@@ -28,7 +28,7 @@ typedef uint64_t gov_address;
 /* What a buffer is counted under; see tag.h. 0 is untagged. */
 typedef uint32_t gov_tag;
 
-/* Handles are reference counted, and a child keeps its parent alive: release them in any order. */
+/* These are reference counted, and a child keeps its parent alive: release them in any order. */
 typedef struct gov_provider gov_provider;
 typedef struct gov_stream gov_stream;
 typedef struct gov_budget gov_budget;
