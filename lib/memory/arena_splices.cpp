@@ -119,8 +119,13 @@ std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uin
     return std::nullopt;
   SplicePlan plan(spaces_, searches_for(lane, shape), true);
   // Small blocks can lie differently each time round, and then no splice over their pages lasts.
-  if (resort == Resort::first && growth <= room && splices_.is_retry_over_small_pages(plan.runs()))
-    plan = SplicePlan(spaces_, searches_for(lane, shape), false);
+  if (resort == Resort::first && growth <= room &&
+      splices_.is_retry_over_small_pages(plan.runs(), shape.size)) {
+    const SplicePlan lasting(spaces_, searches_for(lane, shape), false);
+    if (MovePolicy::may_grow_to_settle(account_.used() + std::min(growth, lasting.missing()),
+                                       lanes_.peak_live_bytes_with(shape.size)))
+      plan = lasting;
+  }
   if (round_up(plan.missing(), source_.granule()) >= std::min(growth, shape.size))
     return std::nullopt;
   return plan;

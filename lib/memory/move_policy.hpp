@@ -23,6 +23,11 @@ public:
     return is_past(footprint, peak_live, peak_live / 8 + 64 * MiB);
   }
 
+  // Whether to grow to `footprint` rather than make a splice that is unlikely to serve again.
+  static bool may_grow_to_settle(uint64_t footprint, uint64_t peak_live) {
+    return footprint <= peak_live + peak_live / 25 + 16 * MiB;
+  }
+
   // At a limit, mapping goes on whatever the debt. Whether splices have long failed to end that.
   bool is_mapping_in_vain() { return debt() >= 2 * deepest; }
 

@@ -70,10 +70,10 @@ void Splices::map(Splice::Alias &alias, Access access) {
   source_.grant_access(alias.range(), access);
 }
 
-bool Splices::is_retry_over_small_pages(std::span<const Range> runs) const {
+bool Splices::is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const {
   const auto is_small = [&](Range run) { return homes_.class_of(run.begin) == small_blocks; };
   return std::ranges::any_of(runs, is_small) && std::ranges::any_of(splices_, [&](const auto &old) {
-           return old->runs.front().overlaps(runs.front()) &&
+           return old->place.size() >= size && old->runs.front().overlaps(runs.front()) &&
                   std::ranges::any_of(old->runs, is_small);
          });
 }

@@ -58,8 +58,9 @@ public:
   [[nodiscard]] const auto &all() const { return splices_; }
   void note_use(Splice &splice) { splice.last_turn = ++turns_; }
 
-  // Whether `runs` have pages of small blocks, and so has a splice that begins where they do.
-  [[nodiscard]] bool is_retry_over_small_pages(std::span<const Range> runs) const;
+  // Whether `runs` have pages of small blocks, and so has a splice that begins where they do and
+  // would have been large enough.
+  [[nodiscard]] bool is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const;
 
   // Maps a new one, and drops old ones to make room. Null if there is none.
   Splice *add(std::span<const Range> runs, Access access);

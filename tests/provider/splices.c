@@ -172,7 +172,7 @@ TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
   gov_provider *provider = make_provider(0);
   gov_stream *stream = make_stream(provider, 0);
   deallocate(provider, allocate(provider, 64 * MiB, stream), stream);
-  free_after_test(allocate(provider, 3 * MiB, stream));
+  free_after_test(allocate(provider, 2 * GiB, stream));
   uint64_t moved[6];
   for (size_t round = 0; round < COUNT(moved); ++round) {
     gov_buffer small[128];
@@ -187,6 +187,25 @@ TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
     moved[round] = stats(provider).pages_moved;
   }
   CHECK(moved[0] > 0 && moved[COUNT(moved) - 1] == moved[1]);
+  CHECK(stats(provider).peak_committed_bytes < stats(provider).peak_live_bytes / 100 * 105);
+}
+
+TEST(ANYWHERE, large_buffers_of_two_sizes_keep_using_the_pages_of_small_ones) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  uint64_t moved[4];
+  for (size_t round = 0; round < COUNT(moved); ++round) {
+    gov_buffer small[512];
+    for (size_t i = 0; i < COUNT(small); ++i)
+      small[i] = allocate(provider, 512 * KiB, stream);
+    for (size_t i = 0; i < COUNT(small); ++i)
+      deallocate(provider, small[i], stream);
+    for (uint64_t bytes = 120 * MiB; bytes <= 240 * MiB; bytes *= 2)
+      deallocate(provider, allocate(provider, bytes, stream), stream);
+    moved[round] = stats(provider).pages_moved;
+  }
+  EQUAL(moved[COUNT(moved) - 1], moved[0]);
+  CHECK(stats(provider).peak_committed_bytes <= 288 * MiB);
 }
 
 TEST(FAKE | ALONE, a_splice_that_fails_at_any_call_leaks_nothing) {
