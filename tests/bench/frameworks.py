@@ -16,8 +16,9 @@ MIB = 1 << 20
 
 def same_results(row: Row, key: str) -> Target:
     claim = f"{WORKLOADS[key]}: the same results"
-    results = {figures[f"{key}_result"] for figures in row.values() if figures}
-    if len(results) > 1:
+    # The second is of the two peers' processes, after the turns that they shared with gov.
+    names = (f"{key}_result", f"{key}_paired_result")
+    if any(len({got[name] for got in row.values() if got and name in got}) > 1 for name in names):
         return Target(claim, "they differ", False)
     return Target(claim, "equal", True) if all(row.values()) else Target(claim, ABSENT, None)
 

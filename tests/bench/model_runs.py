@@ -82,6 +82,8 @@ def run_workload(harness: Harness, team: Team, key: str, results: Results) -> No
     for each in list(team.members):
         if each.is_peer and GOV in team.members:
             timings.pairs[each] = pairs_with_gov(team, each, turns, rounds)
+            if after := team.ask(each, "result"):
+                results.add({each: after}, f"{key}_paired_result")
         team.ask(each, "unload")
 
 

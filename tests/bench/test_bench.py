@@ -218,6 +218,13 @@ class Turns(unittest.TestCase):
         self.assertIn("not exchanged", self.harness.errors[0])
         self.assertEqual({each.met for each in section.targets}, {None})
 
+    def test_results_that_differ_after_the_shared_turns_are_noticed(self) -> None:
+        self.harness.fault = "corrupt"
+        section, _ = self.run_part()
+        self.assertEqual(
+            (section.targets[0].measured, section.targets[0].met), ("they differ", False)
+        )
+
     def test_a_worker_that_ends_is_an_error_and_the_others_finish(self) -> None:
         self.harness.fault, self.harness.whole_passes = "exit", True
         section, log = self.run_part()

@@ -42,7 +42,7 @@ class Model:
             )
 
     def result(self) -> int:
-        return self.steps_run
+        return self.steps_run + (FAULT == "corrupt") * self.served["gov"]
 
 
 class StandIn(turns.Worker):
