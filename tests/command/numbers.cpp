@@ -79,6 +79,7 @@ void figures_are_printed_for_people(void **) {
   assert_string_equal(format_bytes(1610612736).c_str(), "1.50 GiB");
   assert_string_equal(format_bytes(UINT64_MAX).c_str(), "16.00 EiB");
   assert_string_equal(quote("a\x1b[2J").c_str(), "\"a\\x1b[2J\"");
+  assert_string_equal(quote("\u30e2\u00a0\xe3\x83").c_str(), "\"\u30e2\\xc2\\xa0\\xe3\\x83\"");
 }
 
 } // namespace

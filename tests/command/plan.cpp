@@ -96,6 +96,9 @@ void odd_files_succeed_with_a_warning(void **) {
   const Run never = plan(table_of("a,0,9,8\nb,3,3,8\n"));
   assert_int_equal(never.status, 0);
   assert_contains(never.errors, ":3: lower equals upper");
+  const Run comments = plan(table_of("# a, b\n# of heads,0,4,9\n\"# kept\",0,4,1\n"), {"--json"});
+  assert_contains(comments.errors, ":3: skipped a comment");
+  assert_int_equal(comments.number("buffers"), 1);
 }
 
 void bad_plan_arguments_give_status_2(void **) {
@@ -108,14 +111,29 @@ void bad_plan_arguments_give_status_2(void **) {
   assert_refused(plan(table, {"--svg", "/"}), "--svg /: cannot open");
   const TempFile file(table);
   assert_refused(run_gov({"plan", file.path(), "--svg", file.path()}), "is the input file");
+  assert_refused(run({.arguments = {"plan", "-", "--svg", file.path()}, .input = file.path()}),
+                 "is the input file");
+  assert_refused(plan(table, {"--svg", "-", "--json"}), "standard output");
   assert_true(file.contents() == table);
   assert_refused(run_gov({"plan", file.path() + "x"}), "x: cannot open");
 }
 
 void a_picture_that_cannot_be_written_gives_status_3(void **) {
   const Run run = plan(table_of("a,0,1,8\n"), {"--svg", "/dev/full"});
-  assert_contains(run.errors, "cannot write to /dev/full");
+  assert_contains(run.errors, "cannot write to /dev/full: No space left");
   assert_int_equal(run.status, 3);
+}
+
+void a_picture_replaces_an_earlier_one_whole_or_not_at_all(void **) {
+  const TempFile table(table_of("a,0,1,8\n"));
+  const TempFile picture("earlier", ".svg");
+  const Run cut = run({{"-c", R"(trap "" XFSZ; ulimit -f 1; exec "$0" plan "$1" --svg "$2")",
+                        GOV_COMMAND, table.path(), picture.path()},
+                       "/bin/sh"});
+  assert_contains(cut.errors, "File too large");
+  assert_true(cut.status == 3 && picture.contents() == "earlier");
+  assert_int_equal(run_gov({"plan", table.path(), "--svg", picture.path()}).status, 0);
+  assert_true(picture.contents() == run_gov({"plan", table.path(), "--svg", "-"}).output);
 }
 
 void ids_stay_text_in_json_and_in_the_picture(void **) {
@@ -168,6 +186,7 @@ int run_plan_tests() {
       cmocka_unit_test(odd_files_succeed_with_a_warning),
       cmocka_unit_test(bad_plan_arguments_give_status_2),
       cmocka_unit_test(a_picture_that_cannot_be_written_gives_status_3),
+      cmocka_unit_test(a_picture_replaces_an_earlier_one_whole_or_not_at_all),
       cmocka_unit_test(ids_stay_text_in_json_and_in_the_picture),
       cmocka_unit_test(the_picture_has_time_across_and_offsets_upwards),
       cmocka_unit_test(the_effort_spent_repeats_a_run_that_the_clock_ended),

@@ -43,6 +43,8 @@ void bad_arguments_give_status_2(void **) {
   assert_bad_input({"replay"}, "TRACE");
   assert_bad_input({"replay", log.path(), "--fast"}, "--fast");
   assert_bad_input({"replay", log.path(), "--limit", "8X"}, "--limit \"8X\" is not a size");
+  assert_int_equal(run_gov({"replay", log.path(), "--device", "host", "--limit", "None"}).status,
+                   0);
   for (const char *device : {"gpu", "cuda:", "cuda:-1", "cuda:0x", "cuda:4294967296"})
     assert_bad_input({"replay", log.path(), "--device", device}, "write host or cuda:N");
 }

@@ -117,6 +117,10 @@ void a_bad_header_is_explained(void **) {
 
 void a_misshapen_row_is_refused(void **) {
   assert_contains(refusal_of(log_of("allocate,0x1,4,096,0\n")), "FILE:2: the row has 5 cells");
+  assert_contains(refusal_of(log_of("allocate,0x1,4,096,\n")),
+                  "FILE:2: Size \"4\" may be the start of 4,096");
+  assert_contains(refusal_of("Action,Pointer,Size,\nallocate,0x1,4,096\n"), "may be the start");
+  assert_string_equal(refusal_of(log_of("allocate,0x1,4,096\n")).c_str(), "accepted");
   assert_contains(refusal_of(log_of("allocate,0x1,8,0\nallocate,0x2,40")),
                   "FILE:3: the row ends before its Stream cell");
   assert_contains(refusal_of(log_of("allocate,0x1,8,\"0\nfree,0x1,8,0\n")), "FILE:2: a quote");

@@ -4,22 +4,21 @@
 #include "errors.hpp"
 #include "input/numbers.hpp"
 #include "input/trace.hpp"
+#include "output/file.hpp"
 #include "output/progress.hpp"
 #include "output/report.hpp"
 #include "page/page.hpp"
 #include "replay/replay.hpp"
 #include "text.hpp"
 
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 
 namespace gov::cli {
 namespace {
 
 std::uint64_t parse_limit(const std::string &text) {
+  if (const std::string word = fold(text); word == "none" || word == "off" || word == "unlimited")
+    return 0;
   const Parsed limit = parse_size(text);
   if (limit.complaint != nullptr)
     throw InputError(concat("--limit ", quote(text), ' ', limit.complaint));
@@ -68,17 +67,11 @@ void warn_of_oddities(const Buffers &buffers) {
               << ": lower equals upper, so the buffer is never live and gets offset 0; if upper is "
                  "meant to be included, add 1 to it in every row ("
               << format_count(buffers.never_live_lines.size()) << " in all)\n";
+  if (buffers.comment_like_a_row != 0)
+    std::cerr << "gov: warning: " << buffers.name << ':' << buffers.comment_like_a_row
+              << ": skipped a comment that has a row's cells; if it is a buffer, quote its id\n";
   if (buffers.items.empty())
     std::cerr << "gov: warning: " << buffers.name << " has no buffers\n";
-}
-
-std::ofstream open_output(const char *option, const std::string &path, const std::string &input) {
-  if (std::error_code absent; std::filesystem::equivalent(path, input, absent))
-    throw InputError(concat(option, ' ', path, " is the input file; name another"));
-  std::ofstream file(path);
-  if (!file)
-    throw InputError(concat(option, ' ', path, ": cannot open: ", std::strerror(errno)));
-  return file;
 }
 
 Plan plan_with_progress(const Buffers &buffers, const PlanOptions &options) {
@@ -87,12 +80,8 @@ Plan plan_with_progress(const Buffers &buffers, const PlanOptions &options) {
   return make_plan(buffers, options);
 }
 
-// Only once the page is made, so that bad input leaves an earlier one as it was.
 void write_page(const ReportArguments &arguments, const std::string &page) {
-  if (arguments.output == "-")
-    std::cout << page;
-  else if (!(open_output("-o", arguments.output, arguments.input) << page).flush())
-    throw std::runtime_error(concat("cannot write to ", arguments.output));
+  OutputFile("-o", arguments.output, arguments.input).write(page);
 }
 
 int report_snapshot(const ReportArguments &arguments, LineReader &lines) {
@@ -155,18 +144,22 @@ int plan_command(const PlanArguments &arguments) {
       parse_plan_options(arguments.align, arguments.seconds, arguments.effort);
   const Buffers buffers = read_buffers(arguments.file, options.align);
   warn_of_oddities(buffers);
-  // Opened first, so that a bad path does not cost a search.
-  std::ofstream picture;
+  // Checked first, so that a bad path does not cost a search.
+  std::optional<OutputFile> picture;
   if (arguments.svg)
-    picture = open_output("--svg", *arguments.svg, arguments.file);
+    picture.emplace("--svg", *arguments.svg, arguments.file);
+  const bool prints_picture = picture && picture->is_standard_output();
+  if (prints_picture && arguments.json)
+    throw InputError("--svg - and --json would both go to standard output; name a file for --svg");
 
   const Plan plan = plan_with_progress(buffers, options);
   if (plan.timed_out)
     std::cerr << "gov: warning: the clock ended the search, so another run may differ; --effort "
               << plan.result.effort_spent << " in place of --seconds repeats this one\n";
-  if (arguments.svg && !(picture << plan_svg(buffers, plan)).flush())
-    throw std::runtime_error(concat("cannot write to ", *arguments.svg));
-  std::cout << (arguments.json ? plan_json : plan_table)(buffers, options, plan);
+  if (picture)
+    picture->write(plan_svg(buffers, plan));
+  if (!prints_picture)
+    std::cout << (arguments.json ? plan_json : plan_table)(buffers, options, plan);
   return exit_ok;
 }
 

@@ -1,5 +1,6 @@
 #include "text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cctype>
@@ -7,18 +8,54 @@
 
 namespace gov::cli {
 
+namespace {
+
+struct Letter {
+  std::size_t bytes = 0; // 0 if the text does not start with one in UTF-8
+  std::uint32_t point = 0;
+};
+
+Letter first_letter(std::string_view text) {
+  constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length == 1 || length > 4 || length > text.size())
+    return {};
+  std::uint32_t point = lead & (0x7fU >> length);
+  for (std::size_t at = 1; at < length; ++at) {
+    if ((text[at] & 0xc0) != 0x80)
+      return {};
+    point = point << 6U | (text[at] & 0x3fU);
+  }
+  if (point < least_of_length.at(length) || point > 0x10ffff || point >> 11U == 0xd800 >> 11U)
+    return {};
+  return {std::max<std::size_t>(length, 1), point};
+}
+
+// Not controls, nor the spaces and marks that would hide why a value is wrong.
+bool is_visible(std::uint32_t point) {
+  return (point >= 0x20 && point < 0x7f) ||
+         (point >= 0xb0 && point < 0xe0000 && (point < 0x2000 || point > 0x206f) &&
+          point != 0x61c && point != 0x3000 && point != 0xfeff);
+}
+
+} // namespace
+
 std::string quote(std::string_view value) {
   constexpr std::size_t longest = 48;
   constexpr std::string_view hex = "0123456789abcdef";
   std::string out = "\"";
-  for (const char c : value.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= 0x20 && byte < 0x7f)
-      out += c;
-    else
+  std::size_t at = 0;
+  while (at < std::min(value.size(), longest)) {
+    if (const Letter letter = first_letter(value.substr(at)); is_visible(letter.point)) {
+      out += value.substr(at, letter.bytes);
+      at += letter.bytes;
+    } else {
+      const auto byte = static_cast<unsigned char>(value[at++]);
       out += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
+    }
   }
-  return out + (value.size() > longest ? "...\"" : "\"");
+  return out + (at < value.size() ? "...\"" : "\"");
 }
 
 std::string format_count(std::uint64_t count) {
@@ -73,22 +110,9 @@ std::string fold(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
-  constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
-  for (std::size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length == 1 || length > 4)
-      return false;
-    std::uint32_t point = lead & (0x7fU >> length);
-    for (std::size_t read = 1; read < length; ++read, ++at) {
-      if (at == text.size() || (text[at] & 0xc0) != 0x80)
-        return false;
-      point = point << 6U | (text[at] & 0x3fU);
-    }
-    if (point < least_of_length.at(length) || point > 0x10ffff || point >> 11U == 0xd800 >> 11U)
-      return false;
-  }
-  return true;
+  for (std::size_t bytes = 1; bytes != 0 && !text.empty(); text.remove_prefix(bytes))
+    bytes = first_letter(text).bytes;
+  return text.empty();
 }
 
 } // namespace gov::cli

@@ -46,7 +46,7 @@ gov_layout_item read_item(const TableReader &table, std::uint64_t align) {
   const std::uint64_t own = table.text(alignment).empty() ? 0 : table.whole_number(alignment);
   if (own != 0 && !std::has_single_bit(own))
     table.fail(alignment, "is not a power of two");
-  return {table.whole_number(buffer_size), std::max(own, align), begin, end};
+  return {table.bytes(buffer_size), std::max(own, align), begin, end};
 }
 
 } // namespace
@@ -74,6 +74,7 @@ Buffers read_buffers(const std::string &path, std::uint64_t align) {
     buffers.ids.push_back(entry->first);
     buffers.items.push_back(item);
   }
+  buffers.comment_like_a_row = table.comment_like_a_row();
   return buffers;
 }
 

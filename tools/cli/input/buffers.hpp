@@ -14,6 +14,7 @@ struct Buffers {
   std::vector<std::string> ids; // UTF-8, not empty, and all different
   std::vector<gov_layout_item> items;
   std::vector<std::uint64_t> never_live_lines; // where lower equals upper
+  std::uint64_t comment_like_a_row = 0;        // the line of the first, or 0
 };
 
 // Each buffer is aligned to `align` at least. Throws InputError.

@@ -109,12 +109,20 @@ bool TableReader::next() {
   return false;
 }
 
+bool TableReader::skips_as_comment() {
+  // A spreadsheet writes "####" or "#N/A" into a cell, and that row must not vanish.
+  if (buffer_ != "#" && !buffer_.starts_with("# "))
+    return false;
+  if (comment_like_a_row_ == 0 && row_.start(buffer_) && used_width(row_) >= used_width(header_))
+    comment_like_a_row_ = lines_.number();
+  return true;
+}
+
 bool TableReader::read_row() {
   do {
     if (!lines_.next(buffer_))
       return false;
-    // A spreadsheet writes "####" or "#N/A" into a cell, and that row must not vanish.
-  } while (buffer_ == "#" || buffer_.starts_with("# "));
+  } while (skips_as_comment());
 
   line_ = lines_.number();
   std::size_t bytes = buffer_.size();
@@ -159,6 +167,20 @@ std::uint64_t TableReader::whole_number(std::size_t column) const {
   if (parsed.complaint != nullptr)
     fail(column, parsed.complaint);
   return parsed.value;
+}
+
+// Where a row's last cell is empty or has no heading, check_width() cannot see a split number.
+std::uint64_t TableReader::bytes(std::size_t column) const {
+  const auto is_digits = [](std::string_view cell) {
+    return cell.find_first_not_of("0123456789") == std::string_view::npos;
+  };
+  const std::size_t next = positions_[column].value_or(row_.size()) + 1;
+  if (row_.delimiter() == ',' && next < row_.size() &&
+      (row_.size() > header_.size() || header_[next].empty()) && text(column).size() <= 3 &&
+      is_digits(text(column)) && row_[next].size() == 3 && is_digits(row_[next]))
+    fail(column, concat("may be the start of ", text(column), ',', row_[next],
+                        "; quote such a number, or give each cell of the row a heading"));
+  return whole_number(column);
 }
 
 std::uint64_t TableReader::pointer(std::size_t column) const {

@@ -35,10 +35,13 @@ public:
   std::string_view text(std::size_t column) const;
   std::string_view literal(std::size_t column) const; // with any single quotes around it
   std::uint64_t whole_number(std::size_t column) const;
+  std::uint64_t bytes(std::size_t column) const; // one that may have thousands
   std::uint64_t pointer(std::size_t column) const;
 
   // Where the current row starts.
   std::uint64_t line() const { return line_; }
+  // The line of the first comment so far that has as many cells as the header, or 0.
+  std::uint64_t comment_like_a_row() const { return comment_like_a_row_; }
 
   const std::string &name() const { return lines_.name(); }
 
@@ -52,6 +55,7 @@ private:
   Positions locate(const CellSplitter &header) const;
   std::vector<std::string_view> missing(const Positions &positions) const;
   void check_header() const;
+  bool skips_as_comment();
   bool read_row();
   bool repeats_header() const;
   void check_width() const;
@@ -63,6 +67,7 @@ private:
   CellSplitter row_{','};
   std::string buffer_;
   std::uint64_t line_ = 0;
+  std::uint64_t comment_like_a_row_ = 0;
 };
 
 } // namespace gov::cli

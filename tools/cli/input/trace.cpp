@@ -68,7 +68,7 @@ private:
     if (notes_ != nullptr)
       notes_->failures.push_back({.steps_before = trace_.steps.size(),
                                   .line = table_.line(),
-                                  .bytes = table_.whole_number(size),
+                                  .bytes = table_.bytes(size),
                                   .time_us = notes_->clock.now_us(),
                                   .tag = row_tag(),
                                   .stream = row_stream()});
@@ -76,7 +76,7 @@ private:
 
   void add_allocation() {
     const std::uint64_t address = table_.pointer(pointer);
-    const std::uint64_t bytes = table_.whole_number(size);
+    const std::uint64_t bytes = table_.bytes(size);
     if (address == 0 && bytes != 0)
       table_.fail(pointer, "is null, but the size is not 0; if the allocation failed, make the "
                            "action \"allocate failure\"");
@@ -103,7 +103,7 @@ private:
     const std::uint64_t address = table_.pointer(pointer);
     // The allocation's size is the one that counts, but a bad cell is a sign of a bad row.
     if (!table_.text(size).empty())
-      table_.whole_number(size);
+      table_.bytes(size);
     if (address == 0)
       return;
     const auto block = live_.find(address);

@@ -144,7 +144,7 @@ private:
     call(gov_provider_report, allocator_.provider(), which, &text);
     const std::unique_ptr<char, void (*)(char *)> owner(text, gov_text_free);
     if (text == nullptr)
-      throw std::runtime_error("the library kept no report of the replay's refusal");
+      throw std::runtime_error(ProviderAllocator::last_refusal().message);
     Snapshot &moment = history_.moment = parse_snapshot(text, "the replay's report");
     history_.moment_line = line;
     history_.moment_column = history_.columns.size() - 1;
