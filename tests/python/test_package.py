@@ -96,6 +96,8 @@ def test_sleep_gives_memory_back_and_waking_restores_what_was_kept(provider, kee
     with pytest.raises(gov.Error) as caught:
         provider.allocate(1)
     assert caught.value.status is gov.Status.ASLEEP
+    with pytest.raises(BufferError, match="asleep"):
+        buffer.__dlpack__()
     provider.wake()
     assert buffer.read(4) == b"kept"
 

@@ -42,6 +42,8 @@ class View:
         allocation, device = self._allocation, self.__dlpack_device__()
         if copy or (dl_device is not None and tuple(dl_device) != device):
             raise BufferError("a gov buffer is exported where it is, and never copied")
+        if allocation.provider.is_asleep:
+            raise BufferError("the buffer's provider is asleep; wake it first")
         if device[0] == _dlpack.CUDA:
             allocation.hand_to(stream)
         elif allocation.stream:
