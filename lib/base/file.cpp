@@ -38,6 +38,21 @@ size_t write_quietly(int descriptor, std::string_view bytes) noexcept {
   return written;
 }
 
+bool is_same_file(const std::string &a, const std::string &b) {
+  const auto are_one = [](const std::string &left, const std::string &right, mode_t kind) {
+    struct stat first{};
+    struct stat second{};
+    return stat(left.c_str(), &first) == 0 && stat(right.c_str(), &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino &&
+           (first.st_mode & S_IFMT) == kind;
+  };
+  const size_t a_name = a.rfind('/') + 1;
+  const size_t b_name = b.rfind('/') + 1;
+  return a == b || are_one(a, b, S_IFREG) ||
+         (a.substr(a_name) == b.substr(b_name) &&
+          are_one(a.substr(0, a_name), b.substr(0, b_name), S_IFDIR));
+}
+
 bool replace_file(const std::string &path, std::string_view contents) {
   const auto write_to = [&](const std::string &name, int flags) {
     const Descriptor file(open(name.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));

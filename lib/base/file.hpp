@@ -30,6 +30,9 @@ private:
 // Gives how many bytes were written. A closed pipe and a limit on file size raise no signal.
 size_t write_quietly(int descriptor, std::string_view bytes) noexcept;
 
+// Whether two absolute paths name one file, which need not exist yet.
+bool is_same_file(const std::string &a, const std::string &b);
+
 // A reader of a regular file sees the old contents or the new. False if the old ones stay.
 bool replace_file(const std::string &path, std::string_view contents);
 

@@ -244,6 +244,7 @@ void Provider::await_releases() noexcept {
 }
 
 Worker::Next Provider::work() {
+  trace_.flush_if_due();
   bool more = !finish_chores();
   more = regions_.retire() || more;
   if (injected_.is_installed()) {
@@ -253,7 +254,7 @@ Worker::Next Provider::work() {
   {
     const std::scoped_lock lock(mutex_);
     if (!handed_over_)
-      return more ? Worker::Next::poll : Worker::Next::sleep;
+      return more ? Worker::Next::poll : trace_.is_on() ? Worker::Next::doze : Worker::Next::sleep;
   }
   if (!is_drained())
     return Worker::Next::poll;

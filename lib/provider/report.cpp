@@ -130,26 +130,30 @@ void Provider::Report::write_streams() {
       [&](const Block &block) { add_holds(block.holds, block.size, block.bytes); });
   provider_.regions_.each_retiring(add_holds);
 
-  for (Lane &lane : provider_.lanes_) {
+  const auto write = [&](Lane &lane, bool has_stream) {
     std::unique_lock lock(lane.lock);
     const uint64_t live = lane.ledger.live_bytes();
     add(lane.timeline, lane.pending_bytes(), lane.pending_since_ns);
     lock.unlock();
     const Waiting pending = waiting[&lane.timeline];
     if (live == 0 && pending.bytes == 0)
-      continue;
+      return;
     json_.object(nullptr, [&] {
       const Timeline &own = lane.timeline;
-      if (own.is_graph())
+      if (!has_stream || own.is_graph())
         json_.null("stream");
       else
         json_.address("stream", static_cast<uint64_t>(lane.timeline.handle()));
-      json_.text("kind", own.is_graph() ? "graph" : own.is_open() ? "stream" : "released");
+      const char *kind = own.is_graph() ? "graph" : own.is_open() ? "stream" : "released";
+      json_.text("kind", has_stream ? kind : "none");
       json_.number("live_bytes", live);
       json_.number("pending_bytes", pending.bytes);
       json_.number("pending_age_ns", excess(now_ns(), pending.since_ns));
     });
-  }
+  };
+  for (Lane &lane : provider_.lanes_)
+    write(lane, true);
+  write(provider_.lanes_.idle(), false);
 }
 
 void Provider::Report::write_budgets() {

@@ -55,7 +55,7 @@ void Provider::configure(std::string_view text) {
                "the provider has served memory; set it before the first allocation");
       });
     const std::string report_path = wanted.oom_report.value_or(refusal_path_);
-    if (!report_path.empty() && report_path == wanted.trace.value_or(trace_.path()))
+    if (!report_path.empty() && is_same_file(report_path, wanted.trace.value_or(trace_.path())))
       fail(GOV_ERROR_INVALID_ARGUMENT, "the settings `trace` and `oom_report` name the same file");
     if (wanted.oom_report && !report_path.empty())
       for_setting("oom_report", [&] { require_writable(report_path); });
@@ -70,6 +70,8 @@ void Provider::configure(std::string_view text) {
       injected_.install(*wanted.isolate ? injected_.isolating() : Injected::Allocator{});
     update_warm();
   }
+  if (trace_.is_on())
+    worker_.wake();
   shed_overdrafts(budget_);
 }
 

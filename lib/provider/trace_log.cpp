@@ -131,6 +131,20 @@ void TraceLog::flush() noexcept {
   write_rows();
 }
 
+void TraceLog::write_rows_if_due(uint64_t now) noexcept {
+  if (now - written_ns_ < second_ns)
+    return;
+  written_ns_ = now;
+  write_rows();
+}
+
+void TraceLog::flush_if_due() noexcept {
+  if (!is_on())
+    return;
+  const std::scoped_lock lock(mutex_);
+  write_rows_if_due(now_ns());
+}
+
 void TraceLog::add_row(Action action, uint64_t address, uint64_t bytes, const Stream *stream,
                        gov_tag tag) noexcept {
   constexpr const char *actions[] = {"allocate", "free", "allocate failure"};
@@ -149,10 +163,10 @@ void TraceLog::add_row(Action action, uint64_t address, uint64_t bytes, const St
   rows_ += cells;
   append_tag(rows_, tag);
   rows_ += '\n';
-  if (rows_.size() >= buffer_bytes || action == Action::failure || now - written_ns_ >= second_ns) {
-    written_ns_ = now;
+  if (rows_.size() >= buffer_bytes || action == Action::failure)
     write_rows();
-  }
+  else
+    write_rows_if_due(now);
 }
 
 } // namespace gov

@@ -33,6 +33,8 @@ public:
       add_row(action, address, bytes, stream, tag);
   }
   void flush() noexcept;
+  // For the rows of a program that has gone quiet, which a signal would otherwise lose.
+  void flush_if_due() noexcept;
 
 private:
   struct Open;
@@ -40,6 +42,7 @@ private:
   void add_row(Action action, uint64_t address, uint64_t bytes, const Stream *stream,
                gov_tag tag) noexcept;
   void write_rows() noexcept;
+  void write_rows_if_due(uint64_t now) noexcept;
 
   std::atomic<bool> on_{false};
   std::atomic<uint64_t> dropped_{0};

@@ -48,6 +48,8 @@ void Worker::run() {
       if (next == Next::poll)
         changed_.wait_for(lock, std::chrono::nanoseconds(poll_interval_ns(now_ns() - woken_at)),
                           called);
+      else if (next == Next::doze)
+        changed_.wait_for(lock, std::chrono::seconds(1), called);
       else
         changed_.wait(lock, called);
       if (stopping_)

@@ -28,6 +28,7 @@ class Worker : Immovable {
 public:
   enum class Next : uint8_t {
     sleep,
+    doze, // for a second
     poll,
     exit // the job has destroyed the worker
   };

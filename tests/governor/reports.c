@@ -30,7 +30,9 @@ TEST(ANYWHERE, a_report_accounts_for_every_committed_byte) {
   CHECK(json_number("/bytes/stranded") == MiB && json_number("/bytes/device_free") != UINT64_MAX);
   SAME(json_text("/tags/0/tag_name"), "report weights");
   CHECK(json_length("/tags") == 1 && json_number("/tags/0/live_bytes") == 5 * MiB - 6);
-  CHECK(json_length("/streams") == 1 && json_number("/streams/0/pending_bytes") == 4 * MiB);
+  SAME(json_text("/streams/1/kind"), "none");
+  EQUAL(json_number("/streams/1/live_bytes"), 5 * MiB - 6);
+  CHECK(json_length("/streams") == 2 && json_number("/streams/0/pending_bytes") == 4 * MiB);
   CHECK(json_number("/streams/0/pending_age_ns") >= 10 * MS &&
         json_number("/streams/0/pending_age_ns") < 20000 * MS);
   EQUAL(strtoull(json_text("/streams/0/stream"), NULL, 16), gov_stream_native(stream));

@@ -65,7 +65,8 @@ TEST(HOST, a_misread_setting_is_named_and_nothing_is_applied) {
       {"limit=2GiB,trace=/nonexistent/run.csv", "`trace`: opening /nonexistent/run.csv"},
       {"limit=2GiB,oom_report=/nonexistent/oom.json", "`oom_report`"},
       {"limit=2GiB,oom_report=/tmp", "directory"},
-      {"trace=/tmp/same,oom_report=/tmp/same", "same file"}};
+      {"trace=/tmp/same,oom_report=/tmp/same", "same file"},
+      {"trace=/tmp/same,oom_report=/tmp/../tmp/./same", "same file"}};
   for (size_t i = 0; i < COUNT(cases); ++i) {
     REFUSED(INVALID_ARGUMENT, cases[i][1], gov_provider_configure(provider, cases[i][0], &error));
     SAME(settings_of(provider), "limit=1MiB,trace=none,oom_report=none,isolate=off");

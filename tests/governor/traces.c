@@ -45,6 +45,15 @@ TEST(ANYWHERE, a_trace_has_each_call_with_its_tag_and_the_replay_reads_it) {
   EQUAL(summary_of(path).allocations, 4);
 }
 
+TEST(ANYWHERE, the_rows_of_an_idle_program_reach_the_file) {
+  gov_provider *provider = make_provider(0);
+  const char *path = scratch_path("run.csv");
+  gov_stream *stream = make_stream(provider, GOV_STREAM_NO_CAPTURE);
+  configure(provider, "trace", path);
+  free_after_test(allocate(provider, 100, stream));
+  EVENTUALLY(summary_of(path).allocations == 1);
+}
+
 static void churn(unsigned index, void *provider) {
   for (int round = 0; round < 500; ++round) {
     gov_stream *stream = index % 2 ? gov_provider_compute_stream(provider) : NULL;
