@@ -106,8 +106,13 @@ Block *Arena::take_spliced(Lane &lane, const Shape &shape) {
 // With no room to grow, the other way is to move pages. That maps only those that are missing, but
 // has to be done again each time.
 bool Arena::is_splice_best(const Shape &shape, uint64_t growth, uint64_t room) {
-  return growth <= room ? prefers_splicing(shape, growth)
-                        : growth >= shape.size / 8 && !move_policy_.is_mapping_in_vain();
+  if (growth > room)
+    return growth >= shape.size / 8 && !move_policy_.is_mapping_in_vain();
+  if (splices_.has_enough_like(shape.size) &&
+      MovePolicy::may_grow_past_short_splices(account_.used() + growth,
+                                              lanes_.peak_live_bytes_with(shape.size)))
+    return false;
+  return prefers_splicing(shape, growth);
 }
 
 std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uint64_t room,

@@ -28,6 +28,12 @@ public:
     return footprint <= peak_live + peak_live / 25 + 16 * MiB;
   }
 
+  // The same for one more of many short ones. It is within the margin of a move, which would be
+  // worse.
+  static bool may_grow_past_short_splices(uint64_t footprint, uint64_t peak_live) {
+    return footprint <= peak_live + std::min(peak_live / 8, 64 * MiB) + 64 * MiB;
+  }
+
   // At a limit, mapping goes on whatever the debt. Whether splices have long failed to end that.
   bool is_mapping_in_vain() { return debt() >= 2 * deepest; }
 

@@ -10,6 +10,9 @@ constexpr size_t most_splices = 512;
 // Of splices that are not in use. The host device's count against vm.max_map_count.
 constexpr size_t most_spare_aliases = 24'576;
 
+constexpr uint64_t short_splice = 16 * MiB;
+constexpr ptrdiff_t enough_short_splices = 32;
+
 bool is_settled(const Splice &splice) {
   return !splice.in_use && (!splice.last_use.timeline || splice.last_use.reached());
 }
@@ -68,6 +71,11 @@ void Splices::map(Splice::Alias &alias, Access access) {
   source_.map(alias.range(), homes_.of(alias.home.begin).page_at(alias.home.begin).handle);
   alias.state = Splice::State::mapped;
   source_.grant_access(alias.range(), access);
+}
+
+bool Splices::has_enough_like(uint64_t size) const {
+  const auto is_short = [](const auto &splice) { return splice->place.size() < short_splice; };
+  return size < short_splice && std::ranges::count_if(splices_, is_short) >= enough_short_splices;
 }
 
 bool Splices::is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const {

@@ -58,6 +58,8 @@ public:
   [[nodiscard]] const auto &all() const { return splices_; }
   void note_use(Splice &splice) { splice.last_turn = ++turns_; }
 
+  // A short splice saves little, and a workload that takes hundreds of them is slow to settle.
+  [[nodiscard]] bool has_enough_like(uint64_t size) const;
   // Whether `runs` have pages of small blocks, and so has a splice that begins where they do and
   // would have been large enough.
   [[nodiscard]] bool is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const;

@@ -208,6 +208,24 @@ TEST(ANYWHERE, large_buffers_of_two_sizes_keep_using_the_pages_of_small_ones) {
   CHECK(stats(provider).peak_committed_bytes <= 288 * MiB);
 }
 
+TEST(ANYWHERE, many_short_buffers_keep_using_the_pages_of_small_ones) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  uint64_t moved[4];
+  for (size_t round = 0; round < COUNT(moved); ++round) {
+    for (uint64_t bytes = 512 * KiB; bytes <= 8 * MiB; bytes *= 16) {
+      gov_buffer buffers[1024];
+      for (size_t i = 0; i < 512 * MiB / bytes; ++i)
+        buffers[i] = allocate(provider, bytes, stream);
+      for (size_t i = 0; i < 512 * MiB / bytes; ++i)
+        deallocate(provider, buffers[i], stream);
+    }
+    moved[round] = stats(provider).pages_moved;
+  }
+  EQUAL(moved[COUNT(moved) - 1], moved[1]);
+  CHECK(stats(provider).peak_committed_bytes <= (512 + 128 + 16) * MiB);
+}
+
 TEST(FAKE | ALONE, a_splice_that_fails_at_any_call_leaks_nothing) {
   static const char *const calls[] = {"cuMemMap", "cuMemSetAccess"};
   const struct scene scene = make_gaps();
