@@ -19,10 +19,14 @@ constexpr const char *clean = "Thread,Time,Action,Pointer,Size,Stream\n"
 #define assert_same_as_clean(contents)                                                             \
   assert_string_equal(steps_of(contents).c_str(), "+4096@0 +100@1 -4096@1 -100@1")
 
-std::string replaced(std::string text, const std::string &from, const std::string &to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
+std::string replaced(const std::string &text, const std::string &from, const std::string &to) {
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos;) {
+    result.append(text, done, at - done).append(to);
+    done = at + from.size();
+  }
+  return result.append(text, done);
 }
 
 std::string utf16(const std::u16string &title, const std::string &text, bool big_endian) {
