@@ -30,6 +30,7 @@ uint64_t allocate(size_t size, bool on_host) {
   require(size != 0);
   require(size <= FAKE_DEVICE_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
   const uint64_t start = as_address(std::aligned_alloc(512, gov::round_up(size, 512)));
+  require(start != 0, CUDA_ERROR_OUT_OF_MEMORY);
   add(start, size, on_host);
   return start;
 }

@@ -47,6 +47,8 @@ void DeviceTotalMem(size_t *bytes, CUdevice /*device*/) { *bytes = FAKE_DEVICE_B
 void DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice /*device*/) {
   if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
     *value = state().settings.has_virtual_memory;
+  else if (attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)
+    *value = state().settings.has_rdma;
   else
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
 }

@@ -13,6 +13,19 @@ struct fake_settings {
   uint64_t largest_reservation; /* 64 TiB */
   int has_peer_access;          /* 1 */
   int destructor_delay_ms; /* 0; above it, a new user object's destructor runs late, on a thread */
+
+  /* Some drivers, as on WSL2, offer pages for RDMA and then fail to make, map or open them. */
+  int has_rdma;              /* 0 */
+  const char *rdma_fails_in; /* null, "cuMemCreate", "cuMemMap" or "cuMemSetAccess" */
+  int rdma_result;           /* 999, CUDA_ERROR_UNKNOWN */
+
+  /* While a device has more than this in pages, cuMemSetAccess fails for any of them. */
+  uint64_t resident_bytes; /* 0, which is no bound */
+  int resident_result;     /* 2, CUDA_ERROR_OUT_OF_MEMORY */
+
+  /* cuMemAddressReserve fails if all reservations together would take more than this. */
+  uint64_t address_bytes; /* 0, which is no bound */
+  int address_result;     /* 2, CUDA_ERROR_OUT_OF_MEMORY */
 };
 
 struct fake_usage {
@@ -20,6 +33,7 @@ struct fake_usage {
   uint64_t pinned_bytes;
   uint64_t mappings;
   uint64_t reservations;
+  uint64_t reserved_bytes;
   uint64_t streams;
   uint64_t events;
 };

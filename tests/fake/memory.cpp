@@ -31,6 +31,7 @@ struct Physical {
   uint64_t size;
   gov::PageHandle page;
   Origin origin;
+  bool for_rdma = false;
 };
 
 Memory &memory() { return gov::immortal<Memory>(); }
@@ -67,6 +68,19 @@ uint64_t covered(const std::vector<Mapping *> &mappings, Range range) {
   return bytes;
 }
 
+void require_rdma_works(bool for_rdma, std::string_view call) {
+  const fake_settings &settings = state().settings;
+  require(!for_rdma || !settings.rdma_fails_in || call != settings.rdma_fails_in,
+          static_cast<CUresult>(settings.rdma_result));
+}
+
+void require_resident(const Physical &physical) {
+  const fake_settings &settings = state().settings;
+  require(settings.resident_bytes == 0 || !physical.context ||
+              physical.context->used_bytes <= settings.resident_bytes,
+          static_cast<CUresult>(settings.resident_result));
+}
+
 void MemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp * /*properties*/,
                                  CUmemAllocationGranularity_flags /*which*/) {
   *bytes = granule;
@@ -80,11 +94,16 @@ void MemGetInfo(size_t *free, size_t *total) {
 void MemAddressReserve(CUdeviceptr *start, size_t size, size_t /*align*/, CUdeviceptr /*hint*/,
                        unsigned long long /*flags*/) {
   require(size != 0 && size % granule == 0);
-  require(size <= state().settings.largest_reservation, CUDA_ERROR_OUT_OF_MEMORY);
+  const fake_settings &settings = state().settings;
+  require(size <= settings.largest_reservation, CUDA_ERROR_OUT_OF_MEMORY);
+  require(settings.address_bytes == 0 ||
+              state().usage.reserved_bytes + size <= settings.address_bytes,
+          static_cast<CUresult>(settings.address_result));
   *start = memory().pages.reserve(size).value_or(0);
   require(*start != 0, CUDA_ERROR_OUT_OF_MEMORY);
   memory().reservations[*start] = {*start, *start + size};
   ++state().usage.reservations;
+  state().usage.reserved_bytes += size;
 }
 
 void MemAddressFree(CUdeviceptr start, size_t size) {
@@ -95,6 +114,7 @@ void MemAddressFree(CUdeviceptr start, size_t size) {
   memory().reservations.erase(found);
   memory().pages.unreserve(range);
   --state().usage.reservations;
+  state().usage.reserved_bytes -= size;
 }
 
 CUmemGenericAllocationHandle add_handle(Context *context, uint64_t size, gov::PageHandle page,
@@ -107,6 +127,8 @@ CUmemGenericAllocationHandle add_handle(Context *context, uint64_t size, gov::Pa
 void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                const CUmemAllocationProp *properties, unsigned long long /*flags*/) {
   require(size != 0 && size % granule == 0);
+  const bool for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0;
+  require_rdma_works(for_rdma, "cuMemCreate");
   Context *context = nullptr;
   if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
     context = &state().contexts.at(static_cast<size_t>(properties->location.id));
@@ -120,6 +142,7 @@ void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
       exportable ? memory().pages.create_exportable(size) : memory().pages.create(size);
   *handle = add_handle(context, size, page.value_or(gov::PageHandle{}),
                        exportable ? Physical::Origin::exportable : Physical::Origin::plain);
+  memory().handles[*handle]->for_rdma = for_rdma;
 }
 
 void MemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
@@ -151,6 +174,7 @@ void MemMap(CUdeviceptr start, size_t size, size_t offset, CUmemGenericAllocatio
   require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
   require(start % granule == 0 && range.end <= reservation_at(start).end);
   require(mappings_in(range).empty());
+  require_rdma_works(physical->for_rdma, "cuMemMap");
   memory().pages.map(range, physical->page);
   memory().mappings[start] = {range, physical->context, !physical->context, physical};
   ++state().usage.mappings;
@@ -160,6 +184,11 @@ void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc *access,
   const Range range{start, start + size};
   const std::vector<Mapping *> mappings = mappings_in(range);
   require(covered(mappings, range) == size);
+  for (const Mapping *mapping : mappings) {
+    require(mapping->physical != nullptr);
+    require_rdma_works(mapping->physical->for_rdma, "cuMemSetAccess");
+    require_resident(*mapping->physical);
+  }
   memory().pages.grant_access(range, {0, access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ});
   for (Mapping *mapping : mappings)
     for (const CUmemAccessDesc &each : std::span(access, count))

@@ -74,7 +74,19 @@ struct Context {
 
 struct State {
   std::mutex mutex;
-  fake_settings settings{13000, 1, 1, uint64_t{64} << 40, 1, 0};
+  fake_settings settings{.version = 13000,
+                         .has_virtual_memory = 1,
+                         .has_devices = 1,
+                         .largest_reservation = uint64_t{64} << 40,
+                         .has_peer_access = 1,
+                         .destructor_delay_ms = 0,
+                         .has_rdma = 0,
+                         .rdma_fails_in = nullptr,
+                         .rdma_result = CUDA_ERROR_UNKNOWN,
+                         .resident_bytes = 0,
+                         .resident_result = CUDA_ERROR_OUT_OF_MEMORY,
+                         .address_bytes = 0,
+                         .address_result = CUDA_ERROR_OUT_OF_MEMORY};
   std::array<Context, device_count> contexts;
   std::list<Stream> streams;
   std::vector<std::shared_ptr<Capture>> captures;        // the open ones
