@@ -52,6 +52,7 @@ lib_sources = host_part_sources + files(
   'memory/splices.cpp',
   'memory/window.cpp',
   'provider/allocate.cpp',
+  'provider/capture_probe.cpp',
   'provider/deallocate.cpp',
   'provider/guest_lanes.cpp',
   'provider/ladder.cpp',

@@ -47,7 +47,7 @@ GOV_API gov_native_stream gov_stream_native(const gov_stream *stream);
 
 /* Orders later work on `stream` behind the work queued so far on `behind`, which may belong to any
  * provider of the same device. Errors: WRONG_DEVICE; CAPTURING if `stream` is in a capture that
- * `behind` is not. Since 1.0. */
+ * `behind` is not, or has GOV_STREAM_NO_CAPTURE while `behind` is capturing. Since 1.0. */
 GOV_API gov_status gov_stream_join(gov_stream *stream, gov_stream *behind, gov_error *error);
 
 /* Queues a host function, which holds up the stream until it returns. The driver may run all of a

@@ -24,9 +24,11 @@ class Deadline {
 public:
   explicit Deadline(uint64_t timeout_ns) : timeout_ns_(timeout_ns) {}
 
+  [[nodiscard]] bool has_time() const { return waited_ns_ < timeout_ns_; }
+
   // Lets time pass before the next poll. False if none is left.
   bool pause() {
-    if (waited_ns_ >= timeout_ns_)
+    if (!has_time())
       return false;
     if (start_ns_ == 0)
       start_ns_ = now_ns();

@@ -1,7 +1,10 @@
 // The small tools that threads share state with.
 #pragma once
 
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -47,28 +50,42 @@ inline void sleep_ns(uint64_t duration) {
 }
 
 // For sections that make no driver call. Unlocking is a plain store, which halves the cost of a
-// mutex; waiters end up sleeping, so that a descheduled holder of lower priority can finish.
+// mutex. A waiter spins briefly and then sleeps until the holder wakes it, so a holder that shares
+// its core can finish, and gives the core straight back.
 class SpinLock {
 public:
   void lock() {
-    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+    uint32_t seen = unlocked;
+    if (!state_.compare_exchange_strong(seen, locked, std::memory_order_acquire)) [[unlikely]]
       contend();
   }
-  void unlock() { held_.store(false, std::memory_order_release); }
+
+  // The state is read first, because the lock may be destroyed as soon as it is released.
+  void unlock() {
+    const uint32_t seen = state_.load(std::memory_order_relaxed);
+    state_.store(unlocked, std::memory_order_release);
+    if (seen == awaited) [[unlikely]]
+      wake_one();
+  }
 
 private:
+  static constexpr uint32_t unlocked = 0;
+  static constexpr uint32_t locked = 1;
+  static constexpr uint32_t awaited = 2; // locked, and a thread may be asleep on it
+
   [[gnu::noinline]] void contend() {
-    for (unsigned tries = 0;
-         held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire);
-         ++tries) {
-      if (tries < 128)
-        pause();
-      else if (tries < 256)
-        sched_yield();
-      else
-        sleep_ns(20'000);
+    for (unsigned tries = 0; tries < 128; ++tries, pause()) {
+      uint32_t seen = state_.load(std::memory_order_relaxed);
+      if (seen == unlocked && state_.compare_exchange_weak(seen, locked, std::memory_order_acquire))
+        return;
     }
+    // A holder between the two steps of unlock() misses the mark, so the sleep has a time-out.
+    const timespec nap{0, 50'000};
+    while (state_.exchange(awaited, std::memory_order_acquire) != unlocked)
+      syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, awaited, &nap);
   }
+
+  [[gnu::noinline]] void wake_one() { syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1); }
 
   static void pause() {
 #if defined(__x86_64__)
@@ -78,7 +95,7 @@ private:
 #endif
   }
 
-  std::atomic<bool> held_{false};
+  std::atomic<uint32_t> state_{unlocked};
 };
 
 } // namespace gov

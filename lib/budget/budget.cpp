@@ -105,7 +105,7 @@ void Budget::set_floor(uint64_t floor) {
 
 bool Budget::try_charge(uint64_t bytes) {
   const std::scoped_lock lock(tree_->lock);
-  if (bytes > room_ || bytes > UINT64_MAX - tree_->root->used_)
+  if (bytes > room_)
     return false;
   add(bytes);
   return true;
@@ -148,12 +148,10 @@ bool Budget::is_under(const Budget &other) const {
   return node != nullptr;
 }
 
-uint64_t Budget::spare_for(const Budget &claimant, const Budget &refuser) const {
-  if (!is_under(refuser))
-    return 0;
+uint64_t Budget::spare_for(const Budget &claimant) const {
   const std::scoped_lock lock(tree_->lock);
   uint64_t spare = UINT64_MAX;
-  for (const Budget *node = this; !claimant.is_under(*node); node = node->parent_.get())
+  for (const Budget *node = this; node && !claimant.is_under(*node); node = node->parent_.get())
     spare = std::min(spare, excess(node->used_, node->floor_));
   return spare;
 }

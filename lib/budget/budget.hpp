@@ -62,8 +62,10 @@ public:
 
   // The lowest budget, from this one up, that would refuse `bytes` more; or this one.
   [[nodiscard]] const Budget &refuser(uint64_t bytes) const;
-  // How many of the bytes charged here would, if refunded, help `claimant` past `refuser`.
-  [[nodiscard]] uint64_t spare_for(const Budget &claimant, const Budget &refuser) const;
+  // How many of the bytes charged here may be taken for `claimant`, which can be of another tree.
+  // Bytes within a floor may not.
+  [[nodiscard]] uint64_t spare_for(const Budget &claimant) const;
+  [[nodiscard]] bool is_under(const Budget &other) const;
 
   [[nodiscard]] gov_budget_stats stats() const;
   // The whole tree, each parent before its children.
@@ -96,10 +98,12 @@ private:
   Budget(std::string name, uint32_t tier, Budget *parent, uint64_t limit);
   ~Budget() = default;
 
-  [[nodiscard]] bool is_under(const Budget &other) const;
   // These hold the tree's lock.
   [[nodiscard]] uint64_t own_room() const {
-    return limit_ == 0 ? UINT64_MAX : excess(limit_, used_);
+    if (limit_ != 0)
+      return excess(limit_, used_);
+    // With no limit, only a count that is about to overflow refuses anything.
+    return used_ < UINT64_MAX / 2 ? UINT64_MAX : UINT64_MAX - used_;
   }
   [[nodiscard]] bool is_within_floor(uint64_t more = 0) const {
     return floor_ != 0 && used_ <= floor_ && more <= floor_ - used_;

@@ -2,19 +2,31 @@
 
 #include "budget/reclaimer.hpp"
 
+#include <cstdio>
+
 namespace gov {
 namespace {
 
 // These end a claim whose gains others keep taking, or whose reclaimer only says that it gives.
 constexpr unsigned most_sheddings = 64;
+constexpr unsigned most_lost_races = 256;
+constexpr unsigned most_second_looks = 8;
 constexpr unsigned most_stalls = 16;
 // How often a claim that waits for holders asks the reclaimers again.
 constexpr uint64_t round_interval_ns = 50'000'000;
 
 } // namespace
 
-Claim::Claim(Budget &budget, const Terms &terms, const Pool *own)
-    : budget_(budget), terms_(terms), own_(own),
+gov_status Shortage::status() const {
+  if (of == Of::order)
+    return GOV_ERROR_TIMEOUT;
+  if (of == Of::addresses)
+    return GOV_ERROR_OUT_OF_ADDRESS_SPACE;
+  return of == Of::budget || of == Of::turn ? GOV_ERROR_OVER_BUDGET : GOV_ERROR_OUT_OF_MEMORY;
+}
+
+Claim::Claim(Budget &budget, const Terms &terms, Pool *own, Donors *on_device)
+    : budget_(budget), terms_(terms), own_(own), on_device_(on_device),
       deadline_(terms.may_reclaim ? terms.timeout_ns : 0) {}
 
 Claim::~Claim() {
@@ -22,60 +34,77 @@ Claim::~Claim() {
     budget_.dequeue(waiter_);
 }
 
-bool Claim::take_turn(uint64_t bytes) {
+std::optional<Shortage> Claim::check_turn(uint64_t bytes) {
   // A reclaimer may be working for the very claim that it would wait behind.
   if (!budget_.has_waiters_in_tree() || terms_.skips_queue || Reclaimer::any_in_callback())
-    return true;
-  while ((blocker_ = budget_.blocker(waiter_, bytes))) {
-    if (terms_.waits && waiter_.at != blocker_)
-      budget_.enqueue(waiter_, *blocker_);
-    if (!pause())
-      return false;
-  }
-  return true;
+    return std::nullopt;
+  blocker_ = budget_.blocker(waiter_, bytes);
+  if (!blocker_)
+    return std::nullopt;
+  if (terms_.waits && waiter_.at != blocker_)
+    budget_.enqueue(waiter_, *blocker_);
+  return Shortage{Shortage::Of::turn, bytes};
 }
 
 const Budget &Claim::refuser(const Shortage &shortage) const {
-  if (shortage.queued)
+  if (shortage.of == Shortage::Of::turn)
     return *blocker_;
-  if (shortage.status != GOV_ERROR_OVER_BUDGET)
+  if (shortage.of != Shortage::Of::budget)
     return budget_.root();
   const uint64_t room = budget_.room();
   return budget_.refuser(room + std::min(shortage.missing, UINT64_MAX - room));
 }
 
+// Calls visit(donor, spare) for each that has bytes to spare which would help, until it gives
+// false.
 template <class Visit>
-void Claim::each_donor(const Shortage &shortage, Visit visit) {
-  if (shortage.status == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
-    return;
-  const Budget &limiting = refuser(shortage);
-  budget_.donors().each([&](const Donor &donor) {
-    const uint64_t spare =
-        own_ && donor.pool == own_ ? 0 : donor.budget.spare_for(budget_, limiting);
+void Claim::each_donor(Donors &donors, const Shortage &shortage, Visit visit) {
+  const Budget *limiting =
+      shortage.status() == GOV_ERROR_OVER_BUDGET ? &refuser(shortage) : nullptr;
+  donors.each([&](const Donor &donor) {
+    const bool helps = !limiting || donor.budget.is_under(*limiting);
+    const uint64_t spare = helps ? donor.budget.spare_for(budget_) : 0;
     return spare == 0 || visit(donor, spare);
   });
+}
+
+// The same for providers. A full device concerns all that are on it, whatever their budgets.
+template <class Visit>
+void Claim::each_pool(const Shortage &shortage, Visit visit) {
+  const auto of_pool = [&](const Donor &donor, uint64_t spare) {
+    return !donor.pool || visit(*donor.pool, spare);
+  };
+  if (shortage.of == Shortage::Of::device)
+    each_donor(*on_device_, shortage, of_pool);
+  else if (shortage.status() == GOV_ERROR_OVER_BUDGET)
+    each_donor(budget_.donors(), shortage, of_pool);
 }
 
 bool Claim::shed_pools(const Shortage &shortage) {
   uint64_t shed = 0;
   if (sheddings_ < most_sheddings) {
-    each_donor(shortage, [&](const Donor &donor, uint64_t spare) {
-      if (donor.pool)
-        shed += donor.pool->shed(std::min(spare, shortage.missing - shed));
+    each_pool(shortage, [&](Pool &pool, uint64_t spare) {
+      if (&pool != own_ || !shortage.used_own_pages)
+        shed += pool.shed(std::min(spare, shortage.missing - shed));
       return shed < shortage.missing;
     });
   }
   sheddings_ += shed >= shortage.missing ? 1 : 0;
+  gains_ += shed != 0 ? 1 : 0;
   return shed != 0;
 }
 
-uint64_t Claim::pending_in_pools(const Shortage &shortage) {
-  uint64_t pending = 0;
-  each_donor(shortage, [&](const Donor &donor, uint64_t spare) {
-    pending += donor.pool ? std::min(spare, donor.pool->pending_bytes()) : 0;
+PendingFrees Claim::pending_frees(const Shortage &shortage) {
+  if (earlier_than_ns_ == 0)
+    earlier_than_ns_ = now_ns();
+  PendingFrees sum = own_ ? own_->pending_frees(earlier_than_ns_) : PendingFrees{};
+  each_pool(shortage, [&](Pool &pool, uint64_t spare) {
+    if (&pool != own_)
+      sum.add(pool.pending_frees(earlier_than_ns_), spare);
     return true;
   });
-  return pending;
+  gains_ += sum.bytes < pending_.bytes ? 1 : 0;
+  return pending_ = sum;
 }
 
 // The note is made first, so that a claim cannot fail for it after a holder has given memory up.
@@ -99,12 +128,12 @@ bool Claim::is_live_falling() {
   return live != 0 && live < std::exchange(least_live_, std::min(least_live_, live));
 }
 
-bool Claim::ask_next(const Shortage &shortage) {
+bool Claim::ask_next(const Shortage &shortage, uint64_t wanted) {
   bool gave = false;
-  each_donor(shortage, [&](const Donor &donor, uint64_t spare) {
+  each_donor(budget_.donors(), shortage, [&](const Donor &donor, uint64_t spare) {
     if (!donor.reclaimer || donor.rank() < next_rank_)
       return true;
-    gave = ask(*donor.reclaimer, std::min(spare, shortage.missing)) != 0;
+    gave = ask(*donor.reclaimer, std::min(spare, wanted)) != 0;
     next_rank_ = donor.rank();
     if (!gave || (++stalls_ % most_stalls == 0 && !is_live_falling())) {
       ++next_rank_.second;
@@ -115,50 +144,99 @@ bool Claim::ask_next(const Shortage &shortage) {
   return gave;
 }
 
-bool Claim::ask_reclaimers(const Shortage &shortage) {
-  if (!terms_.may_reclaim || Reclaimer::any_in_callback())
+bool Claim::ask_reclaimers(const Shortage &shortage, uint64_t wanted) {
+  if (!terms_.may_reclaim || Reclaimer::any_in_callback() || shortage.of == Shortage::Of::addresses)
     return false;
-  if (shortage.missing < least_missing_) {
+  if (wanted < least_missing_) {
     progressed_ = least_missing_ != UINT64_MAX;
-    least_missing_ = shortage.missing;
+    least_missing_ = wanted;
     stalls_ = 0;
   }
-  if (ask_next(shortage))
-    return true;
-  // What one gave may have let an earlier one give more.
-  if (!std::exchange(progressed_, false))
-    return false;
-  next_rank_ = {INT64_MIN, 0};
-  return ask_next(shortage);
-}
-
-bool Claim::wait_for_holders(const Shortage &shortage) {
-  if (!terms_.waits || shortage.status == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
-    return false;
-  if (const Budget &at = refuser(shortage); waiter_.at != &at)
-    budget_.enqueue(waiter_, at);
-  if (waited_ns() - round_began_ns_ >= round_interval_ns) {
-    round_began_ns_ = waited_ns();
+  if (!ask_next(shortage, wanted)) {
+    // What one gave may have let an earlier one give more.
+    if (!std::exchange(progressed_, false))
+      return false;
     next_rank_ = {INT64_MIN, 0};
-    sheddings_ = 0;
+    if (!ask_next(shortage, wanted))
+      return false;
   }
-  return pause();
+  earlier_than_ns_ = now_ns();
+  second_looks_ = 0;
+  ++gains_;
+  return true;
 }
 
-bool Claim::relieve(const Shortage &shortage) {
-  const uint64_t room = budget_.room();
+// Lets time pass. A claim that waits for holders also joins the queue, so that later ones cannot
+// take what comes back.
+bool Claim::wait(const Shortage &shortage) {
+  if (terms_.waits && shortage.of != Shortage::Of::addresses) {
+    if (const Budget &at = refuser(shortage); waiter_.at != &at)
+      budget_.enqueue(waiter_, at);
+    if (waited_ns() - round_began_ns_ >= round_interval_ns) {
+      round_began_ns_ = waited_ns();
+      next_rank_ = {INT64_MIN, 0};
+      sheddings_ = 0;
+      ++gains_;
+    }
+  }
+  if (!deadline_.pause())
+    return false;
+  second_looks_ = 0;
+  return true;
+}
+
+// Whether memory has come back since the latest attempt began.
+bool Claim::has_improved() {
+  const Outlook now = look();
+  return (now.room > seen_.room || now.progress != seen_.progress) &&
+         ++second_looks_ < most_second_looks;
+}
+
+// The steps, from the one that disturbs least: idle pages, pending frees, the host's reclaimers,
+// and last whatever holders give back by themselves.
+bool Claim::find_memory(const Shortage &shortage) {
   if (shed_pools(shortage))
     return true;
-  if (pending_in_pools(shortage) >= shortage.missing && (wait_for_holders(shortage) || pause()))
+  const PendingFrees frees = pending_frees(shortage);
+  if (frees.earlier_bytes >= shortage.hopeful_bytes && wait(shortage))
     return true;
-  // Frees may have completed since the pools were first asked.
-  return shed_pools(shortage) || budget_.room() > room || ask_reclaimers(shortage) ||
-         wait_for_holders(shortage);
+  // A free that completed just now was too late for the attempt, and is no longer pending either.
+  if (shed_pools(shortage) || has_improved())
+    return true;
+  if (const uint64_t uncovered = excess(shortage.sure_bytes, frees.earlier_bytes); uncovered != 0) {
+    const uint64_t wanted =
+        frees.earlier_bytes == 0 ? shortage.missing : std::min(shortage.missing, uncovered);
+    if (ask_reclaimers(shortage, wanted))
+      return true;
+  }
+  const bool waits_for_holders = terms_.waits && shortage.of != Shortage::Of::addresses;
+  return (waits_for_holders || frees.bytes >= shortage.hopeful_bytes) && wait(shortage);
+}
+
+// Takes one step. False if the claim is to be refused.
+bool Claim::relieve(const Shortage &shortage) {
+  if (shortage.is_final)
+    return false;
+  if (shortage.of == Shortage::Of::luck)
+    return ++lost_races_ < most_lost_races || deadline_.pause();
+  if (shortage.of == Shortage::Of::turn || shortage.of == Shortage::Of::order)
+    return deadline_.pause();
+  return find_memory(shortage);
+}
+
+std::string Claim::advice() const {
+  char text[128] = "";
+  if (pending_.unfenced)
+    (void)std::snprintf(text, sizeof text,
+                        "synchronise stream %#" PRIx64
+                        ", whose latest frees have no fence yet, or ",
+                        static_cast<uint64_t>(*pending_.unfenced));
+  return text;
 }
 
 gov_shortfall Claim::describe(uint64_t requested, const Shortage &shortage,
                               uint64_t pending) const {
-  const bool by_budget = shortage.status == GOV_ERROR_OVER_BUDGET;
+  const bool by_budget = shortage.status() == GOV_ERROR_OVER_BUDGET;
   const Budget &budget = by_budget ? refuser(shortage) : budget_;
   const gov_budget_stats stats = budget.stats();
   gov_shortfall shortfall{

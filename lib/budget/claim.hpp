@@ -1,5 +1,9 @@
-// One request for bytes, and the steps that can make room for it. Used by one thread, with no lock
-// held. After a step gives true, the caller tries again.
+// One request for bytes, and the one loop that retries it. A claim is used by one thread, with no
+// lock held.
+//
+// The caller supplies an attempt, which either succeeds or says what it is short of. Between two
+// attempts the claim takes one step that could help, and it gives up when no step is left. The loop
+// ends because each step either spends some of the time-out, or is one of a bounded number.
 #pragma once
 
 #include "base/deadline.hpp"
@@ -17,10 +21,35 @@ struct Terms {
   gov_shortfall *shortfall = nullptr; // filled in on a refusal
 };
 
+// Why an attempt failed.
 struct Shortage {
+  enum class Of : uint8_t {
+    budget,    // a limit has no room
+    device,    // the device has no memory
+    allocator, // an injected allocator has none, although the device has
+    addresses, // no more address space can be reserved
+    turn,      // the room is kept for an earlier claim
+    order,     // a stream must catch up first
+    luck       // another thread changed things under the attempt, so the next one may succeed
+  };
+
+  Of of = Of::budget;
   uint64_t missing = 0;
-  gov_status status = GOV_ERROR_OVER_BUDGET; // who is short: a budget, the device or addresses
-  bool queued = false;                       // room is kept for an earlier claim
+  // Pending frees of this many bytes would make room, so no reclaimer is asked while there are.
+  uint64_t sure_bytes = missing;
+  // With this many they might, so they are worth waiting for.
+  uint64_t hopeful_bytes = sure_bytes;
+  // No step could help.
+  bool is_final = false;
+  // The attempt has already made what use it could of its own provider's idle pages.
+  bool used_own_pages = false;
+
+  [[nodiscard]] gov_status status() const;
+  [[nodiscard]] Shortage for_good() const {
+    Shortage copy = *this;
+    copy.is_final = true;
+    return copy;
+  }
 };
 
 class Claim : Immovable {
@@ -32,62 +61,90 @@ public:
     uint64_t calls = 0;
   };
 
-  // `own` is a pool that the caller sees to itself.
-  Claim(Budget &budget, const Terms &terms, const Pool *own = nullptr);
+  // A provider's claim also names the provider, and the list of those on the same device.
+  Claim(Budget &budget, const Terms &terms, Pool *own = nullptr, Donors *on_device = nullptr);
   ~Claim();
 
-  // Waits behind earlier claims, unless `bytes` more are within a floor. False if the time ran out.
-  bool take_turn(uint64_t bytes);
-
-  bool shed_pools(const Shortage &shortage);
-  uint64_t pending_in_pools(const Shortage &shortage);
-  bool pause() { return deadline_.pause(); }
-  bool ask_reclaimers(const Shortage &shortage);
-  bool wait_for_holders(const Shortage &shortage);
-  // All of those, in order.
-  bool relieve(const Shortage &shortage);
-
-  // Calls `try_charge` until it succeeds, or gives the shortage that could not be relieved.
-  template <class TryCharge>
-  std::optional<Shortage> charge(uint64_t bytes, TryCharge try_charge) {
-    const auto shortage = [&] {
-      return Shortage{std::max<uint64_t>(1, excess(bytes, budget_.room()))};
-    };
-    if (bytes == 0 && try_charge())
-      return std::nullopt;
-    if (budget_.ceiling() != 0 && bytes > budget_.ceiling())
-      return shortage();
-    if (!take_turn(bytes))
-      return Shortage{bytes, GOV_ERROR_OVER_BUDGET, true};
-    // The last try catches a release that ended while the steps were looking.
-    for (bool hope = true; !try_charge(); hope = relieve(shortage()))
-      if (!hope)
-        return shortage();
-    return std::nullopt;
+  // Calls `attempt` until it gives nothing, which is success. Gives the last shortage otherwise.
+  template <class Attempt>
+  std::optional<Shortage> run(Attempt attempt) {
+    for (;;) {
+      seen_ = look();
+      const std::optional<Shortage> shortage = attempt();
+      if (!shortage || !relieve(*shortage))
+        return shortage;
+    }
   }
 
+  // These are for attempts.
+  // A shortage if an earlier claim is waiting, unless `bytes` more are within a floor.
+  std::optional<Shortage> check_turn(uint64_t bytes);
+  // Waits for its turn and then calls `try_charge`, which charges `bytes` to the budget.
+  template <class TryCharge>
+  std::optional<Shortage> charge(uint64_t bytes, TryCharge try_charge) {
+    if (budget_.ceiling() != 0 && bytes > budget_.ceiling())
+      return over_budget(bytes).for_good();
+    if (const auto queued = bytes == 0 ? std::nullopt : check_turn(bytes))
+      return queued;
+    return try_charge() ? std::nullopt : std::optional(over_budget(bytes));
+  }
+  // Has providers release idle pages. True if any did.
+  bool shed_pools(const Shortage &shortage);
+  [[nodiscard]] bool has_time() const { return deadline_.has_time(); }
+  // Rises whenever a step has seen memory come back.
+  [[nodiscard]] uint64_t gains() const { return gains_; }
+
+  // These are for a refusal.
   // The budget that stands in the way; for the device, the root.
   [[nodiscard]] const Budget &refuser(const Shortage &shortage) const;
   // Fills in the caller's shortfall, and gives the same figures.
   gov_shortfall describe(uint64_t requested, const Shortage &shortage, uint64_t pending) const;
-
+  // The pending frees that could help, in all providers.
+  PendingFrees pending_frees(const Shortage &shortage);
+  // The words to add to a message if the host could help by synchronising a stream.
+  [[nodiscard]] std::string advice() const;
   [[nodiscard]] const std::vector<Answer> &answers() const { return answers_; }
   [[nodiscard]] uint64_t waited_ns() const { return deadline_.waited_ns(); }
 
 private:
+  // What other threads could change in the claim's favour.
+  struct Outlook {
+    uint64_t room = 0;
+    uint64_t progress = 0;
+  };
+
+  [[nodiscard]] Outlook look() const { return {budget_.room(), own_ ? own_->progress() : 0}; }
+  [[nodiscard]] Shortage over_budget(uint64_t bytes) const {
+    return {Shortage::Of::budget, std::max<uint64_t>(1, excess(bytes, budget_.room()))};
+  }
+  bool relieve(const Shortage &shortage);
+  bool find_memory(const Shortage &shortage);
+  bool has_improved();
+  bool wait(const Shortage &shortage);
   template <class Visit>
-  void each_donor(const Shortage &shortage, Visit visit);
-  bool ask_next(const Shortage &shortage);
+  void each_donor(Donors &donors, const Shortage &shortage, Visit visit);
+  template <class Visit>
+  void each_pool(const Shortage &shortage, Visit visit);
+  bool ask_reclaimers(const Shortage &shortage, uint64_t wanted);
+  bool ask_next(const Shortage &shortage, uint64_t wanted);
   bool is_live_falling();
   uint64_t ask(Reclaimer &reclaimer, uint64_t wanted);
 
   Budget &budget_;
   const Terms terms_;
-  const Pool *own_;
+  Pool *own_;
+  Donors *on_device_;
   Deadline deadline_;
   Budget::Waiter waiter_;
   const Budget *blocker_ = nullptr;
+
+  Outlook seen_; // before the latest attempt
+  PendingFrees pending_;
+  uint64_t earlier_than_ns_ = 0; // when it first fell short, or a reclaimer last gave
+  uint64_t gains_ = 0;
   unsigned sheddings_ = 0;
+  unsigned lost_races_ = 0;
+  unsigned second_looks_ = 0;
 
   std::pair<int64_t, uint64_t> next_rank_{INT64_MIN, 0}; // the first reclaimer still to ask
   uint64_t least_missing_ = UINT64_MAX;

@@ -1,9 +1,9 @@
-// Those in one tree of budgets who could give memory back: providers, and the host's reclaimers.
-// Thread-safe, and no lock is held while one is visited.
+// Those who could give memory back: the providers and reclaimers in one tree of budgets, or the
+// providers on one device. Thread-safe, and no lock is held while one is visited.
 #pragma once
 
 #include "base/scope.hpp"
-#include "base/sync.hpp"
+#include "order/pending_frees.hpp"
 
 #include <algorithm>
 #include <condition_variable>
@@ -18,8 +18,11 @@ class Pool {
 public:
   // Releases idle pages, about `bytes` of them. Gives how many.
   virtual uint64_t shed(uint64_t bytes) noexcept = 0;
-  virtual uint64_t pending_bytes() noexcept = 0;
+  // Sums the frees that are pending, and then takes back all that have completed.
+  virtual PendingFrees pending_frees(uint64_t earlier_than_ns) noexcept = 0;
   virtual uint64_t live_bytes() noexcept = 0;
+  // A number that changes whenever freed memory comes back.
+  [[nodiscard]] virtual uint64_t progress() const noexcept = 0;
 
 protected:
   ~Pool() = default;
@@ -35,7 +38,7 @@ struct Donor {
   int32_t priority = 0;
   uint64_t serial = 0;
   uint32_t visits = 0;
-  bool leaving = false;
+  bool suspended = false;
 
   // They are visited in this order.
   [[nodiscard]] std::pair<int64_t, uint64_t> rank() const { return {-int64_t{priority}, serial}; }
@@ -51,11 +54,21 @@ public:
     return all_.insert(std::ranges::upper_bound(all_, donor.rank(), {}, &Donor::rank), donor);
   }
 
-  // Waits out the visits that are under way.
-  void remove(Entry entry) {
+  // Keeps visitors away, and waits out the visits that are under way.
+  void suspend(Entry entry) {
     std::unique_lock lock(mutex_);
-    entry->leaving = true;
+    entry->suspended = true;
     visit_ended_.wait(lock, [&] { return entry->visits == 0; });
+  }
+
+  void resume(Entry entry) {
+    const std::scoped_lock lock(mutex_);
+    entry->suspended = false;
+  }
+
+  void remove(Entry entry) {
+    suspend(entry);
+    const std::scoped_lock lock(mutex_);
     all_.erase(entry);
   }
 
@@ -64,7 +77,7 @@ public:
   void each(Visit visit) {
     std::unique_lock lock(mutex_);
     for (Donor &donor : all_) {
-      if (donor.leaving)
+      if (donor.suspended)
         continue;
       ++donor.visits;
       lock.unlock();
@@ -83,6 +96,20 @@ private:
   std::condition_variable visit_ended_;
   std::list<Donor> all_;
   uint64_t serials_ = 0;
+};
+
+// Keeps a donor in a list for as long as it lives.
+class Listing : Immovable {
+public:
+  Listing(Donors &donors, const Donor &donor) : donors_(donors), entry_(donors.add(donor)) {}
+  ~Listing() { donors_.remove(entry_); }
+
+  void suspend() { donors_.suspend(entry_); }
+  void resume() { donors_.resume(entry_); }
+
+private:
+  Donors &donors_;
+  Donors::Entry entry_;
 };
 
 } // namespace gov

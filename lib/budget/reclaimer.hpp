@@ -14,9 +14,7 @@ public:
   Reclaimer(Budget &budget, std::string name, int32_t priority, gov_reclaim_function function,
             void *context)
       : budget_(share(&budget)), name_(std::move(name)), function_(function), context_(context),
-        entry_(budget.donors().add({budget, nullptr, this, priority})) {}
-  // Not from its own function.
-  ~Reclaimer() { budget_->donors().remove(entry_); }
+        listing_(budget.donors(), {budget, nullptr, this, priority}) {}
 
   [[nodiscard]] const std::string &name() const { return name_; }
   [[nodiscard]] bool is_in_callback() const { return process::CallbackScope::inside(this); }
@@ -37,7 +35,7 @@ private:
   std::string name_;
   gov_reclaim_function function_;
   void *context_;
-  Donors::Entry entry_;
+  Listing listing_; // its end waits for running calls, so the function must not destroy this
 };
 
 } // namespace gov

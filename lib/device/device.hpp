@@ -5,6 +5,7 @@
 // Callers hold no spin lock, pass only live handles, and do not call from a host function.
 #pragma once
 
+#include "device/capture_gate.hpp"
 #include "device/page_source.hpp"
 
 #include <gov/batch.h>
@@ -82,7 +83,9 @@ public:
   // Ends the use of a stream, without waiting. Its queued work and its events stay good.
   virtual void drop_stream(StreamHandle stream, bool created) noexcept = 0;
   virtual void synchronize(StreamHandle stream) = 0;
-  // Waits for every stream, known to gov or not. This breaks any capture.
+  // Waits for every stream, known to gov or not. This breaks any capture, so it goes through the
+  // gate, as gov's own captures do.
+  CaptureGate &capture_gate() { return capture_gate_; }
   virtual void synchronize_all() = 0;
 
   virtual EventHandle create_event() = 0;
@@ -128,6 +131,7 @@ protected:
 
 private:
   gov_device id_;
+  CaptureGate capture_gate_;
 };
 
 inline bool same_device(gov_device a, gov_device b) {

@@ -18,9 +18,11 @@ std::optional<PageHandle> PageSource::commit(Range range, Access access) {
   if (!page)
     return std::nullopt;
   AtScopeEnd drop([&] { succeeds([&] { release(*page, range.size()); }); });
-  map(range, *page);
+  if (!unless_full([&] { map(range, *page); }))
+    return std::nullopt;
   AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
-  grant_access(range, access);
+  if (!unless_full([&] { grant_access(range, access); }))
+    return std::nullopt;
   take_away.dismiss();
   drop.dismiss();
   return page;

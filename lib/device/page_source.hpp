@@ -17,6 +17,20 @@ struct Access {
   bool read_only = false;
 };
 
+// Runs an action that maps or opens pages. False if it failed for lack of memory: some drivers find
+// that out only then, and it means the same as when a page cannot be created.
+template <class Action>
+bool unless_full(Action action) {
+  try {
+    action();
+    return true;
+  } catch (const Error &error) {
+    if (error.status != GOV_ERROR_OUT_OF_MEMORY)
+      throw;
+    return false;
+  }
+}
+
 // Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.
 // Nothing here waits for the device: the caller proves that a page is idle before unmapping it.
 class PageSource : Immovable {

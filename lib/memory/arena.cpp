@@ -28,7 +28,7 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
     const Block *above = as_block(best_fit->above);
     if (!above || above->index != &spaces_[large_blocks]->holes)
       return best_fit;
-    Span *larger = index.find(best_fit->size + placement_step);
+    Span *larger = index.find(std::max(best_fit->size + placement_step, shape.padded()));
     return larger ? as_block(larger) : best_fit;
   }
   // Moving pages leaves islands of idle ones. Best fit would scatter blocks of a page or two over
@@ -36,7 +36,7 @@ Block *Arena::choose_large(const FreeIndex &index, const Shape &shape, Block *be
   // pages.
   Block *longest = best_fit;
   index.each_from_largest([&](Span *span) {
-    if (span->size > longest->size)
+    if (span->size > longest->size && shape.at(span->start).end <= span->end())
       longest = as_block(span);
     return false;
   });
@@ -80,6 +80,16 @@ void Arena::give_large(Lane &lane, Block *block, Epoch stamp) {
   put_own(lane, block, stamp);
 }
 
+void Arena::hand_over(Lane &lane, Block *block, Epoch stamp) {
+  FreeBlocks &index = lane.free[block->size_class == small_blocks ? small_blocks : large_blocks];
+  index.awaited = std::max(index.awaited, stamp);
+  lane.has_handovers = lane.has_handovers || block->size_class == small_blocks;
+  if (block->size <= Stash::largest_block)
+    return give(lane, block, stamp);
+  lane.note_free(block->size, stamp);
+  put_own(lane, block, stamp);
+}
+
 Block *Arena::take_idle(Lane &lane, const Shape &shape) {
   Space &space = *spaces_[shape.size_class];
   const FreeIndex &idle = idle_.free[shape.size_class];
@@ -90,7 +100,7 @@ Block *Arena::take_idle(Lane &lane, const Shape &shape) {
     block = choose(idle, shape);
   if (!block)
     return nullptr;
-  FreeIndex &own = lane.free[shape.size_class];
+  FreeBlocks &own = lane.free[shape.size_class];
   if (refill) {
     lane.spares.reserve(4);
     const Range piece{block->start, block->start + std::min<uint64_t>(block->size, small_refill)};
@@ -100,7 +110,7 @@ Block *Arena::take_idle(Lane &lane, const Shape &shape) {
   // Start where the block would if it had merged with the lane's own frees below it. Otherwise a
   // stream creeps upwards through idle memory, and leaves a trail of fragments.
   if (Block *below = as_block(block->below);
-      below && below->index == &own && shape.align == placement_step)
+      below && below->index == &own && shape.is_aligned(below->start))
     block = below;
   return take_across(lane, block, shape.at(block->start));
 }
@@ -134,17 +144,21 @@ Block *Arena::take(Lane &lane, const Shape &shape) {
   return take_locked(lane, shape);
 }
 
+Block *Arena::take_joined(Lane &lane, const Shape &shape) {
+  const std::scoped_lock lock(lane.lock);
+  FreeBlocks &index = lane.free[shape.size_class];
+  const std::optional<Run> run = index.may_have_seams ? find_run(index, shape) : std::nullopt;
+  return run ? take_across(lane, run->first, run->range) : nullptr;
+}
+
 Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) {
   for (Lane &other : lanes_) {
     if (&other == &lane || !other.timeline.is_awaitable())
       continue;
     // The stream is ordered first, with no lock held. What is still there afterwards, with no later
     // stamp, is safe for it.
-    const auto candidate = [&] {
-      return as_block(other.free[shape.size_class].find(shape.padded()));
-    };
     std::unique_lock lock(other.lock);
-    const Block *seen = candidate();
+    const std::optional<Run> seen = find_run(other.free[shape.size_class], shape);
     if (!seen)
       continue;
     const Epoch stamp = seen->stamp;
@@ -152,17 +166,16 @@ Block *Arena::take_pending(Lane &lane, StreamHandle stream, const Shape &shape) 
     if (!other.timeline.order(stream, stamp, false))
       continue;
     lock.lock();
-    // This very block: choose() may prefer another, with a later stamp.
-    if (Block *block = candidate(); block && block->stamp <= stamp)
-      return take_from(other, block, shape);
+    if (const auto run = find_run(other.free[shape.size_class], shape); run && run->stamp <= stamp)
+      return take_across(other, run->first, run->range);
   }
   return nullptr;
 }
 
 void Arena::collect(Lane &lane, SizeClass size_class, Effort effort) {
-  FreeIndex &index = lane.free[size_class];
-  const bool sparing =
-      effort == Effort::light && size_class == small_blocks && lane.timeline.is_open();
+  FreeBlocks &index = lane.free[size_class];
+  const bool sparing = effort == Effort::light && size_class == small_blocks &&
+                       lane.timeline.is_open() && !lane.has_handovers;
   const uint64_t keep = sparing ? small_working_set : 0;
   const bool unstash = size_class == small_blocks && !sparing && lane.stash.bytes() != 0;
   if (index.bytes() <= keep && !unstash)
@@ -189,6 +202,10 @@ void Arena::collect(Lane &lane, SizeClass size_class, Effort effort) {
     return true;
   });
   lane.freed_bytes = lane.pending_bytes();
+  if (lane.newest_stamp > completed)
+    index.awaited = std::max<Epoch>(index.awaited, lane.newest_stamp);
+  if (size_class == small_blocks && index.bytes() + lane.stash.bytes() == 0)
+    lane.has_handovers = false;
 }
 
 void Arena::collect_all() {

@@ -59,8 +59,8 @@ public:
 
   // The warm path, under the lane's lock. The shape is below FreeIndex::size_bound.
   Block *take_own(Lane &lane, const Shape &shape) {
-    if (shape.padded() <= Stash::largest_block && shape.align == placement_step) {
-      if (Block *block = lane.stash.take(shape.size)) {
+    if (shape.size <= Stash::largest_block) {
+      if (Block *block = lane.stash.take(shape.size, shape.align)) {
         lane.note_reuse(*block, shape.size);
         return block;
       }
@@ -75,12 +75,7 @@ public:
 
   // Frees a held block behind an epoch of the lane, under the lane's lock.
   void give(Lane &lane, Block *block, Epoch stamp) {
-    if (stamp > lane.newest_stamp) [[unlikely]] {
-      if (lane.timeline.reached(lane.newest_stamp))
-        lane.pending_since_ns = now_ns();
-      lane.newest_stamp = stamp;
-    }
-    lane.freed_bytes += block->size;
+    lane.note_free(block->size, stamp);
     if (block->size > Stash::largest_block) {
       if (block->size_class == small_blocks)
         put_own(lane, block, stamp);
@@ -94,6 +89,10 @@ public:
     lane.stash.put(block);
   }
 
+  // The same for a block that another lane allocated. That lane is likely to want it back, so it is
+  // kept apart from later frees, and takes in no idle memory.
+  void hand_over(Lane &lane, Block *block, Epoch stamp);
+
   // Lets the lane's stashed blocks merge with their neighbours, under the lane's lock.
   [[gnu::noinline]] void spill(Lane &lane);
 
@@ -102,6 +101,9 @@ public:
 
   // From the lane's own frees, idle memory, or both side by side.
   Block *take(Lane &lane, const Shape &shape);
+
+  // From the lane's own frees, across the seams between them.
+  Block *take_joined(Lane &lane, const Shape &shape);
 
   [[nodiscard]] bool may_splice(const Shape &shape) const;
   // From the same, scattered, through a splice that is mapped already. Needs may_splice().
@@ -202,7 +204,7 @@ private:
   void each_page(Visit visit);
   // These hold the lane's lock.
   Block *choose(const FreeIndex &index, const Shape &shape) const {
-    Block *block = as_block(index.find(shape.padded()));
+    Block *block = shape.fit_in(index);
     return block && shape.size_class == large_blocks ? choose_large(index, shape, block) : block;
   }
   Block *take_from(Lane &lane, Block *free, const Shape &shape) {

@@ -34,14 +34,18 @@ void Arena::freeze(bool frozen) {
 
 // A page that will not unmap simply stays awake.
 void Arena::vacate(const std::function<bool(Range)> &may_go) noexcept {
-  const std::scoped_lock growing(growth_mutex_);
+  std::unique_lock growing(growth_mutex_);
   splices_.drop_spare();
   each_page([&](Range range, Page &page) {
+    // `may_go` waits for a copy. The arena is frozen, so its pages stay as they are meanwhile.
+    growing.unlock();
+    const bool goes = !page.asleep && may_go(range);
+    growing.lock();
     const auto unmap = [&] {
       splices_.put_to_sleep(range);
       source_.unmap(range);
     };
-    if (page.asleep || !may_go(range) || !succeeds(unmap))
+    if (!goes || !succeeds(unmap))
       return;
     page.asleep = true;
     if (succeeds([&] { source_.release(page.handle, page.size); }))
@@ -76,9 +80,7 @@ bool Arena::restore(Credit &credit, const std::function<void(Range)> &filled) {
     if (has_room)
       filled(range);
   });
-  if (has_room)
-    splices_.wake(access_);
-  return has_room;
+  return has_room && unless_full([&] { splices_.wake(access_); });
 }
 
 uint64_t Arena::releasable_bytes() {

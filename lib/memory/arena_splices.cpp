@@ -4,13 +4,13 @@
 namespace gov {
 namespace {
 
-// Calls visit(first, range) for each piece that the request would have in a splice, while they are
-// free. The block starts as low as it can, but has the last byte of the first run. Gives its
-// address if all are.
+// Calls visit(first, range) for each piece that the request would have in a splice of `runs`, while
+// they are free. The block starts as low as it can, but has the last byte of the first run. Gives
+// its offset in the splice if all are free.
 template <class Visit>
-std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Searches &searches,
-                            Visit visit) {
-  const Range front = splice.runs.front();
+std::optional<uint64_t> fit(std::span<const Range> runs, const Spaces &spaces,
+                            const Searches &searches, Visit visit) {
+  const Range front = runs.front();
   const WindowSearch &search = searches[spaces.class_of(front.begin)];
   const Block *at_joint = spaces.of(front.begin).find(front.end - 1);
   const std::optional<Range> free = search.is_free(at_joint, {front.end - 1, front.end})
@@ -21,11 +21,13 @@ std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Se
   uint64_t left = search.shape.size;
   const uint64_t lowest = std::max(front.begin, excess(front.end, left));
   const uint64_t start = round_up(std::max(lowest, free->begin), search.shape.align);
-  const uint64_t address = splice.place.begin + (start - front.begin);
-  if (start >= front.end || address + left > splice.place.end)
+  uint64_t end = front.begin;
+  for (const Range run : runs)
+    end += run.size();
+  if (start >= front.end || start + left > end)
     return std::nullopt;
-  for (const Range &run : splice.runs) {
-    const uint64_t begin = &run == splice.runs.data() ? start : run.begin;
+  for (const Range &run : runs) {
+    const uint64_t begin = &run == runs.data() ? start : run.begin;
     const Range piece{begin, std::min(run.end, begin + left)};
     Block *first = spaces.of(begin).find(begin);
     if (!searches[spaces.class_of(begin)].is_free(first, piece))
@@ -35,7 +37,11 @@ std::optional<uint64_t> fit(const Splice &splice, const Spaces &spaces, const Se
     if (left == 0)
       break;
   }
-  return address;
+  return start - front.begin;
+}
+
+bool can_serve(std::span<const Range> runs, const Spaces &spaces, const Searches &searches) {
+  return fit(runs, spaces, searches, [](Block *, Range) {}).has_value();
 }
 
 } // namespace
@@ -55,17 +61,17 @@ Block *Arena::take_splice(Lane &lane, Splice &splice, const Shape &shape) {
     while (Block *piece = splice.pieces.pop())
       put_piece(lane, piece, piece->stamp);
   });
-  const std::optional<uint64_t> address =
-      fit(splice, spaces_, searches_for(lane, shape), [&](Block *first, Range range) {
+  const std::optional<uint64_t> offset =
+      fit(splice.runs, spaces_, searches_for(lane, shape), [&](Block *first, Range range) {
         Block *piece = take_across(lane, first, range);
         piece->back = splice.block;
         piece->is_piece = true;
         splice.pieces.push(piece);
       });
-  if (!address)
+  if (!offset)
     return nullptr;
   undo.dismiss();
-  splice.block->start = *address;
+  splice.block->start = splice.place.begin + *offset;
   splice.block->size = shape.size;
   splice.in_use = true;
   splices_.note_use(splice);
@@ -97,7 +103,7 @@ Block *Arena::take_spliced(Lane &lane, const Shape &shape) {
   for (const auto &splice : splices_.all()) {
     const uint64_t size = splice->place.size();
     if (size >= shape.size && (!best || size < best->place.size()) && splice->is_available() &&
-        fit(*splice, spaces_, searches, [](Block *, Range) {}))
+        can_serve(splice->runs, spaces_, searches))
       best = splice.get();
   }
   return best ? take_splice(lane, *best, shape) : nullptr;
@@ -124,14 +130,17 @@ std::optional<SplicePlan> Arena::plan_splice(Lane &lane, const Shape &shape, uin
     return std::nullopt;
   SplicePlan plan(spaces_, searches_for(lane, shape), true);
   // Small blocks can lie differently each time round, and then no splice over their pages lasts.
-  if (resort == Resort::first && growth <= room &&
-      splices_.is_retry_over_small_pages(plan.runs(), shape.size)) {
+  if (const unsigned failures = splices_.count_over_same_small_pages(plan.runs(), shape.size);
+      failures != 0 && resort == Resort::first && growth <= room) {
     const SplicePlan lasting(spaces_, searches_for(lane, shape), false);
     if (MovePolicy::may_grow_to_settle(account_.used() + std::min(growth, lasting.missing()),
-                                       lanes_.peak_live_bytes_with(shape.size)))
+                                       lanes_.peak_live_bytes_with(shape.size), failures))
       plan = lasting;
   }
   if (round_up(plan.missing(), source_.granule()) >= std::min(growth, shape.size))
+    return std::nullopt;
+  // A large alignment can leave the block no place that reaches the end of the first run.
+  if (plan.missing() == 0 && !can_serve(plan.runs(), spaces_, searches_for(lane, shape)))
     return std::nullopt;
   return plan;
 }

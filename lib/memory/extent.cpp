@@ -48,10 +48,12 @@ bool Extent::map(Credit &credit, Access access, const Filled &filled) {
     const AtScopeEnd drop([&] { release_if_unmapped(next); });
     if (mapped_ < stuck_)
       succeeds([&] { source_.unmap(at); });
-    source_.map(at, *next.handle);
+    if (!unless_full([&] { source_.map(at, *next.handle); }))
+      return false;
     ++next.mappings;
     ++mapped_;
-    source_.grant_access(at, access);
+    if (!unless_full([&] { source_.grant_access(at, access); }))
+      return false;
     if (fresh && filled)
       filled(at, next);
   }

@@ -5,9 +5,12 @@
 // Lock order: the arena's growth mutex, one lane (or all, in roster order), the idle lane.
 #pragma once
 
+#include "base/deadline.hpp"
 #include "base/lists.hpp"
 #include "memory/ledger.hpp"
+#include "memory/space.hpp"
 #include "memory/stash.hpp"
+#include "order/pending_frees.hpp"
 
 namespace gov {
 
@@ -18,6 +21,14 @@ struct LaneTimeline : Timeline {
 };
 
 inline Lane &lane_of(const Hold &hold) { return static_cast<LaneTimeline *>(hold.timeline)->lane; }
+
+// Whether the work that a hold waits for may be going into a graph. A hold on an earlier stream of
+// the same lane has nothing to do with the present one's capture.
+inline bool may_be_captured(const Hold &hold) {
+  const Timeline &timeline = *hold.timeline;
+  return timeline.is_exposed() && (timeline.is_open() || timeline.is_stranded()) &&
+         timeline.is_current(hold.epoch);
+}
 
 struct alignas(cache_line) Lane : Immovable {
   Lane(Device &device, BlockPool &pool, LiveTotal &total)
@@ -34,10 +45,31 @@ struct alignas(cache_line) Lane : Immovable {
     return std::min(freed_bytes, free_bytes());
   }
 
+  // Under the lock, for `bytes` that are freed with a stamp.
+  void note_free(uint64_t bytes, Epoch stamp) {
+    if (stamp > newest_stamp) [[unlikely]] {
+      if (timeline.reached(newest_stamp))
+        pending_since_ns = now_ns();
+      newest_stamp = stamp;
+    }
+    freed_bytes += bytes;
+  }
+
+  // Takes the lock, and adds the frees that are pending here.
+  void add_pending(PendingFrees &sum, uint64_t earlier_than_ns);
+
   // Under the lock, for `bytes` that are taken from one of its free blocks.
   void note_reuse(const Block &block, uint64_t bytes) {
     if (!timeline.reached(block.stamp))
       freed_bytes = excess(freed_bytes, bytes);
+  }
+
+  // Under the lock.
+  template <class Visit>
+  void each_free(Visit visit) const {
+    for (const FreeIndex &index : free)
+      index.each_from_largest([&](Span *span) { return visit(*as_block(span)), true; });
+    stash.each(visit);
   }
 
   // Records a fence behind its frees, in a call that concerns its stream.
@@ -54,13 +86,22 @@ struct alignas(cache_line) Lane : Immovable {
   Ledger ledger;
   LaneTimeline timeline;
   Stash stash;
-  std::array<FreeIndex, size_classes> free;
+  std::array<FreeBlocks, size_classes> free;
+  Peekable<bool> has_handovers; // small blocks that other lanes allocated have been freed here
+  // All frees made before `settled_ns` have completed. That time becomes `checked_ns` once the
+  // timeline reaches `checked_stamp`.
+  uint64_t settled_ns = 0;
+  uint64_t checked_ns = 0;
+  Epoch checked_stamp = 0;
   Hold origin; // of a graph: the stream that it was captured from
   // Of a stream: its handle while that may be capturing, and the latest capture that gov has met.
   std::mutex capture_mutex; // before any other lock
   std::optional<StreamInfo> capturable;
   uint64_t capture_id = 0;
-  Lane *graph = nullptr;
+  Hold graph;
+  // For callers that cannot ask the driver: the graph that the latest look found it capturing.
+  std::atomic<Lane *> capturing{nullptr};
+  std::atomic<bool> wants_probe{false};
 
   alignas(cache_line) Lane *older = nullptr;
 };
@@ -73,13 +114,15 @@ public:
   Lane &open(const StreamInfo &stream);
   // Ends the use of a stream's handle. If its last fence cannot be recorded now, the lane is
   // stranded; or with `may_retry` it stays open, and this gives false.
-  static bool close(Lane &lane, bool may_retry) noexcept;
-  // The lane of the capture that a lane's stream is in, opened on first sight, or null.
+  bool close(Lane &lane, bool may_retry) noexcept;
+  // The lane of the capture that a lane's stream is in, opened on first sight, or null. If the
+  // stream's handle cannot be asked, it is the latest graph that the stream may still be capturing.
   Lane *graph_of(Lane &origin);
 
   // Before a lane is given a buffer with this tag, and with no lane's lock held.
   void prepare(Lane &lane, gov_tag tag);
 
+  [[nodiscard]] bool is_device_lost() const { return device_.is_lost(); }
   Lane &idle() { return idle_; }
   BlockPool &pool() { return pool_; }
   [[nodiscard]] uint64_t peak_live_bytes() const { return total_.peak; }

@@ -23,9 +23,11 @@ public:
     return is_past(footprint, peak_live, peak_live / 8 + 64 * MiB);
   }
 
-  // Whether to grow to `footprint` rather than make a splice that is unlikely to serve again.
-  static bool may_grow_to_settle(uint64_t footprint, uint64_t peak_live) {
-    return footprint <= peak_live + peak_live / 25 + 16 * MiB;
+  // Whether to grow to `footprint` rather than make a splice like `failures` earlier ones, which
+  // did not serve again. The margin doubles with each of them, so the mapping ends at any scale.
+  static bool may_grow_to_settle(uint64_t footprint, uint64_t peak_live, unsigned failures) {
+    const uint64_t margin = std::max(peak_live / 25 + 16 * MiB, 64 * MiB);
+    return footprint <= peak_live + (margin << std::min(failures - 1, 16U));
   }
 
   // The same for one more of many short ones. It is within the margin of a move, which would be

@@ -69,10 +69,12 @@ bool Pager::fill(const Space &space, Range gap, uint64_t page_size) {
       return false;
     const Range place{gap.begin, gap.begin + page->size};
     AtScopeEnd drop([&] { succeeds([&] { release(*page); }); });
-    source_.map(place, page->handle);
+    if (!unless_full([&] { source_.map(place, page->handle); }))
+      return false;
     drop.dismiss();
     space.page_at(place.begin) = *page;
-    source_.grant_access(place, access_);
+    if (!unless_full([&] { source_.grant_access(place, access_); }))
+      return false;
     gap.begin = place.end;
   }
   return true;

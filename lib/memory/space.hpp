@@ -12,13 +12,25 @@ namespace gov {
 
 // What a request needs of a space.
 struct Shape {
+  // Frameworks ask for this alignment. Their sizes are rounded to it as well, so that their blocks
+  // lie side by side with no slivers, and each is aligned for the next request.
+  static constexpr uint64_t framework_align = 512;
+
   Shape(uint64_t bytes, uint64_t alignment)
-      : size(round_up(std::max<uint64_t>(bytes, 1), placement_step)),
+      : size(round_up(std::max<uint64_t>(bytes, 1),
+                      alignment == framework_align ? framework_align : placement_step)),
         align(std::max(alignment, placement_step)),
         size_class(padded() < smallest_large_block ? small_blocks : large_blocks) {}
 
   // Any free block of this size can serve it.
   [[nodiscard]] uint64_t padded() const { return size + align - placement_step; }
+  [[nodiscard]] bool is_aligned(uint64_t start) const { return (start & (align - 1)) == 0; }
+
+  // The best fit in an index, or null.
+  [[nodiscard]] Block *fit_in(const FreeIndex &index) const {
+    Span *span = index.find(size);
+    return as_block(!span || is_aligned(span->start) ? span : index.find(padded()));
+  }
 
   [[nodiscard]] Range at(uint64_t start) const {
     return {round_up(start, align), round_up(start, align) + size};
@@ -27,6 +39,22 @@ struct Shape {
   uint64_t size;
   uint64_t align;
   SizeClass size_class;
+};
+
+// Free blocks of one size class: a lane's, the idle ones, or holes.
+//
+// A merged block must keep the later stamp. If a busy stream merged every free with its neighbours,
+// the result would always be pending, and nobody else could ever have it. So once somebody is
+// waiting for a free, it is no longer merged with later ones. The boundary that stays is called a
+// seam.
+struct FreeBlocks : FreeIndex {
+  // Memory that was idle has the stamp 0, and merges with anything.
+  [[nodiscard]] bool may_merge(Epoch a, Epoch b) const {
+    return std::min(a, b) - 1 >= awaited || a == b;
+  }
+
+  Epoch awaited = 0;
+  bool may_have_seams = false;
 };
 
 // Physical memory. The table has an entry at the first granule of each mapped page.
@@ -92,14 +120,22 @@ public:
     return block;
   }
 
-  // Puts a held block into an index, merged with its neighbours there. The later stamp is kept.
-  Block *put(FreeIndex &index, Block *block, Epoch stamp, Spares &spares) {
+  // Puts a held block into an index, merged with the neighbours there that it may merge with.
+  Block *put(FreeBlocks &index, Block *block, Epoch stamp, Spares &spares) {
+    const auto merges_with = [&](const Block *next) {
+      if (!next || next->index != &index)
+        return false;
+      if (index.may_merge(next->stamp, block->stamp)) [[likely]]
+        return true;
+      index.may_have_seams = true;
+      return false;
+    };
     block->stamp = stamp;
-    if (Block *above = as_block(block->above); above && above->index == &index) {
+    if (Block *above = as_block(block->above); merges_with(above)) {
       remove(index, above);
       join(block, above, spares);
     }
-    if (Block *below = as_block(block->below); below && below->index == &index) {
+    if (Block *below = as_block(block->below); merges_with(below)) {
       remove(index, below);
       join(below, block, spares);
       block = below;
@@ -120,7 +156,7 @@ public:
     block->index = nullptr;
   }
 
-  FreeIndex holes; // under the idle lane's lock
+  FreeBlocks holes; // under the idle lane's lock
 
 private:
   static constexpr unsigned small_cell_bits = 15;

@@ -78,12 +78,14 @@ bool Splices::has_enough_like(uint64_t size) const {
   return size < short_splice && std::ranges::count_if(splices_, is_short) >= enough_short_splices;
 }
 
-bool Splices::is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const {
+unsigned Splices::count_over_same_small_pages(std::span<const Range> runs, uint64_t size) const {
   const auto is_small = [&](Range run) { return homes_.class_of(run.begin) == small_blocks; };
-  return std::ranges::any_of(runs, is_small) && std::ranges::any_of(splices_, [&](const auto &old) {
-           return old->place.size() >= size && old->runs.front().overlaps(runs.front()) &&
-                  std::ranges::any_of(old->runs, is_small);
-         });
+  if (std::ranges::none_of(runs, is_small))
+    return 0;
+  return static_cast<unsigned>(std::ranges::count_if(splices_, [&](const auto &old) {
+    return old->place.size() >= size && old->runs.front().overlaps(runs.front()) &&
+           std::ranges::any_of(old->runs, is_small);
+  }));
 }
 
 Splice *Splices::add(std::span<const Range> runs, Access access) {

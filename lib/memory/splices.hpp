@@ -60,9 +60,10 @@ public:
 
   // A short splice saves little, and a workload that takes hundreds of them is slow to settle.
   [[nodiscard]] bool has_enough_like(uint64_t size) const;
-  // Whether `runs` have pages of small blocks, and so has a splice that begins where they do and
-  // would have been large enough.
-  [[nodiscard]] bool is_retry_over_small_pages(std::span<const Range> runs, uint64_t size) const;
+  // If `runs` have pages of small blocks: how many splices have such pages too, begin where `runs`
+  // do, and would have been large enough.
+  [[nodiscard]] unsigned count_over_same_small_pages(std::span<const Range> runs,
+                                                     uint64_t size) const;
 
   // Maps a new one, and drops old ones to make room. Null if there is none.
   Splice *add(std::span<const Range> runs, Access access);

@@ -14,9 +14,9 @@ public:
   [[nodiscard]] bool is_full() const { return bytes_ >= most_bytes; }
 
   // `size` is a multiple of the placement step, from one step up to largest_block.
-  Block *take(uint64_t size) {
+  Block *take(uint64_t size, uint64_t align) {
     Span *&top = bin(size);
-    if (!top)
+    if (!top || (top->start & (align - 1)) != 0)
       return nullptr;
     bytes_ = bytes_ - size;
     return as_block(std::exchange(top, top->link));
@@ -25,6 +25,13 @@ public:
   void put(Block *block) {
     block->link = std::exchange(bin(block->size), block);
     bytes_ = bytes_ + block->size;
+  }
+
+  template <class Visit>
+  void each(Visit visit) const {
+    for (Span *top : bins_)
+      for (Span *span = top; span; span = span->link)
+        visit(*as_block(span));
   }
 
   // Takes out the blocks that are stamped `newest` or earlier.

@@ -17,6 +17,34 @@ bool is_better(const Window &a, const Window &b) {
 
 } // namespace
 
+std::optional<Run> find_run(FreeBlocks &index, const Shape &shape) {
+  if (Block *block = shape.fit_in(index))
+    return Run{block, shape.at(block->start), block->stamp};
+  if (!index.may_have_seams || index.bytes() < shape.size)
+    return std::nullopt;
+  const auto is_here = [&](Span *span) { return span && as_block(span)->index == &index; };
+  std::optional<Run> found;
+  bool has_seams = false;
+  // Each run is walked once, from its lowest block.
+  index.each_from_largest([&](Span *lowest) {
+    if (is_here(lowest->below) || !is_here(lowest->above))
+      return true;
+    has_seams = true;
+    Run run{nullptr, shape.at(lowest->start)};
+    for (Span *span = lowest; !found && is_here(span); span = span->above) {
+      if (span->end() <= run.range.begin)
+        continue;
+      run.first = run.first ? run.first : as_block(span);
+      run.stamp = std::max(run.stamp, as_block(span)->stamp);
+      if (span->end() >= run.range.end)
+        found = run;
+    }
+    return !found;
+  });
+  index.may_have_seams = has_seams;
+  return found;
+}
+
 Range WindowSearch::gap(const Block &hole, Range window) const {
   return {std::max<uint64_t>(hole.start, round_down(window.begin, granule)),
           std::min(hole.end(), round_up(window.end, granule))};

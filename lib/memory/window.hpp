@@ -13,6 +13,16 @@ struct Window {
   uint64_t slack = 0;    // what it leaves of its last block
 };
 
+// Neighbouring blocks of one index that can serve a request together.
+struct Run {
+  Block *first = nullptr; // holds range.begin
+  Range range;
+  Epoch stamp = 0; // the latest among them
+};
+
+// Finds one block that fits, or else several with seams between them. Its lane is locked.
+std::optional<Run> find_run(FreeBlocks &index, const Shape &shape);
+
 struct WindowSearch {
   Shape shape;
   const FreeIndex &own;

@@ -85,7 +85,6 @@ public:
     return result;
   }
 
-private:
   [[nodiscard]] Hold *find(const Timeline &timeline) const {
     Hold *hold = head_;
     while (hold && hold->timeline != &timeline)
@@ -93,6 +92,7 @@ private:
     return hold;
   }
 
+private:
   Hold *head_ = nullptr;
 };
 

@@ -102,6 +102,8 @@ void Timeline::append_fence(bool last) {
   fence.epoch = last ? now() : epoch_++;
   device_.record(*fence.event, stream_.covering_handle());
   ++count_;
+  fenced_ = fence.epoch;
+  handed_over_.store(0, std::memory_order_relaxed);
 }
 
 // An event recorded inside a capture is no fence, and is dropped unread. Even a stream that is
@@ -113,7 +115,10 @@ bool Timeline::record(bool last) {
   if (capturing())
     return false;
   append_fence(last);
-  AtScopeEnd drop([&] { --count_; });
+  AtScopeEnd drop([&] {
+    --count_;
+    fenced_ = recorded();
+  });
   if (capturing())
     return false;
   drop.dismiss();

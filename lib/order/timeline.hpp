@@ -15,6 +15,7 @@
 #include "base/sync.hpp"
 #include "device/device.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace gov {
@@ -75,6 +76,20 @@ public:
     return earlier >= first_epoch_ ? current : earlier;
   }
 
+  // Whether an epoch belongs to the stream that has the timeline now, and not to an earlier one.
+  [[nodiscard]] bool is_current(Epoch epoch) const { return epoch >= first_epoch_; }
+  [[nodiscard]] bool is_stranded() const { return state_ == State::stranded; }
+
+  // The latest epoch that a wait can expect to end. An exposed stream's later epochs have no fence,
+  // and get none until the host makes a call on that stream.
+  [[nodiscard]] Epoch awaitable_epoch() const {
+    return is_open() && is_exposed() ? std::max<Epoch>({completed_, fenced_, entrusted_}) : now();
+  }
+
+  // Counts bytes that are freed behind this stream for others to use. True if so many have gone
+  // without a fence that it is time for one.
+  bool note_handover(uint64_t bytes) { return (handed_over_ += bytes) >= handover_step; }
+
   [[nodiscard]] bool is_exposed() const { return exposed_; }
   void expose();
 
@@ -114,6 +129,9 @@ private:
   // With this many in flight, the newest is recorded again instead of adding one.
   static constexpr size_t most_fences = 64;
   static constexpr uint32_t eager_run = 1024;
+  // A late fence also covers the work that was queued after a free. Without early ones, a pipeline
+  // would grow by all that it has in flight each time that it ran out of idle memory.
+  static constexpr uint64_t handover_step = 128 * KiB;
 
   Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % most_fences]; }
   Epoch recorded() { return count_ == 0 ? completed() : fence_at(count_ - 1).epoch; }
@@ -127,6 +145,8 @@ private:
   std::atomic<Epoch> wanted_{0};
   std::atomic<Epoch> first_epoch_{0};
   std::atomic<Epoch> entrusted_{0};
+  Peekable<Epoch> fenced_; // the epoch of the newest fence
+  std::atomic<uint64_t> handed_over_{0};
   Peekable<uint32_t> eager_frees_;
   std::atomic<bool> exposed_{false};
   std::atomic<State> state_{State::closed};

@@ -106,12 +106,13 @@ Plan &Executor::plan_of(uint32_t bucket) {
 
 void Executor::take(State purpose) {
   // Another thread's eviction is brief, and no fault of the caller's.
+  Deadline patience(GOV_FOREVER);
   for (State seen = State::idle; !state_.compare_exchange_strong(seen, purpose);
        seen = State::idle) {
     if (seen != State::evicting)
       fail(GOV_ERROR_BUSY,
            "the executor is in a run or a build; end that first, or use a second executor");
-    sched_yield();
+    patience.pause();
   }
 }
 

@@ -87,6 +87,12 @@ void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {
     address += start;
   stream.expose();
   stream.synchronize();
+  device_.capture_gate().capture([&] { record(stream, addresses, enqueue); });
+  builds_ = builds_ + 1;
+  warm_bytes_ = layout_.arena_bytes;
+}
+
+void Plan::record(Stream &stream, std::span<const gov_address> addresses, const Enqueue &enqueue) {
   device_.begin_capture(stream.handle());
   AtScopeEnd abandon(
       [&] { succeeds([&] { device_.destroy_graph(device_.end_capture(stream.handle())); }); });
@@ -99,8 +105,6 @@ void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {
   stage(stream, GOV_PLAN_OUTPUT, addresses);
   abandon.dismiss();
   graph_ = device_.end_capture(stream.handle());
-  builds_ = builds_ + 1;
-  warm_bytes_ = layout_.arena_bytes;
 }
 
 void Plan::run(Stream &stream) {

@@ -42,6 +42,7 @@ public:
   [[nodiscard]] uint64_t runs() const { return runs_; }
 
 private:
+  void record(Stream &stream, std::span<const gov_address> addresses, const Enqueue &enqueue);
   void stage(Stream &stream, uint32_t role, std::span<const gov_address> on_device) const;
 
   Device &device_;

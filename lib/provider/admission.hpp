@@ -1,5 +1,5 @@
-// Keeps injection out while a first allocation is in flight, and for good once one has succeeded.
-// It also shows a close that an injected allocator is in use.
+// Counts an allocation as being in flight. That keeps injection out during a first allocation, and
+// shows a close that the provider is in use.
 #pragma once
 
 #include "provider/provider.hpp"
@@ -8,30 +8,31 @@ namespace gov {
 
 class Provider::Admission : Immovable {
 public:
-  explicit Admission(Provider &provider)
-      : provider_(provider), counted_(!provider.served_ || !provider.commits_on_demand()) {
-    std::unique_lock lock(provider_.mutex_, std::defer_lock);
-    if (counted_)
-      lock.lock();
+  // The count rises before the flags are read, and a close sets its flag before it reads the count.
+  // So one of the two sees the other.
+  explicit Admission(Provider &provider) : provider_(provider) {
+    ++provider_.admitted_;
+    if (provider_.served_ && !provider_.closing_ && !provider_.closed_)
+      return;
+    --provider_.admitted_;
+    const std::scoped_lock lock(provider_.mutex_);
     provider_.require_open();
-    if (counted_)
-      ++provider_.admitted_;
+    ++provider_.admitted_;
   }
 
   ~Admission() {
-    if (!counted_)
-      return;
-    const std::scoped_lock lock(provider_.mutex_);
+    if (served && !provider_.served_) {
+      const std::scoped_lock lock(provider_.mutex_);
+      provider_.served_ = true;
+      provider_.update_warm();
+    }
     --provider_.admitted_;
-    provider_.served_ = provider_.served_ || served;
-    provider_.update_warm();
   }
 
   bool served = false;
 
 private:
   Provider &provider_;
-  bool counted_;
 };
 
 } // namespace gov

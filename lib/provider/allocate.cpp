@@ -48,7 +48,7 @@ gov_buffer Provider::allocate(const Request &request) {
     require_same_device(*request.stream);
     request.stream->require_usable();
   }
-  try {
+  return counting_failure([&] {
     require_awake();
     if (device_.is_lost())
       device_.require_alive();
@@ -60,10 +60,7 @@ gov_buffer Provider::allocate(const Request &request) {
     if (Lane *graph = capture == Capture::active ? graph_of(*lane) : nullptr)
       lane = graph;
     return allocate_in(*lane, request);
-  } catch (...) {
-    count_failure(current_error().status);
-    throw;
-  }
+  });
 }
 
 } // namespace gov

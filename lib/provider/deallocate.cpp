@@ -77,10 +77,16 @@ Lane *Provider::lane_for_free(Stream &stream, Lane &lane) {
 
 // Work on a capturing stream runs at each replay, so to wait behind it is to wait for its graph.
 void Provider::hold_for_captures(Holds &holds) {
-  if (process::in_host_function() || device_.is_lost())
+  if (device_.is_lost())
     return;
+  const bool asks_driver = !process::in_host_function();
+  if (!asks_driver)
+    capture_probe_.refresh(holds);
   holds.each([&](const Hold &hold) {
-    if (Lane *graph = hold.timeline->is_open() ? graph_of(lane_of(hold)) : nullptr)
+    if (!may_be_captured(hold))
+      return;
+    Lane *graph = asks_driver ? graph_of(lane_of(hold)) : lane_of(hold).capturing.load();
+    if (graph && graph->timeline.is_graph())
       holds.add(holds_, graph->timeline, graph->timeline.now());
   });
 }
@@ -90,25 +96,34 @@ void Provider::add_guards(Holds &holds) {
   holds.add_latest(holds_, guards_);
 }
 
-void Provider::fence_holds(const Holds &holds, bool all) {
+void Provider::fence_holds(const Holds &holds, bool all, uint64_t handed_over) {
   holds.each([&](const Hold &hold) {
-    if (process::in_host_function())
-      hold.timeline->entrust(hold.epoch);
-    else if (all || hold.timeline->is_exposed())
-      hold.timeline->fence();
+    Timeline &timeline = *hold.timeline;
+    if (process::in_host_function()) {
+      timeline.entrust(hold.epoch);
+    } else if (all || timeline.is_exposed() ||
+               (handed_over != 0 && timeline.note_handover(handed_over))) {
+      timeline.want(hold.epoch);
+      timeline.fence();
+    }
   });
 }
 
-// Takes a live buffer, which waits for `holds`. If `reuser` is all that they
-// name, that lane gets it back at once; otherwise it is queued. Nothing changes if this throws.
-void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence) {
-  LockedBlock live = lock_live(buffer);
-  Block &block = live.block;
+// Takes a live buffer of the lane `allocator`, which waits for `holds`. If `reuser` is all that
+// they name, that lane gets it back at once; otherwise it is queued. Nothing changes if this
+// throws.
+void Provider::free_behind(const gov_buffer &buffer, const Lane &allocator, Lane *reuser,
+                           Holds &holds, bool fence) {
   const bool injected = injected_.is_installed();
-  fence = fence || injected || pinned_ || deserves_fence(buffer.bytes);
   const bool direct = reuser && !injected && !pinned_ && holds.all([&](const Hold &hold) {
     return hold.timeline == &reuser->timeline || hold.reached();
   });
+  const bool is_handover = !direct || reuser != &allocator;
+  // The fences come first, so that a claim which sees the free pending can rely on them.
+  fence_holds(holds, fence || injected || pinned_ || deserves_fence(buffer.bytes),
+              is_handover ? std::max(buffer.bytes, placement_step) : 0);
+  LockedBlock live = lock_live(buffer);
+  Block &block = live.block;
   if (!direct) {
     // The block gets a copy: once queued, it and its holds may be gone at any moment.
     ScopedHolds copy(holds_);
@@ -122,13 +137,13 @@ void Provider::free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds,
     block.holds.clear(holds_);
     live.lane.ledger.close(block);
     live.lock.unlock();
+    const Epoch stamp = holds.find(reuser->timeline)->epoch;
     const std::scoped_lock lock(reuser->lock);
-    const Epoch stamp = reuser->timeline.now();
-    arena_.give(*reuser, &block, stamp);
-    if (fence || reuser->timeline.is_exposed())
-      reuser->timeline.want(stamp);
+    if (is_handover)
+      arena_.hand_over(*reuser, &block, stamp);
+    else
+      arena_.give(*reuser, &block, stamp);
   }
-  fence_holds(holds, fence);
   if (injected)
     worker_.wake();
 }
@@ -172,7 +187,7 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   if (reuser)
     holds.add_now(reuser->timeline);
   trace_.log(TraceLog::Action::free, buffer.address, buffer.bytes, stream, tag);
-  free_behind(buffer, reuser, holds, has_uses || (stream && stream->is_per_thread()));
+  free_behind(buffer, allocator, reuser, holds, has_uses || (stream && stream->is_per_thread()));
 }
 
 void Provider::deallocate_sync(const gov_buffer &buffer) {
@@ -185,10 +200,10 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
   const gov_tag tag = require_not_region(lock_live(buffer).block);
   const uint64_t began_ns = now_ns();
   unless_lost([&] {
-    if (registry::any_capturing(id_))
+    if (registry::any_capturing(id_) ||
+        !device_.capture_gate().try_wait([&] { device_.synchronize_all(); }))
       fail(GOV_ERROR_CAPTURING, "waiting for the device would break a graph capture in progress; "
                                 "use gov_provider_deallocate, or end the capture first");
-    device_.synchronize_all();
   });
   for (Lane &lane : lanes_)
     lane.timeline.note_drain(began_ns);
@@ -202,7 +217,7 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
   }
   holds.remove_if(holds_, [](const Hold &hold) { return !hold.timeline->is_graph(); });
   trace_.log(TraceLog::Action::free, buffer.address, buffer.bytes, nullptr, tag);
-  free_behind(buffer, nullptr, holds, false);
+  free_behind(buffer, lanes_.idle(), nullptr, holds, false);
   advance_queue();
 }
 

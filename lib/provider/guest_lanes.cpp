@@ -46,7 +46,7 @@ bool GuestLanes::close(bool may_retry) noexcept {
   auto &guests = immortal<Guests>();
   const std::scoped_lock lock(guests.mutex);
   for (Visit &visit : visits_) {
-    if (visit.provider && !Lanes::close(*visit.lane, may_retry))
+    if (Provider *host = visit.provider; host && !host->close_lane(*visit.lane, may_retry))
       return false;
     visit.provider = nullptr;
   }

@@ -22,7 +22,7 @@ public:
 
 private:
   struct Visit {
-    std::atomic<const Provider *> provider{nullptr}; // null if vacant
+    std::atomic<Provider *> provider{nullptr}; // null if vacant
     Lane *lane = nullptr;
     Visit *older = nullptr;
   };

@@ -1,18 +1,25 @@
 #include "provider/ladder.hpp"
 
 namespace gov {
+namespace {
+
+// A driver refuses allocations before its free bytes reach 0, because it rounds and keeps a
+// reserve.
+constexpr uint64_t full_device_margin = 64 * MiB;
+
+} // namespace
 
 // What no amount of freeing could allow is refused before anything is disturbed.
 void Provider::Ladder::require_possible(const Shape &shape) {
   const Budget &budget = provider_.budget_;
   const PageSource &pages = provider_.pages_;
   if (budget.ceiling() != 0 && shape.size > budget.ceiling())
-    refuse({excess(round_up(shape.size, pages.granule()), budget.room())});
+    refuse({Shortage::Of::budget, excess(round_up(shape.size, pages.granule()), budget.room())});
   if (shape.size > pages.total_bytes())
-    refuse({shape.size - excess(pages.total_bytes(), provider_.account_.used()),
-            GOV_ERROR_OUT_OF_MEMORY});
+    refuse({Shortage::Of::device,
+            shape.size - excess(pages.total_bytes(), provider_.account_.used())});
   if (std::max(shape.size, shape.align) > arena_.capacity())
-    refuse({shape.size, GOV_ERROR_OUT_OF_ADDRESS_SPACE});
+    refuse({Shortage::Of::addresses, shape.size});
 }
 
 void Provider::Ladder::fence_own_frees() {
@@ -49,6 +56,7 @@ Block *Provider::Ladder::take_mapped(const Shape &shape) {
   Block *block = arena_.take(lane_, shape);
   block = block ? block : take_stashed(shape);
   block = block ? block : take_collected(shape);
+  block = block ? block : arena_.take_joined(lane_, shape);
   if (block || !arena_.may_splice(shape))
     return block;
   collect_others(small_blocks);
@@ -84,22 +92,70 @@ Block *Provider::Ladder::take_at_limit(const Shape &shape) {
 bool Provider::Ladder::is_crowded() {
   const uint64_t bound =
       std::max(provider_.lanes_.peak_live_bytes(), provider_.pages_.total_bytes() / 8);
-  return request_.terms.may_reclaim && provider_.account_.used() > bound &&
+  return claim_.has_time() && provider_.account_.used() > bound &&
          provider_.count().pending_bytes > bound;
 }
 
-// Whether frees that have been made already, here or in a sibling, could make room.
-bool Provider::Ladder::could_come(const Shape &shape, const Grown &grown) {
-  const uint64_t elsewhere = claim_.pending_in_pools({grown.missing, grown.refusal});
-  const bool retiring =
-      provider_.regions_.backlog().has_pending() && !provider_.worker_.is_this_thread();
-  bool uncollected = elsewhere != 0 || retiring || provider_.queue_.survey().has_pending();
-  for (const Lane &lane : provider_.lanes_)
-    uncollected = uncollected || (lane.free_bytes() != 0 && lane.timeline.is_awaitable());
-  const gov_stats now = provider_.count();
-  return uncollected &&
-         (grown.refusal == GOV_ERROR_OUT_OF_ADDRESS_SPACE ||
-          excess(shape.size, grown.room) <= now.idle_bytes + now.pending_bytes + elsewhere);
+// Frees can help in two ways: they empty pages, which can then be moved, or they leave a place
+// where the block fits. The lane's own frees are usable already, so they make up for nothing that
+// is missing.
+Shortage Provider::Ladder::shortage_of(const Shape &shape, const Grown &grown) {
+  Shortage shortage{Shortage::Of::addresses, grown.missing, 1};
+  shortage.used_own_pages = true;
+  if (grown.refusal == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
+    return shortage;
+  shortage.of =
+      grown.refusal == GOV_ERROR_OVER_BUDGET ? Shortage::Of::budget : Shortage::Of::device;
+  const uint64_t own = has_stream_ ? lane_.free_bytes() : 0;
+  const uint64_t at_hand = grown.room + provider_.lanes_.idle().free_bytes();
+  shortage.sure_bytes = std::min(shape.size, grown.missing + own);
+  shortage.hopeful_bytes =
+      std::clamp<uint64_t>(excess(shape.size, at_hand), 1, shortage.sure_bytes);
+  return shortage;
+}
+
+// One pass over the ways to serve the request, from the cheapest.
+std::optional<Shortage> Provider::Ladder::try_arena(const Shape &shape) {
+  constexpr Shortage again{Shortage::Of::luck};
+  const auto take_turn = [&](uint64_t new_bytes) {
+    std::optional<Shortage> queued = claim_.check_turn(new_bytes);
+    return queued ? std::optional(Shortage{queued->of, shape.size}) : queued;
+  };
+  if (const auto queued = take_turn(0))
+    return queued;
+  // A stream with no large frees of its own is often taking over from another. What that one left
+  // should merge with idle memory before anything is placed there.
+  if (shape.size_class == large_blocks && has_stream_ && lane_.free[large_blocks].bytes() == 0)
+    block_ = take_collected(shape);
+  if (block_ || (block_ = take_mapped(shape)))
+    return std::nullopt;
+  provider_.device_.require_alive();
+  if (const auto queued = take_turn(shape.size))
+    return queued;
+  if (!is_crowded() && (block_ = take_grown(shape)))
+    return std::nullopt;
+
+  fence_own_frees();
+  arena_.collect_all();
+  if (is_crowded())
+    return Shortage{Shortage::Of::order};
+  const uint64_t committed = provider_.account_.used();
+  const Grown grown = arena_.grow(lane_, shape, growth_);
+  if ((block_ = grown.block))
+    return std::nullopt;
+  if (grown.refusal == GOV_OK)
+    return again;
+  // After the device's first refusal idle pages are moved instead. A move that fails releases its
+  // pages, which may be the room that the next one needs.
+  if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY &&
+      (std::exchange(growth_, Growth::device_full) != Growth::device_full ||
+       provider_.account_.used() < committed))
+    return again;
+  const Shortage shortage = shortage_of(shape, grown);
+  if (claim_.shed_pools(shortage))
+    return again;
+  block_ = take_at_limit(shape);
+  return block_ ? std::nullopt : std::optional(shortage);
 }
 
 Block &Provider::Ladder::from_arena() {
@@ -109,85 +165,51 @@ Block &Provider::Ladder::from_arena() {
   arena_.build();
   const Shape shape(request_.bytes, request_.align);
   require_possible(shape);
-  const auto take_turn = [&](uint64_t new_bytes) {
-    if (!claim_.take_turn(new_bytes))
-      refuse({shape.size, GOV_ERROR_OVER_BUDGET, true});
-  };
-  take_turn(0);
-
   // Frees with no stream are taken back in small lots, so that no one allocation pays for many.
   if (!has_stream_ && provider_.queue_.next_ticket() % 64 == 0)
     provider_.advance_queue();
-  // A stream with no large frees of its own is often taking over from another. What that one left
-  // should merge with idle memory before anything is placed there.
-  if (shape.size_class == large_blocks && has_stream_ && lane_.free[large_blocks].bytes() == 0)
-    if (Block *block = take_collected(shape))
-      return *block;
+  if (const auto shortage = claim_.run([&] { return try_arena(shape); }))
+    refuse(*shortage);
+  return *block_;
+}
 
-  for (unsigned hasty_tries = 0;;) {
-    if (Block *block = take_mapped(shape))
-      return *block;
-    provider_.device_.require_alive();
-    take_turn(shape.size);
-    if (Block *block = is_crowded() ? nullptr : take_grown(shape))
-      return *block;
-
-    fence_own_frees();
-    arena_.collect_all();
-    if (is_crowded() && claim_.pause())
-      continue;
-
-    const auto progress = [&] { return std::pair(arena_.progress(), provider_.budget_.room()); };
-    const auto before = progress();
-    const Grown grown = arena_.grow(lane_, shape, growth_);
-    if (grown.block)
-      return *grown.block;
-    const Shortage shortage{grown.missing, grown.refusal};
-    if (grown.refusal == GOV_OK ||
-        (grown.refusal == GOV_ERROR_OUT_OF_MEMORY &&
-         std::exchange(growth_, Growth::device_full) != Growth::device_full) ||
-        claim_.shed_pools(shortage))
-      continue;
-    if (Block *block = take_at_limit(shape))
-      return *block;
-    if (could_come(shape, grown) && (claim_.wait_for_holders(shortage) || claim_.pause()))
-      continue;
-    // Another thread may have made memory idle since the last look.
-    if (claim_.shed_pools(shortage) || (progress() != before && ++hasty_tries < 8))
-      continue;
-    if (!claim_.ask_reclaimers(shortage) && !claim_.wait_for_holders(shortage))
-      refuse(shortage);
-    hasty_tries = 0;
+// One allocation is one call of the allocator. After a refusal it is asked again only when memory
+// has come back since.
+std::optional<Shortage> Provider::Ladder::try_injected() {
+  const uint64_t changes = provider_.progress() + claim_.gains();
+  if (refused_ && refused_->changes == changes)
+    return refused_->shortage;
+  refused_.reset();
+  try {
+    return claim_.charge(request_.bytes, [&] {
+      block_ = provider_.injected_.allocate(request_.bytes, request_.align);
+      return block_ != nullptr;
+    });
+  } catch (const Error &error) {
+    if (error.status != GOV_ERROR_OUT_OF_MEMORY && error.status != GOV_ERROR_OVER_BUDGET)
+      throw;
+    // The allocator may have a pool of its own. Other providers' pages help only on a full device.
+    uint64_t free = UINT64_MAX;
+    succeeds([&] { free = provider_.pages_.free_bytes(); });
+    const uint64_t bytes = std::max<uint64_t>(request_.bytes, 1);
+    // Nobody knows how much it has left, so any release may be enough.
+    const Shortage shortage{free < bytes + full_device_margin ? Shortage::Of::device
+                                                              : Shortage::Of::allocator,
+                            bytes, bytes, 1};
+    refused_ = {error, shortage, changes};
+    return shortage;
   }
 }
 
 Block &Provider::Ladder::from_injected() {
-  Block *block = nullptr;
-  for (;;) {
-    std::optional<Shortage> shortage;
-    try {
-      const auto try_allocate = [&] {
-        block = provider_.injected_.allocate(request_.bytes, request_.align);
-        return block != nullptr;
-      };
-      shortage = claim_.charge(request_.bytes, try_allocate);
-    } catch (const Error &error) {
-      if (error.status != GOV_ERROR_OUT_OF_MEMORY && error.status != GOV_ERROR_OVER_BUDGET)
-        throw;
-      const Shortage theirs{std::max<uint64_t>(request_.bytes, 1), GOV_ERROR_OUT_OF_MEMORY};
-      // One allocation is one call of the allocator, unless a reclaimer has changed things.
-      if (claim_.ask_reclaimers(theirs)) {
-        while (provider_.pending_bytes() != 0 && claim_.pause()) {
-        }
-        continue;
-      }
-      provider_.note_refusal(request_, claim_, theirs, error);
-      throw;
-    }
-    if (shortage)
-      refuse(*shortage);
-    return *block;
+  const std::optional<Shortage> shortage = claim_.run([&] { return try_injected(); });
+  if (refused_) {
+    provider_.note_refusal(request_, claim_, refused_->shortage, refused_->error);
+    throw Error(refused_->error);
   }
+  if (shortage)
+    refuse(*shortage);
+  return *block_;
 }
 
 } // namespace gov

@@ -9,9 +9,7 @@ class Provider::Ladder : Immovable {
 public:
   Ladder(Provider &provider, const Request &request, Lane &lane)
       : provider_(provider), arena_(provider.arena_), request_(request), lane_(lane),
-        has_stream_(&lane != &provider.lanes_.idle()),
-        claim_(provider.budget_, request.terms,
-               provider.commits_on_demand() ? &provider : nullptr) {}
+        has_stream_(&lane != &provider.lanes_.idle()), claim_(provider.make_claim(request.terms)) {}
 
   ~Ladder() {
     if (claim_.waited_ns() != 0)
@@ -31,7 +29,9 @@ private:
   Block *take_grown(const Shape &shape);
   Block *take_at_limit(const Shape &shape);
   bool is_crowded();
-  bool could_come(const Shape &shape, const Grown &grown);
+  Shortage shortage_of(const Shape &shape, const Grown &grown);
+  std::optional<Shortage> try_arena(const Shape &shape);
+  std::optional<Shortage> try_injected();
   [[noreturn]] void refuse(const Shortage &shortage) {
     provider_.refuse(request_, claim_, shortage);
   }
@@ -43,6 +43,15 @@ private:
   bool has_stream_;
   Growth growth_ = Growth::moving;
   Claim claim_;
+  Block *block_ = nullptr; // what the last attempt got
+
+  // An injected allocator's latest refusal, and how much memory had come back before that call.
+  struct Refused {
+    Error error;
+    Shortage shortage;
+    uint64_t changes;
+  };
+  std::optional<Refused> refused_;
 };
 
 } // namespace gov

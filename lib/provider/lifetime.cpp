@@ -27,18 +27,20 @@ Budget &make_budget(const ProviderOptions &options) {
 
 Provider::Provider(Device &device, const ProviderOptions &options)
     : device_(device), id_(device.id()), pinned_(options.pinned),
-      pages_(pinned_ ? device.pinned_pages() : device.pages()), budget_(make_budget(options)),
+      pages_(pinned_ ? device.pinned_pages() : device.pages()),
+      on_device_(registry::on_device(device, pinned_)), budget_(make_budget(options)),
       account_(Ref<Budget>(&budget_)), lanes_(device), arena_(pages_, account_, lanes_, pinned_),
       injected_(device, account_, lanes_.pool()), queue_(holds_), regions_(*this),
-      compute_(Stream::create_builtin(*this)), copy_(Stream::create_builtin(*this)) {
-  registry::add(*this);
-  AtScopeEnd unlist([&] { registry::remove(*this); });
-  donor_ = budget_.donors().add({budget_, this});
-  AtScopeEnd leave([&] { budget_.donors().remove(donor_); });
+      capture_probe_(lanes_), compute_(Stream::create_builtin(*this)),
+      copy_(Stream::create_builtin(*this)) {
   // Started now, because a release that needs it later has no way to fail.
   worker_.start([](void *self) { return static_cast<Provider *>(self)->work(); }, this);
-  leave.dismiss();
-  unlist.dismiss();
+  AtScopeEnd stop([&] { worker_.stop(); });
+  // Other threads can reach the provider from here on, so it must be whole.
+  in_tree_.emplace(budget_.donors(), Donor{budget_, this});
+  among_neighbours_.emplace(on_device_, Donor{budget_, this});
+  registry::add(*this);
+  stop.dismiss();
 }
 
 Provider &Provider::create(const ProviderOptions &options) {
@@ -46,7 +48,8 @@ Provider &Provider::create(const ProviderOptions &options) {
 }
 
 Provider::~Provider() {
-  budget_.donors().remove(donor_);
+  in_tree_.reset();
+  among_neighbours_.reset();
   registry::remove(*this);
   GuestLanes::forget(*this);
   worker_.stop();
@@ -87,8 +90,8 @@ bool Provider::is_drained() {
 }
 
 void Provider::update_warm() {
-  warm_ = served_ && commits_on_demand() && !pinned_ && !closed_ && !orphaned_ && !is_asleep() &&
-          !trace_.is_on();
+  warm_ = served_ && commits_on_demand() && !pinned_ && !closing_ && !closed_ && !orphaned_ &&
+          !is_asleep() && !trace_.is_on();
 }
 
 void Provider::require_open() const {
@@ -97,7 +100,7 @@ void Provider::require_open() const {
 }
 
 void Provider::close(bool abandon, uint64_t timeout_ns) {
-  if (worker_.is_this_thread() || injected_.is_in_callback())
+  if (worker_.is_this_thread() || injected_.is_in_callback() || regions_.is_in_callback())
     fail(GOV_ERROR_WOULD_DEADLOCK, "a provider cannot be closed from one of its own callbacks");
   const auto require_unused = [&] {
     const gov_stats now = count();
@@ -117,6 +120,12 @@ void Provider::close(bool abandon, uint64_t timeout_ns) {
         throw;
     }
     const std::scoped_lock lock(mutex_);
+    closing_ = true;
+    update_warm();
+    const AtScopeEnd decide([&] {
+      closing_ = false;
+      update_warm();
+    });
     if (!abandon) {
       // In this order, since a buffer goes from being allocated, to live, to the queue.
       const bool allocating = admitted_ != 0;
@@ -125,7 +134,6 @@ void Provider::close(bool abandon, uint64_t timeout_ns) {
         fail(GOV_ERROR_BUSY, "another thread is still allocating or freeing; stop it first");
     }
     closed_ = true;
-    update_warm();
   }
   injected_.shut_down();
   regions_.silence();
@@ -166,7 +174,7 @@ Lane &Provider::open_lane(const StreamInfo &stream, bool guards_frees) {
   Lane &lane = lanes_.open(stream);
   tidy(lane);
   if (guards_frees) {
-    AtScopeEnd undo([&] { Lanes::close(lane, false); });
+    AtScopeEnd undo([&] { lanes_.close(lane, false); });
     const std::scoped_lock lock(guards_lock_);
     guards_.add(holds_, lane.timeline, lane.timeline.now());
     undo.dismiss();

@@ -11,6 +11,7 @@
 #include "base/deadline.hpp"
 #include "memory/arena.hpp"
 #include "memory/injected.hpp"
+#include "provider/capture_probe.hpp"
 #include "provider/failure_callback.hpp"
 #include "provider/regions.hpp"
 #include "provider/release_queue.hpp"
@@ -95,6 +96,7 @@ public:
 
   // For Stream.
   Lane &open_lane(const StreamInfo &stream, bool guards_frees);
+  bool close_lane(Lane &lane, bool may_retry) noexcept { return lanes_.close(lane, may_retry); }
   void note_synchronized(Lane &lane);
 
   // Hands something that was released, with its reference on the provider, to the worker.
@@ -148,23 +150,38 @@ private:
   // The same, but a region may have had any size.
   LockedBlock lock_used(gov_buffer buffer);
   Lane *lane_for_free(Stream &stream, Lane &lane);
-  void free_behind(const gov_buffer &buffer, Lane *reuser, Holds &holds, bool fence);
+  void free_behind(const gov_buffer &buffer, const Lane &allocator, Lane *reuser, Holds &holds,
+                   bool fence);
   void add_guards(Holds &holds);
   // Records the fences behind a free that must be recorded now, or with `all` every one.
-  static void fence_holds(const Holds &holds, bool all);
+  // `handed_over` is its size if other streams are to get the memory.
+  static void fence_holds(const Holds &holds, bool all, uint64_t handed_over = 0);
   void count_failure(gov_status status);
   // After the device has refused some of `needed` bytes.
   Shortage device_shortage(uint64_t needed) {
-    return {std::max(excess(needed, pages_.free_bytes()), pages_.granule()),
-            GOV_ERROR_OUT_OF_MEMORY};
+    return {Shortage::Of::device, std::max(excess(needed, pages_.free_bytes()), pages_.granule())};
+  }
+  Claim make_claim(const Terms &terms) { return {budget_, terms, this, &on_device_}; }
+  // Runs a claim, and counts its failure.
+  template <class Action>
+  auto counting_failure(Action action) {
+    try {
+      return action();
+    } catch (...) {
+      count_failure(current_error().status);
+      throw;
+    }
   }
   [[noreturn]] void refuse(const Request &request, const Claim &claim, const Shortage &shortage);
   void note_refusal(const Request &request, const Claim &claim, const Shortage &shortage,
                     const gov_error &error) noexcept;
 
   uint64_t shed(uint64_t bytes) noexcept override;
-  uint64_t pending_bytes() noexcept override;
-  uint64_t live_bytes() noexcept override { return count().live_bytes; }
+  PendingFrees pending_frees(uint64_t earlier_than_ns) noexcept override;
+  uint64_t live_bytes() noexcept override;
+  [[nodiscard]] uint64_t progress() const noexcept override {
+    return arena_.progress() + queue_.retired() + regions_.retired();
+  }
   // Waits for the frees made so far, or with `all_work` for whatever is queued.
   void drain(uint64_t timeout_ns, bool all_work);
 
@@ -187,6 +204,7 @@ private:
   // False if it is not in that state, and so is in the one that is wanted.
   bool begin_change(Wakefulness from);
   void end_change(Wakefulness to) noexcept;
+  std::optional<Shortage> try_wake(Claim &claim, Request &request);
 
   // Read by every call, and seldom written.
   Device &device_;
@@ -195,8 +213,10 @@ private:
   PageSource &pages_;
   std::atomic<bool> warm_{false}; // nothing stands in the way of the warm path
   std::atomic<bool> served_{false};
+  std::atomic<bool> closing_{false}; // a close is checking that nothing is live
   std::atomic<bool> closed_{false};
   std::atomic<Wakefulness> wakefulness_{Wakefulness::awake};
+  Donors &on_device_; // the providers whose pages come from the same memory
   Budget &budget_;
 
   Account account_;
@@ -209,17 +229,19 @@ private:
   TraceLog trace_;
   FailureCallback failure_callback_;
   Worker worker_;
+  CaptureProbe capture_probe_;
 
   SpinLock guards_lock_;
   Holds guards_; // the streams that a free with no stream waits behind
   std::unique_ptr<Stream> compute_;
   std::unique_ptr<Stream> copy_;
   std::shared_ptr<Slumber> slumber_; // whoever made wakefulness_ `changing` has it
-  Donors::Entry donor_;
+  std::optional<Listing> in_tree_;
+  std::optional<Listing> among_neighbours_;
 
   alignas(cache_line) std::atomic<uint64_t> references_{1};
+  std::atomic<uint32_t> admitted_{0}; // allocations in flight; see Admission
   std::mutex mutex_;         // for the rest of this group, and for changing the flags above
-  uint32_t admitted_ = 0;    // allocations in flight; see Admission
   bool orphaned_ = false;    // the count has been 0
   bool handed_over_ = false; // the worker is to delete the provider
   Fifo<Chore> chores_;

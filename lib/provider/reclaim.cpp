@@ -96,11 +96,27 @@ uint64_t Provider::shed(uint64_t bytes) noexcept {
   return released;
 }
 
-uint64_t Provider::pending_bytes() noexcept {
-  // The worker is what makes these idle, so it must not wait for them.
-  if (worker_.is_this_thread() && (injected_.is_installed() || regions_.backlog().has_pending()))
-    return 0;
-  return count().pending_bytes;
+PendingFrees Provider::pending_frees(uint64_t earlier_than_ns) noexcept {
+  advance_all();
+  PendingFrees sum;
+  for (Lane &lane : lanes_)
+    lane.add_pending(sum, earlier_than_ns);
+  // The worker is what releases regions' pages and an injected allocator's blocks, so it must not
+  // wait for them.
+  if (!worker_.is_this_thread() || !injected_.is_installed())
+    queue_.add_pending(sum, earlier_than_ns);
+  if (!worker_.is_this_thread())
+    regions_.add_pending(sum, earlier_than_ns);
+  advance_queue();
+  if (arena_.is_built())
+    arena_.collect_all();
+  return sum;
+}
+
+uint64_t Provider::live_bytes() noexcept {
+  uint64_t bytes = 0;
+  lanes_.each_locked([&](const Lane &lane) { bytes += lane.ledger.live_bytes(); });
+  return bytes;
 }
 
 // While a budget is overdrawn the warm path is shut, or it would keep reusing the surplus.

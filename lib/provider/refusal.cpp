@@ -22,38 +22,40 @@ void Provider::refuse(const Request &request, const Claim &claim, const Shortage
   const gov_stats now = count();
   const gov_shortfall figures = claim.describe(request.bytes, shortage, now.pending_bytes);
   const DeviceName device(id_);
-  const char *catch_up = now.pending_bytes != 0 ? ", let the streams catch up" : "";
+  const gov_status status = shortage.status();
+  std::string advice = claim.advice();
+  advice += now.pending_bytes != 0 && advice.empty() ? "free buffers, let the streams catch up"
+                                                     : "free buffers";
   Error error{};
-  if (shortage.status == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
-    error = make_error(shortage.status, 0,
+  if (shortage.of == Shortage::Of::addresses)
+    error = make_error(status, 0,
                        "%" PRIu64 " bytes aligned to %" PRIu64
                        " do not fit in what is left of the %" PRIu64
                        " bytes of address space reserved on %s; free buffers or ask for less",
                        request.bytes, request.align, arena_.capacity(), device.text);
-  else if (shortage.queued)
-    error = make_error(shortage.status, 0,
+  else if (shortage.of == Shortage::Of::turn)
+    error = make_error(status, 0,
                        "%" PRIu64
                        " bytes are behind an earlier claim that waits at the limit of `%.100s`"
                        "; wait longer, or give memory back",
                        request.bytes, figures.budget);
-  else if (shortage.status == GOV_ERROR_OVER_BUDGET)
-    error =
-        make_error(shortage.status, 0,
-                   "%" PRIu64 " bytes need %" PRIu64
-                   " more than the limit of `%.100s` allows: %" PRIu64 " of %" PRIu64
-                   " bytes are committed, and this provider on %s has %" PRIu64 " live, %" PRIu64
-                   " pending and %" PRIu64 " held by graphs; free buffers%s or raise the limit",
-                   request.bytes, shortage.missing, figures.budget, figures.committed_bytes,
-                   figures.limit_bytes, device.text, now.live_bytes, now.pending_bytes,
-                   now.graph_bytes, catch_up);
+  else if (shortage.of == Shortage::Of::budget)
+    error = make_error(
+        status, 0,
+        "%" PRIu64 " bytes need %" PRIu64 " more than the limit of `%.100s` allows: %" PRIu64
+        " of %" PRIu64 " bytes are committed, and this provider on %s has %" PRIu64
+        " live, %" PRIu64 " pending and %" PRIu64 " held by graphs; %s or raise the limit",
+        request.bytes, shortage.missing, figures.budget, figures.committed_bytes,
+        figures.limit_bytes, device.text, now.live_bytes, now.pending_bytes, now.graph_bytes,
+        advice.c_str());
   else
-    error = make_error(shortage.status, 0,
-                       "%" PRIu64 " bytes need %" PRIu64 " more than the device allows: %" PRIu64
-                       " of %" PRIu64 " bytes are committed on %s, with %" PRIu64 " live, %" PRIu64
-                       " pending and %" PRIu64
-                       " held by graphs; free buffers%s or make room outside this provider",
-                       request.bytes, shortage.missing, now.committed_bytes, pages_.total_bytes(),
-                       device.text, now.live_bytes, now.pending_bytes, now.graph_bytes, catch_up);
+    error =
+        make_error(status, 0,
+                   "%" PRIu64 " bytes need %" PRIu64 " more than the device allows: %" PRIu64
+                   " of %" PRIu64 " bytes are committed on %s, with %" PRIu64 " live, %" PRIu64
+                   " pending and %" PRIu64 " held by graphs; %s or make room outside this provider",
+                   request.bytes, shortage.missing, now.committed_bytes, pages_.total_bytes(),
+                   device.text, now.live_bytes, now.pending_bytes, now.graph_bytes, advice.c_str());
   note_refusal(request, claim, shortage, error);
   throw Error(error);
 }

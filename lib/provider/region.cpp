@@ -79,6 +79,39 @@ bool Region::grow(uint64_t bytes, Stream *stream, User user, Credit &credit) {
   return true;
 }
 
+std::optional<Shortage> Region::try_resize(uint64_t bytes, Request &request, User user,
+                                           Claim &claim, Credit &credit) {
+  Lock lock(regions_.mutex_);
+  if (bytes > buffer_.bytes)
+    regions_.wait_for_notice(lock, this);
+  provider_.require_awake();
+  if (bytes < buffer_.bytes && extent_.is_shared(bytes / options_.page_bytes))
+    fail(GOV_ERROR_BUSY, "another region has those bytes as its prefix; release it, and wait with "
+                         "gov_provider_wait_idle");
+  if (bytes < buffer_.bytes)
+    shrink(bytes, request.stream);
+  if (bytes == buffer_.bytes)
+    return std::nullopt;
+
+  provider_.require_open();
+  provider_.device_.require_alive();
+  request.bytes = bytes - buffer_.bytes;
+  const uint64_t needed = excess(pages_for(bytes), extent_.size()) * options_.page_bytes;
+  const uint64_t uncharged = excess(needed, credit.bytes());
+  const uint64_t ceiling = provider_.budget_.ceiling();
+  if (needed > provider_.pages_.total_bytes() && (ceiling == 0 || uncharged <= ceiling))
+    return provider_.device_shortage(needed).for_good();
+  std::optional<Shortage> shortage =
+      claim.charge(uncharged, [&] { return credit.try_charge(uncharged); });
+  if (!shortage && !follows_shrink(request.stream, user))
+    return Shortage{Shortage::Of::order};
+  if (!shortage && !grow(bytes, request.stream, user, credit))
+    shortage = provider_.device_shortage(needed);
+  if (shortage && user.stream)
+    user.stream->fence_frees();
+  return shortage;
+}
+
 void Region::resize(uint64_t bytes, Stream *stream, const Terms &terms, const char *purpose) {
   if (bytes < foreign_bytes_ || bytes > options_.capacity_bytes)
     fail(GOV_ERROR_INVALID_ARGUMENT,
@@ -88,46 +121,18 @@ void Region::resize(uint64_t bytes, Stream *stream, const Terms &terms, const ch
   Request request{0, options_.page_bytes, stream, options_.tag, terms, purpose};
   request.terms.may_reclaim = terms.may_reclaim && !user.graph;
   request.terms.skips_queue = user.graph != nullptr;
-  Claim claim(provider_.budget_, request.terms);
-  Credit credit(provider_.account_);
-  for (;;) {
-    Lock lock(regions_.mutex_);
-    if (bytes > buffer_.bytes)
-      regions_.wait_for_notice(lock, this);
-    provider_.require_awake();
-    if (bytes < buffer_.bytes && extent_.is_shared(bytes / options_.page_bytes))
-      fail(GOV_ERROR_BUSY,
-           "another region has those bytes as its prefix; release it, and wait with "
-           "gov_provider_wait_idle");
-    if (bytes < buffer_.bytes)
-      shrink(bytes, stream);
-    if (bytes == buffer_.bytes)
-      return;
-
-    provider_.require_open();
-    provider_.device_.require_alive();
-    request.bytes = bytes - buffer_.bytes;
-    const uint64_t needed = excess(pages_for(bytes), extent_.size()) * options_.page_bytes;
-    const uint64_t uncharged = excess(needed, credit.bytes());
-    const bool possible = needed <= provider_.pages_.total_bytes();
-    const bool ordered = follows_shrink(stream, user);
-    if (possible && uncharged == 0 && ordered && grow(bytes, stream, user, credit))
-      return;
-    lock.unlock();
-
-    if (uncharged != 0 && (possible || provider_.budget_.ceiling() != 0)) {
-      if (const auto shortage =
-              claim.charge(uncharged, [&] { return credit.try_charge(uncharged); }))
-        provider_.refuse(request, claim, *shortage);
-    } else if (!ordered && possible) {
-      if (!claim.pause())
-        fail(GOV_ERROR_TIMEOUT,
-             "work from before the region shrank is still running; grow it on a stream");
-    } else if (const Shortage full = provider_.device_shortage(needed);
-               !possible || !claim.relieve(full)) {
-      provider_.refuse(request, claim, full);
-    }
-  }
+  provider_.counting_failure([&] {
+    Claim claim = provider_.make_claim(request.terms);
+    Credit credit(provider_.account_);
+    const AtScopeEnd note([&] { provider_.waited_ns_ += claim.waited_ns(); });
+    const auto shortage =
+        claim.run([&] { return try_resize(bytes, request, user, claim, credit); });
+    if (shortage && shortage->of == Shortage::Of::order)
+      fail(GOV_ERROR_TIMEOUT,
+           "work from before the region shrank is still running; grow it on a stream");
+    if (shortage)
+      provider_.refuse(request, claim, *shortage);
+  });
 }
 
 void Region::truncate(uint64_t bytes) noexcept {
@@ -160,9 +165,9 @@ void Region::last_release() noexcept {
     provider_.worker_.wake();
 }
 
-void Region::notify(Range range) const noexcept {
+void Region::notify(Range range) const {
   if (options_.notice && range.size() != 0)
-    succeeds([&] { options_.notice(options_.context, range.begin, range.size()); });
+    options_.notice(options_.context, range.begin, range.size());
 }
 
 } // namespace gov

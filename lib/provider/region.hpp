@@ -53,6 +53,10 @@ private:
   [[nodiscard]] uint64_t surplus_bytes() const {
     return excess(extent_.mapped_bytes(), pages_for(buffer_.bytes) * extent_.page_bytes());
   }
+  // The same, whether or not those pages are asleep.
+  [[nodiscard]] uint64_t leaving_bytes() const {
+    return excess(extent_.size(), pages_for(buffer_.bytes)) * extent_.page_bytes();
+  }
   template <class Predicate>
   [[nodiscard]] bool all_holds(Predicate predicate) const {
     return older_.holds.all(predicate) && newer_.holds.all(predicate);
@@ -61,8 +65,10 @@ private:
   void shrink(uint64_t bytes, Stream *stream);
   bool follows_shrink(Stream *stream, User user);
   bool grow(uint64_t bytes, Stream *stream, User user, Credit &credit);
+  std::optional<Shortage> try_resize(uint64_t bytes, Request &request, User user, Claim &claim,
+                                     Credit &credit);
   bool try_close() noexcept;
-  void notify(Range range) const noexcept;
+  void notify(Range range) const;
 
   Provider &provider_;
   Regions &regions_;

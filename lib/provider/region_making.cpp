@@ -50,7 +50,8 @@ Ref<Region> Region::make(Provider &provider, const gov_region_options &options,
   std::unique_ptr<Region> region(new Region(provider, options, kind));
   const uint64_t bytes = fill(*region);
   Credit none(provider.account_);
-  region->extent_.map(none, {regions.access_.peers, region->read_only_bytes_ != 0});
+  if (!region->extent_.map(none, {regions.access_.peers, region->read_only_bytes_ != 0}))
+    fail(GOV_ERROR_OUT_OF_MEMORY, "the device has no memory to map the region's pages; free some");
   std::map<uint64_t, Region *> entry{{region->address(), region.get()}};
   region->open_block(bytes);
   {

@@ -35,6 +35,16 @@ Backlog Regions::backlog() {
   return backlog;
 }
 
+void Regions::add_pending(PendingFrees &sum, uint64_t earlier_than_ns) {
+  if (count_ == 0)
+    return;
+  const std::scoped_lock lock(mutex_);
+  for (const auto &[address, region] : by_address_)
+    if (region->older_ && !paused_)
+      sum.add(region->older_.holds, region->leaving_bytes(),
+              region->older_.made_ns <= earlier_than_ns);
+}
+
 void Regions::each_retiring(const std::function<void(const Holds &, uint64_t, uint64_t)> &visit) {
   const std::scoped_lock lock(mutex_);
   for (const auto &[address, region] : by_address_)
@@ -56,6 +66,22 @@ void Regions::wait_for_notice(std::unique_lock<std::mutex> &lock, const Region *
   noticed_.wait(lock, clear);
 }
 
+// Runs one of the host's callbacks with the mutex let go, unless the provider is closed.
+template <class Callback>
+void Regions::call_host(std::unique_lock<std::mutex> &lock, Callback callback) {
+  if (silenced_)
+    return;
+  ++running_callbacks_;
+  lock.unlock();
+  succeeds([&] {
+    const process::CallbackScope scope(this);
+    callback();
+  });
+  lock.lock();
+  --running_callbacks_;
+  noticed_.notify_all();
+}
+
 // True if the region has nothing left to take away.
 bool Regions::retire(std::unique_lock<std::mutex> &lock, Region &region) {
   if (region.released_ && !region.try_close())
@@ -71,15 +97,13 @@ bool Regions::retire(std::unique_lock<std::mutex> &lock, Region &region) {
   const size_t keep = region.older_.keep_pages;
   const uint64_t from = region.extent_.place(keep, keep).begin;
   const Range going{from, std::max(from, region.address() + region.extent_.mapped_bytes())};
-  if (region.options_.notice && !silenced_) {
+  if (region.options_.notice) {
     noticing_ = &region;
-    lock.unlock();
-    region.notify(going);
-    lock.lock();
+    call_host(lock, [&] { region.notify(going); });
     noticing_ = nullptr;
-    noticed_.notify_all();
   }
   region.extent_.truncate(keep);
+  ++retired_;
   finishing_ticket_ = region.older_.ticket;
   region.older_ = std::exchange(region.newer_, {});
   return !region.older_;
@@ -92,10 +116,9 @@ void Regions::finish(std::unique_lock<std::mutex> &lock, Region &region) {
   }
   const gov_region_options options = region.options_;
   delete &region;
-  const bool silent = silenced_;
+  if (options.release_context)
+    call_host(lock, [&] { options.release_context(options.context); });
   lock.unlock();
-  if (options.release_context && !silent)
-    succeeds([&] { options.release_context(options.context); });
   provider_.release();
   lock.lock();
   --count_;
@@ -130,7 +153,7 @@ void Regions::grant(Access access) {
 void Regions::silence() {
   std::unique_lock lock(mutex_);
   silenced_ = true;
-  wait_for_notice(lock, nullptr);
+  noticed_.wait(lock, [&] { return running_callbacks_ == 0; });
 }
 
 void Regions::pause() {
@@ -153,26 +176,31 @@ void Regions::each_sleeper(Visit visit) {
       visit(*region, region->extent_);
 }
 
-void Regions::save(const std::function<uint64_t(Range, gov_tag)> &copy_out) {
-  std::map<SharedPage *, Range> pages;
-  each_sleeper([&](const Region &, const Extent &extent) {
-    for (size_t index = 0; index < extent.size(); ++index)
-      pages.emplace(&extent.page(index), extent.place(index, index + 1));
+void Regions::save(const std::vector<bool> &kept_tags,
+                   const std::function<uint64_t(Range)> &copy_out) {
+  std::map<SharedPage *, Range> kept;
+  each_sleeper([&](const Region &region, const Extent &extent) {
+    for (size_t index = 0; index < extent.size(); ++index) {
+      SharedPage &page = extent.page(index);
+      page.saved_at = 0;
+      if (kept_tags[page.tag] || kept_tags[region.options_.tag])
+        kept.emplace(&page, extent.place(index, index + 1));
+    }
   });
   // With the mutex let go, since pinned memory is a claim, which can call a reclaimer.
-  for (const auto &[page, range] : pages)
-    page->saved_at = copy_out(range, page->tag);
+  for (const auto &[page, range] : kept)
+    page->saved_at = copy_out(range);
 }
 
 void Regions::give_notices() {
   std::vector<std::pair<const Region *, Range>> notices;
   each_sleeper([&](const Region &region, const Extent &extent) {
-    if (!silenced_)
-      notices.emplace_back(&region,
-                           Range{region.address(), region.address() + extent.mapped_bytes()});
+    notices.emplace_back(&region,
+                         Range{region.address(), region.address() + extent.mapped_bytes()});
   });
-  for (const auto &[region, range] : notices)
-    region->notify(range);
+  std::unique_lock lock(mutex_);
+  for (const auto &notice : notices)
+    call_host(lock, [&] { notice.first->notify(notice.second); });
 }
 
 void Regions::vacate() noexcept {

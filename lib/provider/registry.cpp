@@ -10,6 +10,7 @@ namespace {
 struct All {
   std::shared_mutex mutex;
   std::vector<Provider *> providers;
+  std::map<const Device *, Donors> by_memory; // null is the host's
 };
 
 struct Globals {
@@ -67,6 +68,12 @@ Provider *Reader::owner(const gov_buffer &buffer) const {
   const auto found =
       std::ranges::find_if(providers_, [&](Provider *each) { return each->owns(buffer); });
   return found == providers_.end() ? nullptr : *found;
+}
+
+Donors &on_device(const Device &device, bool pinned) {
+  auto &all = immortal<All>();
+  const std::unique_lock lock(all.mutex);
+  return all.by_memory[pinned || device.id().kind == GOV_DEVICE_HOST ? nullptr : &device];
 }
 
 bool any_capturing(gov_device device) {

@@ -10,6 +10,8 @@
 
 namespace gov {
 
+class Device;
+class Donors;
 class Provider;
 
 namespace registry {
@@ -36,6 +38,8 @@ public:
 private:
   const std::vector<Provider *> &providers_;
 };
+// The providers that draw on one memory: a GPU's, or the host's.
+Donors &on_device(const Device &device, bool pinned);
 // Whether any provider has a stream on the device that is capturing.
 bool any_capturing(gov_device device);
 

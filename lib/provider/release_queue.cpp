@@ -61,6 +61,15 @@ Backlog ReleaseQueue::survey() {
   return backlog;
 }
 
+void ReleaseQueue::add_pending(PendingFrees &sum, uint64_t earlier_than_ns) {
+  const std::scoped_lock lock(mutex_);
+  sort();
+  sum.add(begun_bytes_, begun_freed_ns_ <= earlier_than_ns);
+  for (const Fifo<Block> *list : {&waiting_, &ready_})
+    for (const Block *block = list->front(); block; block = as_block(block->link))
+      sum.add(block->holds, block->size, block->bytes <= earlier_than_ns);
+}
+
 Block *ReleaseQueue::begin() {
   const std::scoped_lock lock(mutex_);
   if (ready_.empty())
@@ -69,6 +78,7 @@ Block *ReleaseQueue::begin() {
   if (block) {
     begun_ticket_ = block->stamp;
     begun_bytes_ = block->size;
+    begun_freed_ns_ = block->bytes;
   }
   return block;
 }

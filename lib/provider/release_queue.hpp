@@ -3,6 +3,7 @@
 
 #include "base/lists.hpp"
 #include "memory/block.hpp"
+#include "order/pending_frees.hpp"
 
 namespace gov {
 
@@ -28,7 +29,10 @@ public:
   [[nodiscard]] uint64_t next_ticket() const { return queued_; }
   [[nodiscard]] bool empty() const { return retired_ == queued_; }
 
+  [[nodiscard]] uint64_t retired() const { return retired_; }
+
   Backlog survey();
+  void add_pending(PendingFrees &sum, uint64_t earlier_than_ns);
 
   // Visits the blocks that are waiting, under the queue's lock.
   template <class Visit>
@@ -77,6 +81,7 @@ private:
   uint64_t failed_ = 0;
   uint64_t begun_ticket_ = UINT64_MAX;
   uint64_t begun_bytes_ = 0;
+  uint64_t begun_freed_ns_ = 0;
 };
 
 } // namespace gov

@@ -28,7 +28,7 @@ void Provider::Report::write_tag(gov_tag tag) {
 }
 
 void Provider::Report::write_refusal(const Refusal &refusal) {
-  const gov_status status = refusal.shortage.status;
+  const gov_status status = refusal.shortage.status();
   json_.text("status", gov_status_name(refusal.error.status));
   json_.text("message", refusal.error.message);
   json_.object("request", [&] {
@@ -44,7 +44,7 @@ void Provider::Report::write_refusal(const Refusal &refusal) {
   });
   const char *by = provider_.commits_on_demand() ? "device" : "allocator";
   if (status == GOV_ERROR_OVER_BUDGET)
-    by = refusal.shortage.queued ? "queue" : "budget";
+    by = refusal.shortage.of == Shortage::Of::turn ? "queue" : "budget";
   json_.text("refused_by", status == GOV_ERROR_OUT_OF_ADDRESS_SPACE ? "address_space" : by);
   json_.text_or_null("budget", status == GOV_ERROR_OVER_BUDGET ? refusal.figures.budget : nullptr);
   json_.number("used_bytes", refusal.figures.committed_bytes);

@@ -7,7 +7,7 @@ namespace gov {
 class Provider::Slumber : Immovable {
 public:
   Slumber(Provider &provider, const SleepRequest &request)
-      : provider_(provider), stream_(provider.copy_->handle()),
+      : provider_(provider), stream_(provider.copy_->handle()), keeps_all_(request.keep_all),
         keeps_(GOV_MAX_TAGS, request.keep_all), pinned_(share(request.pinned)) {
     for (const gov_tag tag : request.keep_tags)
       keeps_[tag] = true;
@@ -27,8 +27,7 @@ public:
         pieces_.push_back({piece, copy_out(piece), provider_.copy_->mark()});
       }
     }
-    provider_.regions_.save(
-        [&](Range page, gov_tag tag) { return keeps_[tag] ? copy_out(page) : 0; });
+    provider_.regions_.save(keeps_, [&](Range page) { return copy_out(page); });
   }
 
   // Each page goes as soon as it is saved, so that the driver works while the bus does. What cannot
@@ -86,6 +85,9 @@ private:
   // Copying a gap this small is quicker than a further copy, and it cannot hold a hole.
   static constexpr uint64_t largest_gap = 64 * KiB;
 
+  // A live buffer is kept by its tag, and so is a freed one that a graph may still read. A free
+  // moves a block from live to queued in one step, so one that is freed just now is listed twice
+  // rather than not at all.
   std::vector<Range> kept_ranges() {
     std::vector<Range> blocks;
     const auto add = [&](Range range, const Block &block) {
@@ -93,13 +95,21 @@ private:
         blocks.push_back(range);
       return true;
     };
+    // What a capture freed itself has merged, and has no tag any more.
+    const auto add_freed_in_captures = [&](Lane &lane) {
+      if (keeps_all_ && lane.timeline.is_graph() && !lane.timeline.is_finished())
+        lane.each_free([&](const Block &block) { blocks.push_back(block.range()); });
+    };
     bool listed = false;
-    provider_.lanes_.with_all_locked(
-        [&] { listed = succeeds([&] { provider_.arena_.each_block(add); }); });
+    provider_.lanes_.with_all_locked([&] {
+      listed = succeeds([&] {
+        provider_.arena_.each_block(add);
+        for (Lane &lane : provider_.lanes_)
+          add_freed_in_captures(lane);
+      });
+    });
     if (!listed)
       throw std::bad_alloc();
-    // What is freed and still waits is held by a graph, which may read it. A block that is freed
-    // just now is listed twice, rather than not at all.
     provider_.queue_.each_waiting([&](const Block &block) {
       if (keeps_[block.tag])
         provider_.arena_.each_piece(block,
@@ -150,6 +160,7 @@ private:
 
   Provider &provider_;
   StreamHandle stream_;
+  bool keeps_all_;
   std::vector<bool> keeps_;
   Ref<Provider> pinned_;
   std::vector<gov_buffer> buffers_;
@@ -172,6 +183,8 @@ void Provider::end_change(Wakefulness to) noexcept {
   if (to == Wakefulness::awake) {
     slumber_.reset();
     arena_.freeze(false);
+    in_tree_->resume();
+    among_neighbours_->resume();
   }
   regions_.resume();
   const std::scoped_lock lock(mutex_);
@@ -194,6 +207,9 @@ uint64_t Provider::sleep(const SleepRequest &request) {
   drain(request.timeout_ns, true);
   const uint64_t before = account_.used();
   trim(0);
+  // It has nothing left to give, and others' claims must not wait for its locks during the copies.
+  in_tree_->suspend();
+  among_neighbours_->suspend();
   arena_.freeze(true);
   regions_.pause();
   slumber_ = std::make_shared<Slumber>(*this, request);
@@ -204,41 +220,40 @@ uint64_t Provider::sleep(const SleepRequest &request) {
   return excess(before, account_.used());
 }
 
+std::optional<Shortage> Provider::try_wake(Claim &claim, Request &request) {
+  // A reclaimer can also help by freeing this provider's own memory, which then need not wake.
+  if (!claim.answers().empty())
+    fence_all();
+  regions_.pause();
+  slumber_->finish_rollback();
+  advance_all();
+  if (arena_.is_built())
+    arena_.collect_all();
+  request.bytes = arena_.bytes_to_restore() + regions_.bytes_to_restore();
+  Credit credit(account_);
+  std::optional<Shortage> shortage = claim.check_turn(request.bytes);
+  if (!shortage && !credit.try_charge(request.bytes))
+    shortage = {Shortage::Of::budget, std::max<uint64_t>(1, excess(request.bytes, budget_.room()))};
+  if (!shortage && !slumber_->restore(credit))
+    shortage = device_shortage(request.bytes);
+  if (shortage)
+    regions_.resume();
+  return shortage;
+}
+
 void Provider::wake(const Terms &terms) {
   if (!begin_change(Wakefulness::asleep))
     return;
   Wakefulness outcome = Wakefulness::asleep;
   const AtScopeEnd end([&] { end_change(outcome); });
-  device_.require_alive();
-  copy_->require_no_capture("restoring the contents");
-  Claim claim(budget_, terms, this);
-  for (bool hope = true;;) {
-    regions_.pause();
-    slumber_->finish_rollback();
-    advance_all();
-    if (arena_.is_built())
-      arena_.collect_all();
-    const Request request{.bytes = arena_.bytes_to_restore() + regions_.bytes_to_restore(),
-                          .terms = terms,
-                          .purpose = "wake"};
-    if (!claim.take_turn(request.bytes))
-      refuse(request, claim, {request.bytes, GOV_ERROR_OVER_BUDGET, true});
-    Shortage shortage{std::max<uint64_t>(1, excess(request.bytes, budget_.room()))};
-    if (Credit credit(account_); credit.try_charge(request.bytes)) {
-      if (slumber_->restore(credit))
-        break;
-      shortage = device_shortage(request.bytes);
-    }
-    if (!hope)
-      refuse(request, claim, shortage);
-    // A reclaimer can also help by freeing this provider's own memory, which then need not wake.
-    regions_.resume();
-    hope = claim.relieve(shortage);
-    if (!hope && shortage.status == GOV_ERROR_OUT_OF_MEMORY)
-      refuse(request, claim, shortage);
-    if (!claim.answers().empty())
-      succeeds([&] { drain(terms.timeout_ns, false); });
-  }
+  counting_failure([&] {
+    device_.require_alive();
+    copy_->require_no_capture("restoring the contents");
+    Claim claim = make_claim(terms);
+    Request request{.terms = terms, .purpose = "wake"};
+    if (const auto shortage = claim.run([&] { return try_wake(claim, request); }))
+      refuse(request, claim, *shortage);
+  });
   account_.note_peak();
   outcome = Wakefulness::awake;
 }

@@ -86,7 +86,7 @@ void Stream::release() {
 bool Stream::try_finish() {
   // A borrowed handle may die as soon as the release returns, so there is no second try.
   const bool may_retry = origin_ == Origin::created || owner_.release || info_.import.permanent;
-  if (!guest_lanes_.close(may_retry) || !Lanes::close(*lane_, may_retry))
+  if (!guest_lanes_.close(may_retry) || !provider_.close_lane(*lane_, may_retry))
     return false;
   const Owner owner = owner_;
   delete this;
@@ -128,8 +128,12 @@ void Stream::join(Stream &behind) {
        device_.capture_id(handle()) != device_.capture_id(behind.handle())))
     fail(GOV_ERROR_CAPTURING, "a capturing stream cannot wait for work outside its capture; join "
                               "before the capture begins");
-  if (behind.capture_state() != Capture::none)
+  if (behind.capture_state() != Capture::none) {
+    if (!info_.capturable)
+      fail(GOV_ERROR_CAPTURING, "the join would pull a stream that has GOV_STREAM_NO_CAPTURE into "
+                                "the capture of `behind`; use a stream without that flag");
     expose();
+  }
   const std::scoped_lock lock(behind.join_mutex_);
   if (!behind.join_event_)
     behind.join_event_ = device_.create_event();

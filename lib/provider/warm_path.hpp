@@ -9,11 +9,14 @@ namespace gov {
 inline bool Provider::try_allocate(uint64_t bytes, uint64_t align, Stream &stream, gov_tag tag,
                                    gov_buffer &out) {
   if ((bytes | align) >= FreeIndex::size_bound / 4 || !is_power_of_two(align) ||
-      !is_warm_for(stream) || !warm_.load(std::memory_order_acquire))
+      !is_warm_for(stream))
     return false;
   Lane &lane = stream.lane();
   const std::scoped_lock lock(lane.lock);
-  Block *block = lane.ledger.knows(tag) ? arena_.take_own(lane, Shape(bytes, align)) : nullptr;
+  // A close shuts the warm path and then counts live buffers, under this lock.
+  if (!warm_.load(std::memory_order_acquire) || !lane.ledger.knows(tag))
+    return false;
+  Block *block = arena_.take_own(lane, Shape(bytes, align));
   if (!block)
     return false;
   out = open_buffer(*block, lane, bytes, tag);

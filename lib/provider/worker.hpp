@@ -38,6 +38,7 @@ public:
   // Waits for the thread to end, unless called on it.
   void stop();
   void wake();
+  [[nodiscard]] bool is_started() const { return started_; }
   [[nodiscard]] bool is_this_thread() const {
     return started_ && pthread_equal(thread_, pthread_self()) != 0;
   }

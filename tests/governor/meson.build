@@ -5,6 +5,7 @@ endif
 
 governor_tests = executable('test-governor',
   'budgets.c',
+  'claims.c',
   'isolation.c',
   'leases.c',
   'readers.cpp',

@@ -225,3 +225,20 @@ TEST(ANYWHERE, bad_regions_are_refused) {
   inject_eager(injected);
   REFUSED(UNSUPPORTED, "injected", gov_region_create(injected, &options, &refused, &error));
 }
+
+static void release_slowly(void *stage) {
+  *(atomic_int *)stage = 1;
+  sleep_ms(200);
+  *(atomic_int *)stage = 2;
+}
+
+TEST(ANYWHERE, an_abandoning_close_waits_for_a_context_that_is_being_released) {
+  static atomic_int stage;
+  gov_provider *closed = make_provider(0);
+  drop_region(make_region(closed, (gov_region_options){.capacity_bytes = PAGE,
+                                                       .release_context = release_slowly,
+                                                       .context = &stage}));
+  EVENTUALLY(stage != 0);
+  OK(gov_provider_close(closed, GOV_CLOSE_ABANDON, 0, &error));
+  EQUAL(stage, 2);
+}

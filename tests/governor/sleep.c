@@ -208,3 +208,75 @@ TEST(ANYWHERE, a_reclaimer_can_let_a_wake_through_by_releasing_what_would_have_w
   expect_weights_after_waking();
   CHECK(region == NULL);
 }
+
+TEST(ANYWHERE, a_prefix_is_saved_if_any_region_that_maps_it_is_kept) {
+  for (int is_source_gone = 0; is_source_gone < 2; ++is_source_gone) {
+    set_scene();
+    gov_region *source = make_region(provider, (gov_region_options){.capacity_bytes = PAGE});
+    fill(stream, resize(source, PAGE, stream), 0, PAGE, 7);
+    gov_region *user = make_region(
+        provider,
+        (gov_region_options){.capacity_bytes = GiB, .prefix = source, .tag = options.keep_tags[0]});
+    if (is_source_gone)
+      drop_region(source);
+    go_to_sleep();
+    expect_weights_after_waking();
+    EQUAL(byte_at(stream, region_info(user).buffer, PAGE - 1), 7);
+  }
+}
+
+TEST(DRIVER, a_sleep_that_keeps_everything_keeps_what_a_capture_freed) {
+  set_scene();
+  use_context();
+  CU(StreamBeginCapture(raw(stream), CU_STREAM_CAPTURE_MODE_GLOBAL));
+  const gov_buffer state = allocate(provider, 4 * MiB, stream);
+  CU(MemsetD8Async(state.address, 9, state.bytes, raw(stream)));
+  deallocate(provider, state, stream);
+  CUgraphExec graph = end_capture(raw(stream));
+  CU(GraphLaunch(graph, raw(stream)));
+  OK(gov_provider_sleep(provider, NULL, NULL, &error));
+  expect_weights_after_waking();
+  uint8_t value = 0;
+  CU(MemcpyDtoH(&value, state.address + state.bytes - 1, 1));
+  EQUAL(value, 9);
+  CU(GraphExecDestroy(graph));
+}
+
+/* A notice comes after the sleep has queued its copies, and before it waits for them. */
+static atomic_bool is_held_up;
+
+static void hold_up_copies(void *unused, gov_address address, uint64_t bytes) {
+  (void)unused, (void)address, (void)bytes;
+  is_held_up = gate_is_shut();
+}
+
+static uint64_t shut_the_copy_stream(void *lease, uint64_t wanted) {
+  close_gate(gov_provider_copy_stream(provider));
+  OK(gov_lease_shrink(lease, gov_lease_bytes(lease), &error));
+  return wanted;
+}
+
+static void sleep_or_claim(unsigned index, void *unused) {
+  (void)unused;
+  if (index == 0) {
+    go_to_sleep();
+    return;
+  }
+  EVENTUALLY(is_held_up);
+  sleep_ms(50);
+  REFUSED(OVER_BUDGET, "`root`", try_lease(root, 60 * MiB, GOV_CLAIM_NO_RECLAIM));
+  CHECK(gate_is_shut());
+  open_gate();
+}
+
+TEST(HOST, a_claim_does_not_wait_for_the_copies_of_a_siblings_sleep) {
+  set_scene();
+  options.pinned = make_pinned(64 * MiB);
+  gov_budget *pinned = gov_provider_budget(options.pinned);
+  add_reclaimer(pinned, "gate", 0, shut_the_copy_stream, take_lease(pinned, 64 * MiB));
+  resize(
+      make_region(provider, (gov_region_options){.capacity_bytes = PAGE, .notice = hold_up_copies}),
+      PAGE, NULL);
+  run_threads(2, sleep_or_claim, NULL);
+  expect_weights_after_waking();
+}

@@ -118,3 +118,28 @@ TEST(ANYWHERE, threads_take_turns_at_executors_that_evict_each_other) {
   CHECK(builds > 6);
   CHECK(stats(provider).peak_committed_bytes <= 24 * MiB);
 }
+
+static atomic_bool builds_ended;
+
+static void build_or_free(unsigned index, void *argument) {
+  const struct scene *scene = argument;
+  for (int round = 0; index == 0 && round < 300; ++round) {
+    prepare(scene->executor, SMALL);
+    OK(gov_executor_evict(scene->executor, SMALL, &error));
+  }
+  if (index == 0)
+    builds_ended = true;
+  while (!builds_ended) {
+    const gov_buffer buffer = allocate(scene->provider, 256, NULL);
+    const gov_status status = gov_provider_deallocate_sync(scene->provider, &buffer, &error);
+    CHECK(status == GOV_OK || status == GOV_ERROR_CAPTURING);
+    if (status != GOV_OK)
+      deallocate(scene->provider, buffer, NULL);
+  }
+}
+
+TEST(ANYWHERE, a_waiting_free_never_breaks_another_threads_build) {
+  struct scene scene = make_scene(make_provider(0));
+  run_threads(3, build_or_free, &scene);
+  run_all(scene.executor);
+}

@@ -207,3 +207,21 @@ TEST(ANYWHERE, reusing_a_completed_free_does_not_hide_a_pending_one) {
   deallocate(provider, large, stream);
   deallocate(provider, between, stream);
 }
+
+TEST(ANYWHERE, buffers_aligned_as_frameworks_ask_are_reused_whole_and_leave_no_slivers) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  const uint64_t sizes[] = {1, 700, 20 * KiB + 1, 300 * KiB + 1, 3 * MiB + 1};
+  for (size_t i = 0; i < COUNT(sizes); ++i) {
+    gov_buffer first, second, again;
+    OK(gov_provider_allocate(provider, sizes[i], 512, stream, 0, &first, &error));
+    OK(gov_provider_allocate(provider, sizes[i], 512, stream, 0, &second, &error));
+    free_after_test(second);
+    CHECK(first.address % 512 == 0 && second.address % 512 == 0);
+    const uint64_t idle = stats(provider).idle_bytes;
+    EQUAL(idle % 512, 0);
+    deallocate(provider, first, stream);
+    OK(gov_provider_allocate(provider, sizes[i], 512, stream, 0, &again, &error));
+    EQUAL(free_after_test(again).address, first.address);
+  }
+}

@@ -1,37 +1,5 @@
 /* The allocator beside, and inside, a graph capture that it was not told of. */
-#include "eager.h"
-
-static gov_provider *provider;
-static gov_stream *captured;
-static gov_stream *other;
-
-static void abandon_capture(void *stream) {
-  CUgraph graph = NULL;
-  if (cu()->StreamEndCapture(stream, &graph) == CUDA_SUCCESS)
-    cu()->GraphDestroy(graph);
-}
-
-static void set_scene(uint64_t limit) {
-  provider = make_provider(limit);
-  captured = make_stream(provider, 0);
-  other = make_stream(provider, 0);
-  use_context();
-  after_test(abandon_capture, raw(captured));
-}
-
-static void begin(void) { CU(StreamBeginCapture(raw(captured), CU_STREAM_CAPTURE_MODE_GLOBAL)); }
-
-static void replay(CUgraphExec graph) {
-  CU(GraphLaunch(graph, raw(captured)));
-  synchronize(captured);
-}
-
-static void expect_everything_back(void) {
-  EVENTUALLY(stats(provider).graph_bytes == 0);
-  wait_idle(provider);
-  trim(provider);
-  EQUAL(stats(provider).committed_bytes, 0);
-}
+#include "capture_scene.h"
 
 static void meddle(unsigned index, void *unused) {
   (void)index;
@@ -74,22 +42,6 @@ static void survive_meddling(bool injected) {
 
 TEST(DRIVER, the_arena_leaves_a_capture_valid_in_every_mode) { survive_meddling(false); }
 TEST(DRIVER, an_injected_allocator_leaves_a_capture_valid_in_every_mode) { survive_meddling(true); }
-
-static void expect_held_by(CUgraphExec graph, gov_buffer freed) {
-  wait_idle(provider);
-  EQUAL(stats(provider).graph_bytes, freed.bytes);
-  trim(provider);
-  gov_stream *streams[] = {captured, other};
-  for (size_t i = 0; i < COUNT(streams); ++i) {
-    const gov_buffer canary = allocate_filled(provider, freed.bytes, streams[i], 0xca);
-    synchronize(streams[i]);
-    replay(graph);
-    CHECK(!overlap(canary, freed) && holds(streams[i], canary, 0xca));
-    deallocate(provider, canary, streams[i]);
-  }
-  CU(GraphExecDestroy(graph));
-  expect_everything_back();
-}
 
 TEST(DRIVER, memory_allocated_and_freed_in_a_capture_stays_the_graphs) {
   set_scene(0);

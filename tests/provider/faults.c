@@ -69,3 +69,20 @@ TEST(DRIVER | ALONE, a_dead_context_is_not_mistaken_for_a_full_one) {
   EVENTUALLY(eager->destructions == 1);
   EQUAL(eager->releases, 1);
 }
+
+TEST(FAKE | ALONE, running_out_while_a_page_is_mapped_or_opened_is_a_full_device) {
+  gov_provider *provider = make_provider(0), *neighbour = make_provider(0);
+  deallocate(neighbour, allocate(neighbour, 40 * MiB, NULL), NULL);
+  wait_idle(neighbour);
+  fake()->settings->resident_bytes = 64 * MiB;
+  free_after_test(allocate(provider, 40 * MiB, NULL));
+  fake()->fail_call("cuMemMap", 1, CUDA_ERROR_OUT_OF_MEMORY);
+  free_after_test(allocate(provider, 4 * MiB, NULL));
+
+  gov_buffer refused;
+  char *report = NULL;
+  REFUSED(OUT_OF_MEMORY, "the device allows", try_allocate(provider, 40 * MiB, NULL, &refused));
+  OK(gov_provider_report(provider, GOV_REPORT_LAST_REFUSAL, &report, &error));
+  CHECK(report != NULL && stats(provider).failed_out_of_memory == 1);
+  gov_text_free(report);
+}

@@ -247,3 +247,30 @@ TEST(ANYWHERE, closing_is_refused_while_the_allocator_is_serving) {
   OK(gov_provider_close(provider, 0, GOV_FOREVER, &error));
   CHECK(eager->releases == 1 && eager->calls_after_destroy == 0);
 }
+
+static gov_provider *closing;
+static bool is_closed;
+
+static void allocate_from_arena_or_close(unsigned index, void *result) {
+  const gov_buffer none = {0};
+  gov_buffer buffer;
+  if (index == 0) {
+    *(gov_buffer *)result =
+        try_allocate(closing, 256 * MiB, NULL, &buffer) == GOV_OK ? buffer : none;
+    return;
+  }
+  is_closed = gov_provider_close(closing, 0, GOV_FOREVER, NULL) == GOV_OK;
+}
+
+TEST(ANYWHERE, a_close_and_an_arena_allocation_do_not_both_succeed) {
+  for (int round = 0; round < 50; ++round) {
+    gov_buffer buffer;
+    closing = make_provider(0);
+    deallocate(closing, allocate(closing, 1, NULL), NULL);
+    run_threads(2, allocate_from_arena_or_close, &buffer);
+    CHECK(is_closed == (buffer.id == 0));
+    if (!is_closed)
+      deallocate(closing, buffer, NULL);
+    drop_provider(closing);
+  }
+}

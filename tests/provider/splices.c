@@ -168,11 +168,11 @@ TEST(ANYWHERE, the_free_pages_of_small_buffers_serve_a_large_one) {
   EQUAL(stats(provider).committed_bytes, committed);
 }
 
-TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
+static gov_stats let_small_buffers_lie_differently(uint64_t ballast) {
   gov_provider *provider = make_provider(0);
   gov_stream *stream = make_stream(provider, 0);
   deallocate(provider, allocate(provider, 64 * MiB, stream), stream);
-  free_after_test(allocate(provider, 2 * GiB, stream));
+  free_after_test(allocate(provider, ballast, stream));
   uint64_t moved[6];
   for (size_t round = 0; round < COUNT(moved); ++round) {
     gov_buffer small[128];
@@ -187,7 +187,26 @@ TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
     moved[round] = stats(provider).pages_moved;
   }
   CHECK(moved[0] > 0 && moved[COUNT(moved) - 1] == moved[1]);
-  CHECK(stats(provider).peak_committed_bytes < stats(provider).peak_live_bytes / 100 * 105);
+  return stats(provider);
+}
+
+TEST(ANYWHERE, mapping_ends_although_small_buffers_lie_differently_each_time) {
+  const gov_stats small = let_small_buffers_lie_differently(3 * MiB);
+  CHECK(small.peak_committed_bytes <= small.peak_live_bytes + 66 * MiB);
+  const gov_stats large = let_small_buffers_lie_differently(2 * GiB);
+  CHECK(large.peak_committed_bytes < large.peak_live_bytes / 100 * 105);
+}
+
+TEST(ANYWHERE, no_splice_is_made_that_could_not_serve_its_request) {
+  gov_provider *provider = make_provider(2 * MiB);
+  free_after_test(allocate(provider, 256, NULL));
+  for (int round = 0; round < 3; ++round) {
+    gov_buffer buffer;
+    OK(gov_provider_allocate(provider, 256, MiB, NULL, 0, &buffer, &error));
+    deallocate(provider, buffer, NULL);
+    wait_idle(provider);
+  }
+  EQUAL(stats(provider).pages_moved, 0);
 }
 
 TEST(ANYWHERE, large_buffers_of_two_sizes_keep_using_the_pages_of_small_ones) {

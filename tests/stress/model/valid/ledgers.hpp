@@ -28,7 +28,8 @@ inline Tally check_ledgers(Provider &provider, Census &census) {
     if (block->id == 0)
       continue;
     REQUIRE(block->index == nullptr && !block->is_region);
-    REQUIRE(block->size == round_up(std::max<uint64_t>(block->bytes, 1), placement_step));
+    REQUIRE(block->size == Shape(block->bytes, placement_step).size ||
+            block->size == Shape(block->bytes, Shape::framework_align).size);
     census.add_placed(*block);
     live.push_back(block);
   }

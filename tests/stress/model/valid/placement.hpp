@@ -7,7 +7,7 @@
 
 namespace gov::valid {
 
-// The spans tile the range, and no two neighbours are left unmerged in one index.
+// The spans tile the range, and neighbours in one index are merged unless it knows of a seam.
 inline void check_spans(const Space &space, SizeClass size_class, Census &census) {
   const SpanMap &map = space.map_;
   const Block *below = nullptr;
@@ -24,7 +24,7 @@ inline void check_spans(const Space &space, SizeClass size_class, Census &census
     if (cell + 1 < map.cell(at))
       REQUIRE(map.first_in_cell_[cell + 1] == nullptr);
     if (const FreeIndex *index = block->index; index && below)
-      REQUIRE(below->index != index);
+      REQUIRE(below->index != index || static_cast<const FreeBlocks *>(index)->may_have_seams);
     census.add_tile(*block);
     below = block;
   }
