@@ -1,5 +1,6 @@
 # One list of facts about the driver, which the real one and the fake must both pass.
-conformance_tests = executable('test-conformance', 'capture.c', 'memory.c', 'pinned.c', 'streams.c',
+conformance_tests = executable('test-conformance',
+  'capture.c', 'contexts.c', 'memory.c', 'pinned.c', 'quirks.c', 'streams.c',
   override_options: no_unity,
   dependencies: support_dep)
 

@@ -67,8 +67,7 @@ void PointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void 
   const std::vector<Mapping *> found = mappings_in({address, address + 1});
   const Mapping mapping = found.empty() ? Mapping{} : *found[0];
   const Range range = found.empty() || mapping.physical ? reservation_at(address) : mapping.range;
-  const int ordinal =
-      mapping.context ? static_cast<int>(mapping.context - state().contexts.data()) : 0;
+  const int ordinal = mapping.context ? static_cast<int>(mapping.context->ordinal) : 0;
   const unsigned type = mapping.on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   for (unsigned i = 0; i < count; ++i) {
     void *out = values[i];

@@ -1,10 +1,12 @@
-// The fake driver's devices and their primary contexts.
+// The fake driver's devices and their contexts.
 #include "state.hpp"
 
 #include <cstdio>
 
 namespace fake {
 namespace {
+
+constexpr int host_numa_id = 134; // missing from CUDA 12.0's header
 
 Context &context_of(CUdevice device) {
   require(device >= 0 && device < device_count, CUDA_ERROR_INVALID_DEVICE);
@@ -49,6 +51,8 @@ void DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice /*dev
     *value = state().settings.has_virtual_memory;
   else if (attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)
     *value = state().settings.has_rdma;
+  else if (static_cast<int>(attribute) == host_numa_id)
+    *value = state().settings.nearest_node;
   else
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
 }
@@ -88,6 +92,30 @@ void CtxPopCurrent(CUcontext *handle) {
   --thread_state.depth;
 }
 
+void CtxSetCurrent(CUcontext handle) {
+  if (thread_state.depth != 0)
+    --thread_state.depth;
+  if (handle)
+    CtxPushCurrent(handle);
+}
+
+void CtxCreate(CUcontext *handle, unsigned /*flags*/, CUdevice device) {
+  const size_t ordinal = context_of(device).ordinal;
+  Context &context = state().contexts.at(state().context_count++);
+  context.ordinal = ordinal;
+  *handle = reinterpret_cast<CUcontext>(&context);
+  CtxPushCurrent(*handle);
+}
+
+void CtxDestroy(CUcontext handle) {
+  auto &context = *reinterpret_cast<Context *>(handle);
+  require(&context != &state().contexts[context.ordinal], CUDA_ERROR_INVALID_CONTEXT);
+  wait_for_context(context);
+  context.fault = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (thread_state.current() == &context)
+    --thread_state.depth;
+}
+
 void CtxSynchronize() {
   Context &context = current_context();
   note_context_wait(context);
@@ -122,6 +150,9 @@ std::vector<Entry> context_entries() {
           FAKE_ENTRY(CtxGetCurrent, 4000),
           FAKE_ENTRY(CtxPushCurrent, 4000),
           FAKE_ENTRY(CtxPopCurrent, 4000),
+          FAKE_ENTRY(CtxSetCurrent, 4000),
+          FAKE_ENTRY(CtxCreate, 3020),
+          FAKE_ENTRY(CtxDestroy, 4000),
           FAKE_ENTRY(CtxSynchronize, 2000)};
 }
 

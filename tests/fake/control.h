@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define FAKE_DEVICE_BYTES (32ULL << 30)
+#define FAKE_HOST_NODES 16
 
 struct fake_settings {
   int version;                  /* 13000 unless changed */
@@ -18,6 +19,7 @@ struct fake_settings {
   int has_rdma;              /* 0 */
   const char *rdma_fails_in; /* null, "cuMemCreate", "cuMemMap" or "cuMemSetAccess" */
   int rdma_result;           /* 999, CUDA_ERROR_UNKNOWN */
+  int rdma_spares_private;   /* 0; if set, only pages that can be exported fail */
 
   /* While a device has more than this in pages, cuMemSetAccess fails for any of them. */
   uint64_t resident_bytes; /* 0, which is no bound */
@@ -26,6 +28,10 @@ struct fake_settings {
   /* cuMemAddressReserve fails if all reservations together would take more than this. */
   uint64_t address_bytes; /* 0, which is no bound */
   int address_result;     /* 2, CUDA_ERROR_OUT_OF_MEMORY */
+
+  /* The host pages that each NUMA node can hold. cuMemCreate does not know a node that has 0. */
+  uint64_t node_bytes[FAKE_HOST_NODES]; /* node 0 alone, with no bound */
+  int nearest_node;                     /* 0 */
 };
 
 struct fake_usage {
@@ -36,6 +42,8 @@ struct fake_usage {
   uint64_t reserved_bytes;
   uint64_t streams;
   uint64_t events;
+  uint64_t rdma_bytes;                  /* the part of page_bytes that was made for RDMA */
+  uint64_t node_bytes[FAKE_HOST_NODES]; /* host pages, by NUMA node */
 };
 
 struct fake_control {

@@ -7,31 +7,40 @@ namespace fake {
 
 struct Physical {
   enum class Origin : uint8_t { plain, exportable, imported };
-  Physical(gov::host::Pages &from, Context *device, uint64_t bytes, gov::PageHandle handle,
-           Origin how)
-      : source(from), context(device), size(bytes), page(handle), origin(how) {
+  struct Kind {
+    Origin origin = Origin::plain;
+    Context *context = nullptr; // the device's primary context, or null for host memory
+    size_t node = 0;            // of host memory
+    bool for_rdma = false;
+  };
+
+  Physical(Kind what, uint64_t bytes, gov::PageHandle handle)
+      : kind(what), size(bytes), page(handle) {
     count(size);
   }
   Physical(const Physical &) = delete;
   ~Physical() {
-    gov::succeeds([&] { source.release(page, size); });
+    gov::succeeds([&] { memory().pages.release(page, size); });
     count(0 - size);
   }
 
   void count(uint64_t change) const {
-    if (origin == Origin::imported)
+    fake_usage &usage = state().usage;
+    if (kind.origin == Origin::imported)
       return;
-    if (context)
-      context->used_bytes += change;
-    (context ? state().usage.page_bytes : state().usage.pinned_bytes) += change;
+    if (kind.context) {
+      kind.context->used_bytes += change;
+      usage.page_bytes += change;
+      usage.rdma_bytes += kind.for_rdma ? change : 0;
+    } else {
+      usage.pinned_bytes += change;
+      usage.node_bytes[kind.node] += change;
+    }
   }
 
-  gov::host::Pages &source;
-  Context *context; // null for host memory
+  Kind kind;
   uint64_t size;
   gov::PageHandle page;
-  Origin origin;
-  bool for_rdma = false;
 };
 
 Memory &memory() { return gov::immortal<Memory>(); }
@@ -57,9 +66,7 @@ namespace {
 
 constexpr uint64_t granule = gov::host::Pages::granule_bytes;
 
-size_t ordinal_of(const Context &context) {
-  return static_cast<size_t>(&context - state().contexts.data());
-}
+Context &current_device() { return state().contexts[current_context().ordinal]; }
 
 uint64_t covered(const std::vector<Mapping *> &mappings, Range range) {
   uint64_t bytes = 0;
@@ -68,17 +75,25 @@ uint64_t covered(const std::vector<Mapping *> &mappings, Range range) {
   return bytes;
 }
 
-void require_rdma_works(bool for_rdma, std::string_view call) {
+void require_rdma_works(const Physical::Kind &kind, std::string_view call) {
   const fake_settings &settings = state().settings;
-  require(!for_rdma || !settings.rdma_fails_in || call != settings.rdma_fails_in,
+  const bool spared = settings.rdma_spares_private && kind.origin == Physical::Origin::plain;
+  require(!kind.for_rdma || spared || !settings.rdma_fails_in || call != settings.rdma_fails_in,
           static_cast<CUresult>(settings.rdma_result));
 }
 
-void require_resident(const Physical &physical) {
+void require_resident(const Physical::Kind &kind) {
   const fake_settings &settings = state().settings;
-  require(settings.resident_bytes == 0 || !physical.context ||
-              physical.context->used_bytes <= settings.resident_bytes,
+  require(settings.resident_bytes == 0 || !kind.context ||
+              kind.context->used_bytes <= settings.resident_bytes,
           static_cast<CUresult>(settings.resident_result));
+}
+
+void require_room_on_node(size_t node, uint64_t size) {
+  const fake_settings &settings = state().settings;
+  require(settings.version >= 12020 && node < FAKE_HOST_NODES && settings.node_bytes[node] != 0);
+  require(state().usage.node_bytes[node] + size <= settings.node_bytes[node],
+          CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 void MemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp * /*properties*/,
@@ -88,7 +103,7 @@ void MemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp * /*pr
 
 void MemGetInfo(size_t *free, size_t *total) {
   *total = FAKE_DEVICE_BYTES;
-  *free = *total - current_context().used_bytes;
+  *free = *total - current_device().used_bytes;
 }
 
 void MemAddressReserve(CUdeviceptr *start, size_t size, size_t /*align*/, CUdeviceptr /*hint*/,
@@ -117,38 +132,39 @@ void MemAddressFree(CUdeviceptr start, size_t size) {
   state().usage.reserved_bytes -= size;
 }
 
-CUmemGenericAllocationHandle add_handle(Context *context, uint64_t size, gov::PageHandle page,
-                                        Physical::Origin origin) {
-  memory().handles[++memory().last_handle] =
-      std::make_shared<Physical>(memory().pages, context, size, page, origin);
+CUmemGenericAllocationHandle add_handle(Physical::Kind kind, uint64_t size, gov::PageHandle page) {
+  memory().handles[++memory().last_handle] = std::make_shared<Physical>(kind, size, page);
   return memory().last_handle;
 }
 
 void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                const CUmemAllocationProp *properties, unsigned long long /*flags*/) {
   require(size != 0 && size % granule == 0);
-  const bool for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0;
-  require_rdma_works(for_rdma, "cuMemCreate");
-  Context *context = nullptr;
-  if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-    context = &state().contexts.at(static_cast<size_t>(properties->location.id));
-    require(size <= FAKE_DEVICE_BYTES - context->used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
-  } else {
-    require(state().settings.version >= 12020);
-  }
   const bool exportable =
       properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  Physical::Kind kind{.origin = exportable ? Physical::Origin::exportable : Physical::Origin::plain,
+                      .for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0};
+  require_rdma_works(kind, "cuMemCreate");
+  const auto id = static_cast<size_t>(properties->location.id);
+  if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    require(id < device_count, CUDA_ERROR_INVALID_DEVICE);
+    kind.context = &state().contexts[id];
+    require(size <= FAKE_DEVICE_BYTES - kind.context->used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  } else {
+    require_room_on_node(id, size);
+    kind.node = id;
+  }
   const auto page =
       exportable ? memory().pages.create_exportable(size) : memory().pages.create(size);
-  *handle = add_handle(context, size, page.value_or(gov::PageHandle{}),
-                       exportable ? Physical::Origin::exportable : Physical::Origin::plain);
-  memory().handles[*handle]->for_rdma = for_rdma;
+  if (!page)
+    refuse(CUDA_ERROR_OUT_OF_MEMORY);
+  *handle = add_handle(kind, size, *page);
 }
 
 void MemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
                                 CUmemAllocationHandleType /*type*/, unsigned long long /*flags*/) {
   const Physical &physical = *memory().handles.at(handle);
-  require(physical.origin == Physical::Origin::exportable);
+  require(physical.kind.origin == Physical::Origin::exportable);
   *static_cast<int *>(descriptor) = memory().pages.export_page(physical.page).release();
 }
 
@@ -158,8 +174,8 @@ void MemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *sh
   const off_t end = lseek(descriptor, 0, SEEK_END);
   require(end > 0);
   const auto size = static_cast<uint64_t>(end);
-  *handle = add_handle(&current_context(), size, memory().pages.import_page(descriptor, size),
-                       Physical::Origin::imported);
+  *handle = add_handle({Physical::Origin::imported, &current_device()}, size,
+                       memory().pages.import_page(descriptor, size));
 }
 
 void MemRelease(CUmemGenericAllocationHandle handle) {
@@ -174,9 +190,9 @@ void MemMap(CUdeviceptr start, size_t size, size_t offset, CUmemGenericAllocatio
   require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
   require(start % granule == 0 && range.end <= reservation_at(start).end);
   require(mappings_in(range).empty());
-  require_rdma_works(physical->for_rdma, "cuMemMap");
+  require_rdma_works(physical->kind, "cuMemMap");
   memory().pages.map(range, physical->page);
-  memory().mappings[start] = {range, physical->context, !physical->context, physical};
+  memory().mappings[start] = {range, physical->kind.context, !physical->kind.context, physical};
   ++state().usage.mappings;
 }
 
@@ -186,8 +202,8 @@ void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc *access,
   require(covered(mappings, range) == size);
   for (const Mapping *mapping : mappings) {
     require(mapping->physical != nullptr);
-    require_rdma_works(mapping->physical->for_rdma, "cuMemSetAccess");
-    require_resident(*mapping->physical);
+    require_rdma_works(mapping->physical->kind, "cuMemSetAccess");
+    require_resident(mapping->physical->kind);
   }
   memory().pages.grant_access(range, {0, access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ});
   for (Mapping *mapping : mappings)
@@ -227,7 +243,7 @@ bool is_reachable(const Context &context, Range range) {
   const std::vector<Mapping *> mappings = mappings_in(range);
   return covered(mappings, range) == range.size() &&
          std::ranges::all_of(mappings, [&](const Mapping *mapping) {
-           return mapping->access[ordinal_of(context)] != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+           return mapping->access[context.ordinal] != CU_MEM_ACCESS_FLAGS_PROT_NONE;
          });
 }
 

@@ -29,6 +29,8 @@ using gov::host::Mark;
 using Work = std::function<void()>;
 
 inline constexpr int device_count = 2;
+// The primary contexts come first. The place of a destroyed context is not used again.
+inline constexpr size_t most_contexts = 16;
 
 struct Context;
 
@@ -66,13 +68,19 @@ struct Stream {
 };
 
 struct Context {
+  size_t ordinal = 0;
   int references = 0;
   std::atomic<CUresult> fault{CUDA_SUCCESS};
-  uint64_t used_bytes = 0;
+  uint64_t used_bytes = 0; // of the whole device; kept in its primary context
   Stream *legacy = nullptr;
 };
 
 struct State {
+  State() {
+    for (; context_count < device_count; ++context_count)
+      contexts[context_count].ordinal = context_count;
+  }
+
   std::mutex mutex;
   fake_settings settings{.version = 13000,
                          .has_virtual_memory = 1,
@@ -83,11 +91,15 @@ struct State {
                          .has_rdma = 0,
                          .rdma_fails_in = nullptr,
                          .rdma_result = CUDA_ERROR_UNKNOWN,
+                         .rdma_spares_private = 0,
                          .resident_bytes = 0,
                          .resident_result = CUDA_ERROR_OUT_OF_MEMORY,
                          .address_bytes = 0,
-                         .address_result = CUDA_ERROR_OUT_OF_MEMORY};
-  std::array<Context, device_count> contexts;
+                         .address_result = CUDA_ERROR_OUT_OF_MEMORY,
+                         .node_bytes = {UINT64_MAX},
+                         .nearest_node = 0};
+  std::array<Context, most_contexts> contexts;
+  size_t context_count = 0;
   std::list<Stream> streams;
   std::vector<std::shared_ptr<Capture>> captures;        // the open ones
   std::vector<std::pair<Context *, Mark>> orphaned_work; // of destroyed streams
@@ -103,7 +115,7 @@ struct ThreadState {
   size_t depth = 0;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   bool in_callback = false;
-  std::array<Stream *, device_count> streams{};
+  std::array<Stream *, most_contexts> streams{};
 
   [[nodiscard]] Context *current() const { return depth == 0 ? nullptr : contexts[depth - 1]; }
 };

@@ -61,6 +61,15 @@ CUcontext use_context(void) {
   return context;
 }
 
+static void destroy_context(void *context) { CU(CtxDestroy(context)); }
+
+CUcontext use_second_context(void) {
+  CUcontext context = NULL;
+  CU(CtxCreate(&context, 0, 0));
+  after_test(destroy_context, context);
+  return context;
+}
+
 CUcontext current_context(void) {
   CUcontext context = NULL;
   CU(CtxGetCurrent(&context));

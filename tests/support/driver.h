@@ -15,6 +15,9 @@
   X(CtxGetCurrent, 4000) \
   X(CtxPushCurrent, 4000) \
   X(CtxPopCurrent, 4000) \
+  X(CtxSetCurrent, 4000) \
+  X(CtxCreate, 3020) \
+  X(CtxDestroy, 4000) \
   X(CtxSynchronize, 2000) \
   X(MemGetInfo, 3020) \
   X(MemGetAllocationGranularity, 10020) \
@@ -83,6 +86,8 @@ void pop_context(void);
 /* Device 0's, until the test ends. */
 CUcontext use_context(void);
 CUcontext current_context(void);
+/* Makes a context on device 0 that is not its primary one, and is current until the test ends. */
+CUcontext use_second_context(void);
 
 CUstream raw(const gov_stream *stream);
 /* A non-blocking stream in the current context, destroyed after the test. */
