@@ -61,4 +61,8 @@ struct fake_control {
   void (*lose_device)(int ordinal);
 };
 
+/* A program may define and export this. The fake calls it with 1 when a thread starts to run the
+ * fake's own code, and with 0 when that returns or calls back into the program. */
+void fake_cuda_runs(int runs);
+
 #endif

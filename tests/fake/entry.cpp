@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <cstring>
 
+// NOLINTNEXTLINE(readability-redundant-declaration): it makes the function optional
+extern "C" [[gnu::weak, gnu::visibility("default")]] void fake_cuda_runs(int runs);
+
 namespace fake {
 namespace {
 
@@ -72,11 +75,27 @@ void lose_device(int ordinal) {
     wait_for(end);
 }
 
+void tell_program(bool driver_runs) {
+  if (fake_cuda_runs)
+    fake_cuda_runs(driver_runs ? 1 : 0);
+}
+
 } // namespace
 
 thread_local ThreadState thread_state;
 
 State &state() { return gov::immortal<State>(); }
+
+// The program is told first, because a thread's first use of its state allocates.
+Running::Running(Whose whose) {
+  tell_program(whose);
+  outer_ = std::exchange(thread_state.in_driver, whose);
+}
+
+Running::~Running() {
+  thread_state.in_driver = outer_;
+  tell_program(outer_);
+}
 
 void misuse(const char *what) {
   (void)std::fprintf(stderr, "fake CUDA driver: %s\n", what);
@@ -85,11 +104,13 @@ void misuse(const char *what) {
 
 void run_callback(CUhostFn function, void *argument) {
   const bool outer = std::exchange(thread_state.in_callback, true);
+  const Running running(Running::program);
   function(argument);
   thread_state.in_callback = outer;
 }
 
 CUresult enter(const char *name, const Work &body) noexcept {
+  const Running running(Running::driver);
   if (thread_state.in_callback)
     misuse("a driver call from a host function");
   if (getpid() != table().process)

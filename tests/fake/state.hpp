@@ -115,12 +115,24 @@ struct ThreadState {
   size_t depth = 0;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   bool in_callback = false;
+  bool in_driver = false;
   std::array<Stream *, most_contexts> streams{};
 
   [[nodiscard]] Context *current() const { return depth == 0 ? nullptr : contexts[depth - 1]; }
 };
 
 extern thread_local ThreadState thread_state;
+
+// Tells the program, for a scope, whether the thread is running the fake's code or the program's.
+class Running : gov::Immovable {
+public:
+  enum Whose : bool { program, driver };
+  explicit Running(Whose whose);
+  ~Running();
+
+private:
+  bool outer_;
+};
 
 [[noreturn]] void misuse(const char *what);
 

@@ -183,6 +183,7 @@ void submit(Stream &stream, Operation operation) {
   };
   stream.queue->push(Task::call(
       [](void *pointer) {
+        const Running running(Running::driver);
         const std::unique_ptr<Queued> queued(static_cast<Queued *>(pointer));
         if (queued->context.fault == CUDA_SUCCESS)
           queued->work();

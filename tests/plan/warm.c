@@ -1,5 +1,4 @@
-/* The example encoder, once warm, makes no host allocation on any thread. The fake driver allocates
- * for all its work, so it runs only the tests that do not count. */
+/* The example encoder, once warm, makes no host allocation on any thread. */
 #include "counted.h"
 #include "fixtures.h"
 #include "reference.h"
@@ -60,11 +59,11 @@ static void expect_none_once_warm(bool half) {
 }
 
 /* Alone, so that no other test's clean-up is counted. */
-TEST(HOST | CUDA | ALONE, twenty_warm_batches_in_f32_make_no_host_allocation) {
+TEST(ANYWHERE | ALONE, twenty_warm_batches_in_f32_make_no_host_allocation) {
   expect_none_once_warm(false);
 }
 
-TEST(HOST | CUDA | ALONE, twenty_warm_batches_in_f16_make_no_host_allocation) {
+TEST(ANYWHERE | ALONE, twenty_warm_batches_in_f16_make_no_host_allocation) {
   expect_none_once_warm(true);
 }
 
@@ -75,7 +74,7 @@ static void allocate_once(void *counted) {
   free(memory);
 }
 
-TEST(HOST | CUDA, the_counter_counts_on_this_thread_and_on_a_streams) {
+TEST(ANYWHERE, the_counter_counts_on_this_thread_and_on_a_streams) {
   uint64_t here = 0, there = 0;
   allocate_once(&here);
   gov_stream *stream = make_stream(make_provider(0), 0);

@@ -1,4 +1,4 @@
-/* The warm path makes no driver call and no host allocation. */
+/* The warm path makes no host allocation, and no driver call that it can do without. */
 #include "counted.h"
 #include "fixtures.h"
 
@@ -49,4 +49,20 @@ TEST(ANYWHERE, warm_churn_on_a_default_stream_adds_only_a_capture_check_to_each_
   const struct cost cost = cost_once_warm(0, 4096);
   EQUAL(cost.host_allocations, 0);
   EQUAL(cost.driver_calls, running_on(FAKE) ? 2 * 20000 : 0);
+}
+
+TEST(ANYWHERE, warm_frees_that_record_an_event_make_no_host_allocation) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, 0);
+  CHECK(gov_stream_native(stream) != 0);
+  const struct fake_control *driver = running_on(FAKE) ? fake() : NULL;
+  uint64_t allocations = 0, records = 0;
+  for (int pass = 0; pass < 3; ++pass) {
+    allocations = host_allocations;
+    records = driver ? driver->calls("cuEventRecord") : 0;
+    for (int round = 0; round < 200; ++round)
+      deallocate(provider, allocate(provider, 4 * MiB, stream), stream);
+  }
+  EQUAL(host_allocations - allocations, 0);
+  CHECK(!driver || driver->calls("cuEventRecord") > records);
 }

@@ -1,13 +1,19 @@
 #include "counted.h"
 
+#include "../fake/control.h"
+
 _Atomic uint64_t host_allocations;
+
+static _Thread_local int in_fake_driver;
+
+void fake_cuda_runs(int runs) { in_fake_driver = runs; }
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 /* A sanitizer owns malloc, and calls this for each allocation. */
 void __sanitizer_malloc_hook(const volatile void *pointer, size_t size) {
   (void)pointer;
   (void)size;
-  ++host_allocations;
+  host_allocations += !in_fake_driver;
 }
 #else
 /* NOLINTBEGIN(bugprone-reserved-identifier): the C library's own names for its allocator */
@@ -18,7 +24,7 @@ void *__libc_memalign(size_t, size_t);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 static void *counted(void *memory) {
-  ++host_allocations;
+  host_allocations += !in_fake_driver;
   return memory;
 }
 

@@ -1,4 +1,4 @@
-/* A warm batch makes no host allocation. The fake driver allocates for all its work. */
+/* A warm batch makes no host allocation. */
 #include "counted.h"
 #include "scene.h"
 
@@ -39,13 +39,13 @@ static void expect_none_once_warm(size_t count, uint64_t bytes) {
   EQUAL(allocations_of(&batch), 0);
 }
 
-TEST(HOST | CUDA, a_warm_batch_of_small_entries_makes_no_host_allocation) {
+TEST(ANYWHERE, a_warm_batch_of_small_entries_makes_no_host_allocation) {
   set_scene();
   expect_none_once_warm(1, 4 * KiB);
   expect_none_once_warm(1024, 4 * KiB);
 }
 
-TEST(HOST | CUDA, a_warm_batch_of_large_entries_makes_no_host_allocation) {
+TEST(ANYWHERE, a_warm_batch_of_large_entries_makes_no_host_allocation) {
   set_scene();
   expect_none_once_warm(8, 512 * KiB);
 }
