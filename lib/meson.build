@@ -26,6 +26,7 @@ lib_sources = host_part_sources + files(
   'device/cuda/context.cpp',
   'device/cuda/copies.cpp',
   'device/cuda/cuda.cpp',
+  'device/cuda/device_pages.cpp',
   'device/cuda/driver.cpp',
   'device/cuda/graphs.cpp',
   'device/cuda/inventory.cpp',

@@ -55,9 +55,15 @@ void require_device_access() {
 }
 
 void watch() {
-  static const int fork_status = pthread_atfork(nullptr, nullptr, [] { unusual |= forked; });
-  if (fork_status != 0 || std::atexit(on_exit) != 0)
-    fail(GOV_ERROR_OUT_OF_HOST_MEMORY, "no host memory for the fork and exit handlers");
+  const auto require_installed = [](int status) {
+    if (status != 0)
+      fail(GOV_ERROR_OUT_OF_HOST_MEMORY, "no host memory for the fork and exit handlers");
+    return true;
+  };
+  // An initialiser that throws runs again on the next call.
+  [[maybe_unused]] static const bool watches_forks =
+      require_installed(pthread_atfork(nullptr, nullptr, [] { unusual |= forked; }));
+  require_installed(std::atexit(on_exit));
 }
 
 HostFunctionScope::HostFunctionScope() {

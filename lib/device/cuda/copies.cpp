@@ -1,9 +1,12 @@
+// A batch goes to the GPU as a launch of the gather kernel or as the driver's own batch call. One
+// thread at a time loads the kernel, and publishes it atomically so that launches need no lock.
 #include "device/cuda/copies.hpp"
 
 #include "device/cuda/gather.hpp"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 namespace gov::cuda {
@@ -17,6 +20,20 @@ static_assert(sizeof(gather::Entry) == sizeof(Copy));
 
 // Enough blocks for one large entry to fill any GPU.
 constexpr uint64_t most_chunks_at_once = 1024;
+
+// The failures to load a kernel that another try in this process would only repeat.
+bool rules_out_kernel(CUresult result) {
+  switch (result) {
+  case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+  case CUDA_ERROR_JIT_COMPILATION_DISABLED:
+  case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+  case CUDA_ERROR_INVALID_PTX:
+  case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    return true;
+  default:
+    return false;
+  }
+}
 
 } // namespace
 
@@ -34,10 +51,8 @@ AddressInfo Copies::inspect(uint64_t address) const {
                         CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   void *values[] = {&type, &managed,       &ordinal,      &owner,    &start,
                     &size, &mapping_start, &mapping_size, &on_device};
-  const Context::Current current(context_);
-  context_.check(
-      "cuPointerGetAttributes",
-      context_.api.PointerGetAttributes(attributes.size(), attributes.data(), values, address));
+  context_.call("cuPointerGetAttributes", context_.api.PointerGetAttributes,
+                static_cast<unsigned>(attributes.size()), attributes.data(), values, address);
   // A reservation with no page at this address has a range, but no type.
   if (type == 0)
     return {size == 0 ? MemoryKind::pageable : MemoryKind::unmapped};
@@ -56,22 +71,30 @@ AddressInfo Copies::inspect(uint64_t address) const {
 }
 
 bool Copies::load_gather() {
-  if (!tried_) {
-    const std::scoped_lock lock(loading_);
-    const Context::Current current(context_);
-    const Context::Relaxed relaxed(context_);
-    CUmodule module = nullptr;
-    CUfunction kernel = nullptr;
-    if (!tried_ && context_.api.ModuleLoadData(&module, gather_ptx) == CUDA_SUCCESS &&
-        context_.api.ModuleGetFunction(&kernel, module, "gov_gather") == CUDA_SUCCESS)
-      kernel_ = kernel;
-    tried_ = true;
+  if (kernel_)
+    return true;
+  const std::scoped_lock lock(loading_);
+  if (kernel_ || ruled_out_)
+    return kernel_ != nullptr;
+  const Context::Current current(context_);
+  const Context::Relaxed relaxed(context_);
+  CUmodule module = module_;
+  CUfunction kernel = nullptr;
+  CUresult result = module ? CUDA_SUCCESS : context_.api.ModuleLoadData(&module, gather_ptx);
+  if (result == CUDA_SUCCESS) {
+    module_ = module;
+    result = context_.api.ModuleGetFunction(&kernel, module, "gov_gather");
   }
-  return kernel_ != nullptr;
+  if (result == CUDA_SUCCESS)
+    kernel_ = kernel;
+  ruled_out_ = rules_out_kernel(result);
+  return result == CUDA_SUCCESS;
 }
 
 bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
-  if (!load_gather())
+  // Loading may wait for the device, so only the 1st, 2nd, 4th, 8th and so on of the batches that
+  // lack the kernel try it.
+  if (!kernel_ && !(std::has_single_bit(++batches_without_kernel_) && load_gather()))
     return false;
   const Context::Current current(context_);
   gather::Table table{};

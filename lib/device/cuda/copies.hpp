@@ -1,4 +1,5 @@
-// Many copies at once, and what the driver knows of the addresses in them. Thread-safe.
+// Copies queues many copies at once, and reports what the driver knows of their addresses. Any
+// thread may call it. Only the loading of the kernel takes a lock.
 #pragma once
 
 #include "device/cuda/context.hpp"
@@ -15,6 +16,7 @@ public:
   [[nodiscard]] AddressInfo inspect(uint64_t address) const;
 
   // False if the driver cannot compile the kernel, as in a container that lacks its PTX compiler.
+  // After any other failure it is false too, and a later call tries again.
   bool load_gather();
   bool gather(CUstream stream, std::span<const Copy> copies);
   // Not for the legacy stream, or in a capture.
@@ -23,8 +25,10 @@ public:
 private:
   const Context &context_;
   std::mutex loading_;
-  std::atomic<bool> tried_{false};
-  CUfunction kernel_ = nullptr;
+  CUmodule module_ = nullptr; // guarded by loading_
+  bool ruled_out_ = false;    // guarded by loading_
+  std::atomic<CUfunction> kernel_{nullptr};
+  std::atomic<uint64_t> batches_without_kernel_{0};
 };
 
 } // namespace gov::cuda

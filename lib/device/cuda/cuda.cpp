@@ -1,13 +1,14 @@
+// CudaDevice implements Device on a GPU's primary context. Any thread may call it: a call makes
+// that context current if it needs to, and puts the caller's back before it returns.
 #include "device/cuda/cuda.hpp"
 
 #include "base/process.hpp"
 #include "device/cuda/copies.hpp"
+#include "device/cuda/device_pages.hpp"
 #include "device/cuda/graphs.hpp"
-#include "device/cuda/pages.hpp"
 #include "device/cuda/pinned.hpp"
 
 #include <map>
-#include <memory>
 #include <mutex>
 
 namespace gov::cuda {
@@ -33,8 +34,8 @@ class CudaDevice final : public Device {
 public:
   explicit CudaDevice(uint32_t ordinal)
       : Device({GOV_DEVICE_CUDA, ordinal}), context_(ordinal, fault_), api_(context_.api),
-        pages_(context_, location_of(ordinal), granule_of(ordinal), describe(ordinal).total_bytes),
-        copies_(context_), graphs_(context_), probe_(create_event()) {
+        pages_(context_, describe(ordinal)), pinned_(context_, pages_.granule()), copies_(context_),
+        graphs_(context_), probe_(create_event()) {
     // Making a context can register exit handlers of the driver's.
     process::watch();
   }
@@ -47,12 +48,7 @@ public:
 
   PageSource &pages() override { return pages_; }
 
-  PageSource &pinned_pages() override {
-    const std::scoped_lock lock(pinned_mutex_);
-    if (!pinned_pages_)
-      pinned_pages_ = make_pinned_pages(context_, pages_.granule());
-    return *pinned_pages_;
-  }
+  PageSource &pinned_pages() override { return pinned_.best_source(); }
 
   AddressInfo inspect(uint64_t address) override { return copies_.inspect(address); }
 
@@ -223,11 +219,10 @@ private:
 
   Context context_;
   const Driver &api_;
-  Pages pages_;
+  DevicePages pages_;
+  PinnedMemory pinned_;
   Copies copies_;
   Graphs graphs_;
-  std::mutex pinned_mutex_;
-  std::unique_ptr<PageSource> pinned_pages_;
   EventHandle probe_; // never recorded; querying it shows whether the context has faulted
 };
 

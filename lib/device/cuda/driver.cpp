@@ -1,10 +1,10 @@
+// This file loads the driver at run time and looks up its entry points. One thread loads while the
+// others wait, and the table never changes after a load has succeeded.
 #include "device/cuda/driver.hpp"
 
 #include "base/process.hpp"
 
 #include <dlfcn.h>
-
-#include <optional>
 
 namespace gov::cuda {
 namespace {
@@ -16,7 +16,8 @@ namespace {
                    cause, detail);
 }
 
-void load(Driver &api) {
+Driver load() {
+  Driver api;
   // Never closed: the driver's threads outlive any use of it.
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
@@ -43,8 +44,7 @@ void load(Driver &api) {
                    api.error(GOV_ERROR_NO_DRIVER, "cuInit", result).message,
                    static_cast<int>(result));
   api.check("cuDriverGetVersion", api.DriverGetVersion(&api.version));
-  [[maybe_unused]] const auto find_optional = [&]<class Function>(Function &out, const char *name,
-                                                                  int version) {
+  [[maybe_unused]] const auto find_optional = [&]<class Function>(Function &out, const char *name, int version) {
     void *function = nullptr;
     if (api.version >= version &&
         look_up(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) ==
@@ -58,22 +58,8 @@ void load(Driver &api) {
   find_optional(api.MemcpyBatchAsync12, "cuMemcpyBatchAsync", 12080);
 #endif
   process::watch();
+  return api;
 }
-
-struct Loaded {
-  Loaded() {
-    try {
-      load(api);
-    } catch (const Error &error) {
-      if (error.status != GOV_ERROR_NO_DRIVER)
-        throw;
-      failure = error;
-    }
-  }
-
-  Driver api;
-  std::optional<Error> failure;
-};
 
 } // namespace
 
@@ -86,10 +72,8 @@ Error Driver::error(gov_status status, const char *call, CUresult result) const 
 }
 
 const Driver &driver() {
-  const Loaded &loaded = immortal<Loaded>();
-  if (loaded.failure)
-    throw Error(*loaded.failure);
-  return loaded.api;
+  static const Driver api = load();
+  return api;
 }
 
 } // namespace gov::cuda

@@ -1,5 +1,6 @@
-// The driver's entry points. Each is asked for by name and version, and takes its type from that
-// version, because some change their arguments between CUDA 12 and 13.
+// Driver is the table of the driver's entry points. Each is asked for by name and version, and
+// takes its type from that version, because some change their arguments between CUDA 12 and 13.
+// The table is constant once loaded, so any thread may read it.
 #pragma once
 
 #include "base/error.hpp"
@@ -76,7 +77,7 @@ struct Driver {
   GOV_DRIVER_CALLS(GOV_DECLARE)
 #undef GOV_DECLARE
 
-  // Null where the driver, or the header that gov was built with, is too old.
+  // gov can work without these. Each is null if the driver lacks it.
 #if CUDA_VERSION >= 13000
   PFN_cuMemcpyBatchAsync_v13000 MemcpyBatchAsync13 = nullptr;
 #endif
@@ -95,7 +96,7 @@ struct Driver {
   }
 };
 
-// Loads and initialises the driver, once. Throws NO_DRIVER, the same each time, if it cannot.
+// Loads and initialises the driver. Throws NO_DRIVER if it cannot, and the next call tries again.
 const Driver &driver();
 
 } // namespace gov::cuda

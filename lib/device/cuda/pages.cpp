@@ -1,6 +1,6 @@
+// This file reserves addresses and maps pages through the driver. It takes no lock, since those
+// driver calls are thread-safe and a trial page has addresses of its own.
 #include "device/cuda/pages.hpp"
-
-#include "base/host_memory.hpp"
 
 #include <array>
 #include <bit>
@@ -8,12 +8,11 @@
 namespace gov::cuda {
 namespace {
 
-CUmemAllocationProp page_properties(CUmemLocation location) {
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = location;
-  return properties;
+CUmemGenericAllocationHandle native(PageHandle page) {
+  return static_cast<CUmemGenericAllocationHandle>(page);
 }
+
+} // namespace
 
 bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute) {
   const Driver &api = driver();
@@ -24,12 +23,6 @@ bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute) {
   return value != 0;
 }
 
-CUmemGenericAllocationHandle native(PageHandle page) {
-  return static_cast<CUmemGenericAllocationHandle>(page);
-}
-
-} // namespace
-
 CUmemLocation location_of(uint32_t ordinal) {
   CUmemLocation location{};
   location.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -37,32 +30,24 @@ CUmemLocation location_of(uint32_t ordinal) {
   return location;
 }
 
+CUmemAllocationProp page_properties(CUmemLocation location, CUmemAllocationHandleType sharing) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = location;
+  properties.requestedHandleTypes = sharing;
+  return properties;
+}
+
 uint64_t granule_of(uint32_t ordinal) {
   const Driver &api = driver();
   size_t granule = 0;
-  const CUmemAllocationProp properties = page_properties(location_of(ordinal));
+  const CUmemAllocationProp properties =
+      page_properties(location_of(ordinal), CU_MEM_HANDLE_TYPE_NONE);
   if (has_attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
     api.check(
         "cuMemGetAllocationGranularity",
         api.MemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
   return granule;
-}
-
-Pages::Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes)
-    : context_(context), location_(location), granule_(granule), total_bytes_(total_bytes),
-      for_rdma_(location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-                has_attribute(context.ordinal,
-                              CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) {}
-
-uint64_t Pages::free_bytes() {
-  if (location_.type != CU_MEM_LOCATION_TYPE_DEVICE)
-    return host_memory::free_bytes();
-  const Context::Current current(context_);
-  const Context::Relaxed relaxed(context_);
-  size_t free = 0;
-  size_t total = 0;
-  context_.check("cuMemGetInfo", context_.api.MemGetInfo(&free, &total));
-  return free;
 }
 
 std::optional<uint64_t> Pages::reserve(uint64_t size) {
@@ -79,11 +64,11 @@ void Pages::unreserve(Range range) noexcept {
 }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
-  return create(size, CU_MEM_HANDLE_TYPE_NONE);
+  return make(size, CU_MEM_HANDLE_TYPE_NONE);
 }
 
 std::optional<PageHandle> Pages::create_exportable(uint64_t size) {
-  return create(size, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+  return make(size, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
 }
 
 Descriptor Pages::export_page(PageHandle page) {
@@ -104,16 +89,32 @@ PageHandle Pages::import_page(int descriptor, uint64_t /*size*/) {
   return PageHandle{page};
 }
 
-std::optional<PageHandle> Pages::create(uint64_t size, CUmemAllocationHandleType sharing) {
-  CUmemAllocationProp properties = page_properties(location_);
-  properties.requestedHandleTypes = sharing;
-  properties.allocFlags.gpuDirectRDMACapable = for_rdma_ ? 1 : 0;
-  CUmemGenericAllocationHandle page = 0;
-  const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
+std::optional<PageHandle> Pages::checked_page(CUresult result,
+                                              CUmemGenericAllocationHandle page) const {
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     return std::nullopt;
   context_.check("cuMemCreate", result);
   return PageHandle{page};
+}
+
+gov_status Pages::try_a_page(const std::function<std::optional<PageHandle>()> &make_page) {
+  try {
+    const std::optional<uint64_t> start = reserve(granule_);
+    if (!start)
+      return GOV_ERROR_OUT_OF_ADDRESS_SPACE;
+    const Range range{*start, *start + granule_};
+    const AtScopeEnd free_addresses([&] { unreserve(range); });
+    const std::optional<PageHandle> page = make_page();
+    if (!page)
+      return GOV_ERROR_OUT_OF_MEMORY;
+    const AtScopeEnd drop([&] { succeeds([&] { release(*page, granule_); }); });
+    map(range, *page);
+    const AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
+    grant_access(range, {});
+    return GOV_OK;
+  } catch (const Error &error) {
+    return error.status;
+  }
 }
 
 void Pages::release(PageHandle page, uint64_t /*size*/) {
@@ -129,8 +130,8 @@ void Pages::grant_access(Range range, Access access) {
       access.read_only ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
   std::array<CUmemAccessDesc, 66> grants{{{location_of(context_.ordinal), flags}}};
   size_t count = 1;
-  if (location_.type != CU_MEM_LOCATION_TYPE_DEVICE)
-    grants[count++] = {location_, flags};
+  if (const std::optional<CUmemLocation> host = host_location())
+    grants[count++] = {*host, flags};
   for (uint64_t peers = access.peers; peers != 0; peers &= peers - 1)
     grants[count++] = {location_of(static_cast<uint32_t>(std::countr_zero(peers))), flags};
   context_.check("cuMemSetAccess",

@@ -1,24 +1,26 @@
-// A GPU's virtual memory.
+// Pages is the part of the driver's virtual memory that pages of a GPU and pages of the host have
+// in common. Its members are constant, so any thread may call it.
 #pragma once
 
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
+
+#include <functional>
 
 namespace gov::cuda {
 
 // The smallest page of a GPU, or 0 if it has no virtual memory. Needs no context.
 uint64_t granule_of(uint32_t ordinal);
 
+bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute);
 CUmemLocation location_of(uint32_t ordinal);
+CUmemAllocationProp page_properties(CUmemLocation location, CUmemAllocationHandleType sharing);
 
-// Pages of the GPU, or of host memory that it can reach too.
-class Pages final : public PageSource {
+// A subclass decides how each page is made.
+class Pages : public PageSource {
 public:
-  Pages(const Context &context, CUmemLocation location, uint64_t granule, uint64_t total_bytes);
-
   [[nodiscard]] uint64_t granule() const override { return granule_; }
   [[nodiscard]] uint64_t total_bytes() const override { return total_bytes_; }
-  uint64_t free_bytes() override;
   std::optional<uint64_t> reserve(uint64_t size) override;
   std::optional<PageHandle> create(uint64_t size) override;
   void unreserve(Range range) noexcept override;
@@ -30,13 +32,27 @@ public:
   PageHandle import_page(int descriptor, uint64_t size) override;
   void unmap(Range range) override;
 
-private:
-  std::optional<PageHandle> create(uint64_t size, CUmemAllocationHandleType sharing);
+protected:
+  Pages(const Context &context, uint64_t granule, uint64_t total_bytes)
+      : context_(context), granule_(granule), total_bytes_(total_bytes) {}
+
+  virtual std::optional<PageHandle> make(uint64_t size, CUmemAllocationHandleType sharing) = 0;
+  // The host's place in a grant of access, if the host is to reach the pages.
+  [[nodiscard]] virtual std::optional<CUmemLocation> host_location() const { return std::nullopt; }
+
+  // Turns what cuMemCreate gave into a page, nothing if there was no room, or an exception.
+  [[nodiscard]] std::optional<PageHandle> checked_page(CUresult result,
+                                                       CUmemGenericAllocationHandle page) const;
+
+  // Maps and opens one granule from `make_page` at an address of its own, and gives it all back.
+  // Returns the status of the first failure, or GOV_OK.
+  gov_status try_a_page(const std::function<std::optional<PageHandle>()> &make_page);
+
   const Context &context_;
-  CUmemLocation location_;
+
+private:
   uint64_t granule_;
   uint64_t total_bytes_;
-  bool for_rdma_; // without this flag, a network card cannot register a page
 };
 
 } // namespace gov::cuda

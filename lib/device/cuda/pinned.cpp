@@ -1,3 +1,5 @@
+// This file has the two sources of pinned memory: registered memory and the driver's host pages.
+// Neither changes after it is made, so any thread may call them without a lock.
 #include "device/cuda/pinned.hpp"
 
 #include "base/host_memory.hpp"
@@ -10,8 +12,22 @@ namespace {
 
 constexpr uint64_t huge_page = 2 * MiB;
 
+// The driver does not list the host's NUMA nodes, and their numbers can have gaps, so each of these
+// is asked for. It refuses a number that is no node.
+constexpr int node_numbers = 64;
+
+CUmemLocation host_node(int number) {
+  constexpr int host_numa_location = 3; // missing from CUDA 12.0's header
+  CUmemLocation location{};
+  location.type = static_cast<CUmemLocationType>(host_numa_location);
+  location.id = number;
+  return location;
+}
+
+} // namespace
+
 // A page is made when it is mapped, so its handle means nothing.
-class RegisteredPages final : public PageSource {
+class PinnedMemory::RegisteredPages final : public PageSource {
 public:
   explicit RegisteredPages(const Context &context) : context_(context) {}
 
@@ -58,44 +74,71 @@ private:
   const Context &context_;
 };
 
-CUmemLocation nearest_host_node(const Context &context) {
-  constexpr int host_numa_location = 3; // these two are missing from CUDA 12.0's header
-  constexpr int host_numa_id = 134;
-  CUmemLocation location{};
-  location.type = static_cast<CUmemLocationType>(host_numa_location);
-  if (context.api.DeviceGetAttribute(&location.id, static_cast<CUdevice_attribute>(host_numa_id),
-                                     static_cast<CUdevice>(context.ordinal)) != CUDA_SUCCESS ||
-      location.id < 0)
-    location.id = 0;
-  return location;
+// Each page comes from the NUMA node nearest to the GPU if that has room, and otherwise from any
+// other. The capacity is therefore the whole machine's.
+class PinnedMemory::HostPages final : public Pages {
+public:
+  HostPages(const Context &context, uint64_t granule)
+      : Pages(context, granule, host_memory::machine_bytes()) {}
+
+  uint64_t free_bytes() override { return host_memory::free_bytes(); }
+
+  bool passes_trial() {
+    return try_a_page([this] { return create(granule()); }) == GOV_OK;
+  }
+
+private:
+  // Asked each time, so that one failure to answer does not misplace every later page.
+  [[nodiscard]] int nearest_node() const {
+    constexpr int host_numa_id = 134; // missing from CUDA 12.0's header
+    int node = 0;
+    const CUresult result =
+        context_.api.DeviceGetAttribute(&node, static_cast<CUdevice_attribute>(host_numa_id),
+                                        static_cast<CUdevice>(context_.ordinal));
+    return result == CUDA_SUCCESS ? std::max(node, 0) : 0;
+  }
+
+  // In a grant the driver ignores which node is named, so this serves the pages of every node.
+  [[nodiscard]] std::optional<CUmemLocation> host_location() const override {
+    return host_node(nearest_node());
+  }
+
+  std::optional<PageHandle> make(uint64_t size, CUmemAllocationHandleType sharing) override {
+    CUmemGenericAllocationHandle page = 0;
+    const auto create_on = [&](int node) {
+      const CUmemAllocationProp properties = page_properties(host_node(node), sharing);
+      return context_.api.MemCreate(&page, size, &properties, 0);
+    };
+    const int nearest = nearest_node();
+    CUresult result = create_on(nearest);
+    // The nearest node can be full, or it can have no memory that this process may use.
+    const bool look_further =
+        result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE;
+    for (int step = 1; look_further && result != CUDA_SUCCESS && step < node_numbers; ++step) {
+      const CUresult there = create_on((nearest + step) % node_numbers);
+      if (there == CUDA_SUCCESS || there == CUDA_ERROR_OUT_OF_MEMORY)
+        result = there;
+    }
+    return checked_page(result, page);
+  }
+};
+
+PinnedMemory::PinnedMemory(const Context &context, uint64_t device_granule)
+    : registered_(std::make_unique<RegisteredPages>(context)) {
+  if (context.api.version >= 12020 && device_granule != 0)
+    host_pages_ = std::make_unique<HostPages>(context, device_granule);
 }
 
-// Only the newest drivers have an attribute that says so.
-bool can_map_a_page(PageSource &source) {
-  const uint64_t size = source.granule();
-  const std::optional<uint64_t> start = source.reserve(size);
-  if (!start)
-    return false;
-  const Range range{*start, *start + size};
-  const AtScopeEnd unreserve([&] { source.unreserve(range); });
-  const std::optional<PageHandle> page = source.commit(range);
-  if (page) {
-    source.unmap(range);
-    source.release(*page, size);
-  }
-  return page.has_value();
-}
+PinnedMemory::~PinnedMemory() = default;
 
-} // namespace
-
-std::unique_ptr<PageSource> make_pinned_pages(const Context &context, uint64_t device_granule) {
-  if (context.api.version >= 12020 && device_granule != 0) {
-    auto pages = std::make_unique<Pages>(context, nearest_host_node(context), device_granule,
-                                         host_memory::machine_bytes());
-    if (bool works = false; succeeds([&] { works = can_map_a_page(*pages); }) && works)
-      return pages;
-  }
-  return std::make_unique<RegisteredPages>(context);
+PageSource &PinnedMemory::best_source() {
+  // A provider keeps its source for life, so one failure is not enough to give it the worse one.
+  for (int trial = 0; trial < 2 && host_pages_ && !host_pages_work_; ++trial)
+    if (host_pages_->passes_trial())
+      host_pages_work_ = true;
+  if (host_pages_work_)
+    return *host_pages_;
+  return *registered_;
 }
 
 } // namespace gov::cuda

@@ -122,6 +122,11 @@ WRAP(ssize_t, sendmsg, int socket, const struct msghdr *message, int flags) {
   return is_short_for("sendmsg") ? -1 : __real_sendmsg(socket, message, flags);
 }
 
+WRAP(int, pthread_atfork, void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+  return is_short_for("pthread_atfork") ? ENOMEM
+                                        : __real_pthread_atfork(before, in_parent, in_child);
+}
+
 struct start {
   void *(*body)(void *);
   void *argument;

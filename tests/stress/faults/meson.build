@@ -3,8 +3,8 @@
 wrapped_calls = []
 foreach name : ['_Znwm', '_ZnwmSt11align_val_t', '_ZdlPv', '_ZdlPvm', '_ZdlPvSt11align_val_t',
                 '_ZdlPvmSt11align_val_t', 'fallocate64', 'ftruncate64', 'memfd_create', 'mmap64',
-                'mprotect', 'munmap', 'posix_memalign', 'pthread_create', 'sendmsg',
-                'socketpair', 'strdup']
+                'mprotect', 'munmap', 'posix_memalign', 'pthread_atfork', 'pthread_create',
+                'sendmsg', 'socketpair', 'strdup']
   wrapped_calls += '-Wl,--wrap=' + name
 endforeach
 
