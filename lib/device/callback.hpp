@@ -1,4 +1,6 @@
-// Calling a host's function that can fail.
+// gov calls a host's functions, such as an injected allocator's, through these helpers. They keep
+// no state, so any thread may use them. The caller must hold no lock, since the host can block or
+// call gov again.
 #pragma once
 
 #include "base/process.hpp"
@@ -6,18 +8,26 @@
 
 namespace gov {
 
+// A call that gives something back to the host is owed: to skip it would be a leak.
+enum class HostDuty : uint8_t { asked, owed };
+
 // Runs `callback(gov_error *)` in the device's context, as a callback of `subject`. A failure keeps
 // the host's status and words, after "`whose` `name` failed".
+//
+// What a callback did cannot be undone, so a failure to leave the context afterwards does not
+// replace its result. Unless the call is owed, an empty run comes first and reports that failure.
 template <class Callback>
 gov_error call_host(Device &device, const void *subject, const char *whose, const char *name,
-                    Callback callback) noexcept {
+                    Callback callback, HostDuty duty = HostDuty::asked) noexcept {
   gov_error result{};
   bool ran = false;
+  bool returned = false;
   auto body = [&] {
     ran = true;
     const process::CallbackScope scope(subject);
     gov_error theirs{};
     const gov_status status = callback(&theirs);
+    returned = true;
     theirs.message[sizeof theirs.message - 1] = '\0';
     if (status != GOV_OK)
       result = make_error(status, theirs.native_code, "%s %s failed: %s", whose, name,
@@ -25,8 +35,12 @@ gov_error call_host(Device &device, const void *subject, const char *whose, cons
   };
   try {
     try {
+      if (duty == HostDuty::asked)
+        device.run_in_context([](void * /*nothing*/) {}, nullptr);
       device.run_in_context([](void *self) { (*static_cast<decltype(body) *>(self))(); }, &body);
     } catch (...) {
+      if (returned)
+        return result;
       // On a lost device the context may not bind, but the host is still owed its calls.
       if (ran || !device.is_lost())
         throw;
@@ -49,7 +63,7 @@ inline void call_destroy(Device &device, const void *subject, void (*destroy)(vo
     return GOV_OK;
   };
   if (destroy)
-    call_host(device, subject, "the host's", "destroy", once);
+    call_host(device, subject, "the host's", "destroy", once, HostDuty::owed);
   const process::CallbackScope scope(subject);
   if (destroy)
     succeeds([&] { once(nullptr); });

@@ -109,9 +109,11 @@ void Injected::shut_down() noexcept {
 
 void Injected::give_back(gov_address address, uint64_t bytes, uint64_t align) {
   AtScopeEnd quarantine([&] { account_.quarantine(bytes); });
-  const gov_error error = invoke("deallocate", [&](gov_error *theirs) {
+  const auto deallocate = [&](gov_error *theirs) {
     return allocator_.table.deallocate(allocator_.self, address, bytes, align, theirs);
-  });
+  };
+  const gov_error error = call_host(device_, this, "the injected allocator's", "deallocate",
+                                    deallocate, HostDuty::owed);
   if (error.status != GOV_OK)
     throw make_error(error.status, error.native_code,
                      "%" PRIu64 " bytes at %#" PRIx64 " are quarantined, because %s", bytes,

@@ -5,6 +5,7 @@ provider_programs = {
     'capture.c',
     'capture_lifetimes.c',
     'capture_scene.c',
+    'contexts.c',
     'drivers.c',
     'faults.c',
     'footprint.c',

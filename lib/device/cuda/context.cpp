@@ -1,3 +1,5 @@
+// This file turns the driver's results into errors, and switches a thread's context and capture
+// mode. It takes no lock, since those belong to the thread and the record of a fault is atomic.
 #include "device/cuda/context.hpp"
 
 namespace gov::cuda {
@@ -58,25 +60,44 @@ void Context::raise(const char *call, CUresult result) const {
   throw api.error(is_about_capture(result) ? GOV_ERROR_CAPTURING : GOV_ERROR_DRIVER, call, result);
 }
 
-Context::Current::Current(const Context &context) : api_(context.api) {
+Context::Current::Current(const Context &context, Entry entry) : context_(context) {
   CUcontext current = nullptr;
-  context.check("cuCtxGetCurrent", api_.CtxGetCurrent(&current));
+  context.check("cuCtxGetCurrent", context.api.CtxGetCurrent(&current));
   if (current == context.handle)
     return;
-  context.check("cuCtxPushCurrent", api_.CtxPushCurrent(context.handle));
+  if (entry == rehearsed) {
+    push();
+    leave();
+  }
+  push();
+}
+
+void Context::Current::push() {
+  context_.check("cuCtxPushCurrent", context_.api.CtxPushCurrent(context_.handle));
   pushed_ = true;
 }
 
-Context::Current::~Current() {
-  CUcontext popped = nullptr;
-  if (pushed_)
-    api_.CtxPopCurrent(&popped);
+CUresult Context::Current::pop() noexcept {
+  if (!std::exchange(pushed_, false))
+    return CUDA_SUCCESS;
+  const Driver &calls = context_.api;
+  CUcontext top = nullptr;
+  const CUresult result = calls.CtxPopCurrent(&top);
+  // Setting no context also pops one. The look first keeps the caller's own from being popped.
+  if (result != CUDA_SUCCESS && calls.CtxSetCurrent && calls.CtxGetCurrent(&top) == CUDA_SUCCESS &&
+      top == context_.handle)
+    calls.CtxSetCurrent(nullptr);
+  return result;
 }
 
 Context::Relaxed::Relaxed(const Context &context) : api_(context.api) {
   context.check("cuThreadExchangeStreamCaptureMode", api_.ThreadExchangeStreamCaptureMode(&mode_));
 }
 
-Context::Relaxed::~Relaxed() { api_.ThreadExchangeStreamCaptureMode(&mode_); }
+// A thread that stayed relaxed would lose the driver's checks of its captures, so this tries twice.
+Context::Relaxed::~Relaxed() {
+  if (CUstreamCaptureMode mode = mode_; api_.ThreadExchangeStreamCaptureMode(&mode) != CUDA_SUCCESS)
+    api_.ThreadExchangeStreamCaptureMode(&mode_);
+}
 
 } // namespace gov::cuda

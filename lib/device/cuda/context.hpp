@@ -1,4 +1,5 @@
-// One GPU's primary context, and the scopes that driver calls are made in.
+// A Context is one GPU's primary context, and its scopes prepare a thread for driver calls. Any
+// thread may use a Context. A scope changes only its own thread, and must end there.
 #pragma once
 
 #include "base/scope.hpp"
@@ -21,21 +22,48 @@ public:
   }
   [[noreturn]] void raise(const char *call, CUresult result) const;
 
-  // Makes a checked call with the context current.
+  // Makes a checked call with the context current. It can throw after the call has worked, so it
+  // is for calls that may be repeated and that leave nothing to clean up.
   template <class Function, class... Arguments>
   void call(const char *name, Function function, Arguments... arguments) const {
-    const Current current(*this);
+    Current current(*this);
+    check(name, function(arguments...));
+    current.leave();
+  }
+
+  // As call(), for work that cannot be taken back. If this throws, nothing has been queued.
+  template <class Function, class... Arguments>
+  void queue(const char *name, Function function, Arguments... arguments) const {
+    const Current current(*this, Current::rehearsed);
     check(name, function(arguments...));
   }
 
-  // Makes the context current for a scope.
+  // Makes the context current for a scope, and then puts back the one that the thread had.
+  //
+  // Putting it back is a driver call, which can fail. The scope then tries a second way, so that
+  // the caller's later work does not land in gov's context. A scope that can still undo its work
+  // ends with leave(), which reports the failure. One that cannot is `rehearsed`: it enters and
+  // leaves once beforehand, so that a driver that cannot pop is reported while nothing has changed.
+  // Cleanup does neither, since a report would turn the failure into a leak.
   class Current : Immovable {
   public:
-    explicit Current(const Context &context);
-    ~Current();
+    enum Entry : uint8_t { direct, rehearsed };
+    explicit Current(const Context &context, Entry entry = direct);
+    ~Current() { pop(); }
+    void leave() { context_.check("cuCtxPopCurrent", pop()); }
+    // As leave(), but runs `undo` before it throws.
+    template <class Undo>
+    void leave_or(Undo undo) {
+      AtScopeEnd rollback(undo);
+      leave();
+      rollback.dismiss();
+    }
 
   private:
-    const Driver &api_;
+    void push();
+    CUresult pop() noexcept;
+
+    const Context &context_;
     bool pushed_ = false;
   };
 

@@ -76,7 +76,7 @@ bool Copies::load_gather() {
   const std::scoped_lock lock(loading_);
   if (kernel_ || ruled_out_)
     return kernel_ != nullptr;
-  const Context::Current current(context_);
+  Context::Current current(context_);
   const Context::Relaxed relaxed(context_);
   CUmodule module = module_;
   CUfunction kernel = nullptr;
@@ -88,6 +88,7 @@ bool Copies::load_gather() {
   if (result == CUDA_SUCCESS)
     kernel_ = kernel;
   ruled_out_ = rules_out_kernel(result);
+  current.leave();
   return result == CUDA_SUCCESS;
 }
 
@@ -96,7 +97,7 @@ bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
   // lack the kernel try it.
   if (!kernel_ && !(std::has_single_bit(++batches_without_kernel_) && load_gather()))
     return false;
-  const Context::Current current(context_);
+  const Context::Current current(context_, Context::Current::rehearsed);
   gather::Table table{};
   void *arguments[] = {&table};
   while (!copies.empty()) {
@@ -134,7 +135,7 @@ bool Copies::batch(CUstream stream, std::span<const Copy> copies) const {
                                     &first, 1, &failed, stream);
     return std::nullopt;
   };
-  const Context::Current current(context_);
+  const Context::Current current(context_, Context::Current::rehearsed);
   for (size_t count = 0; !copies.empty(); copies = copies.subspan(count)) {
     count = std::min(most, copies.size());
     for (size_t index = 0; index < count; ++index) {

@@ -73,8 +73,10 @@ public:
 
   StreamHandle create_stream() override {
     const Context::Relaxed relaxed(context_);
+    Context::Current current(context_);
     CUstream stream = nullptr;
-    call("cuStreamCreate", api_.StreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    context_.check("cuStreamCreate", api_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    current.leave_or([&] { api_.StreamDestroy(stream); });
     return StreamHandle{as_address(stream)};
   }
 
@@ -103,8 +105,10 @@ public:
   void synchronize_all() override { call("cuCtxSynchronize", api_.CtxSynchronize); }
 
   EventHandle create_event() override {
+    Context::Current current(context_);
     CUevent event = nullptr;
-    call("cuEventCreate", api_.EventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    context_.check("cuEventCreate", api_.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    current.leave_or([&] { api_.EventDestroy(event); });
     return EventHandle{as_address(event)};
   }
 
@@ -132,25 +136,25 @@ public:
   }
 
   void wait(StreamHandle stream, EventHandle event) override {
-    call("cuStreamWaitEvent", api_.StreamWaitEvent, native(stream), native(event), 0U);
+    queue("cuStreamWaitEvent", api_.StreamWaitEvent, native(stream), native(event), 0U);
   }
 
   void launch_host(StreamHandle stream, HostFunction function, void *argument) override {
-    call("cuLaunchHostFunc", api_.LaunchHostFunc, native(stream), function, argument);
+    queue("cuLaunchHostFunc", api_.LaunchHostFunc, native(stream), function, argument);
   }
 
   void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
             uint64_t bytes) override {
     if (kind == CopyKind::upload)
-      call("cuMemcpyHtoDAsync", api_.MemcpyHtoDAsync, to, as_pointer(from), bytes, native(stream));
+      queue("cuMemcpyHtoDAsync", api_.MemcpyHtoDAsync, to, as_pointer(from), bytes, native(stream));
     else if (kind == CopyKind::download)
-      call("cuMemcpyDtoHAsync", api_.MemcpyDtoHAsync, as_pointer(to), from, bytes, native(stream));
+      queue("cuMemcpyDtoHAsync", api_.MemcpyDtoHAsync, as_pointer(to), from, bytes, native(stream));
     else
-      call("cuMemcpyDtoDAsync", api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
+      queue("cuMemcpyDtoDAsync", api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
   }
 
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
-    call("cuMemsetD8Async", api_.MemsetD8Async, to, value, bytes, native(stream));
+    queue("cuMemsetD8Async", api_.MemsetD8Async, to, value, bytes, native(stream));
   }
 
   bool load_gather() override { return copies_.load_gather(); }
@@ -170,6 +174,8 @@ public:
       current.emplace(context_);
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = api_.StreamIsCapturing(native(stream), &status);
+    if (current)
+      current->leave();
     // The legacy stream, while a blocking stream captures: any use of it would break that capture.
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
       return Capture::broken;
@@ -186,8 +192,8 @@ public:
   }
 
   void begin_capture(StreamHandle stream) override {
-    call("cuStreamBeginCapture", api_.StreamBeginCapture, native(stream),
-         CU_STREAM_CAPTURE_MODE_RELAXED);
+    queue("cuStreamBeginCapture", api_.StreamBeginCapture, native(stream),
+          CU_STREAM_CAPTURE_MODE_RELAXED);
   }
 
   GraphHandle end_capture(StreamHandle stream) override {
@@ -195,26 +201,27 @@ public:
   }
 
   void launch(StreamHandle stream, GraphHandle graph) override {
-    call("cuGraphLaunch", api_.GraphLaunch, native(graph), native(stream));
+    queue("cuGraphLaunch", api_.GraphLaunch, native(graph), native(stream));
   }
 
-  void destroy_graph(GraphHandle graph) noexcept override {
-    succeeds([&] {
-      const Context::Relaxed relaxed(context_);
-      call("cuGraphExecDestroy", api_.GraphExecDestroy, native(graph));
-    });
-  }
+  void destroy_graph(GraphHandle graph) noexcept override { graphs_.destroy(native(graph)); }
 
   void run_in_context(HostFunction function, void *argument) override {
-    const Context::Current current(context_);
+    Context::Current current(context_);
     const Context::Relaxed relaxed(context_);
     function(argument);
+    current.leave();
   }
 
 private:
   template <class Function, class... Arguments>
   void call(const char *name, Function function, Arguments... arguments) {
     context_.call(name, function, arguments...);
+  }
+
+  template <class Function, class... Arguments>
+  void queue(const char *name, Function function, Arguments... arguments) {
+    context_.queue(name, function, arguments...);
   }
 
   Context context_;

@@ -44,13 +44,14 @@ Driver load() {
                    api.error(GOV_ERROR_NO_DRIVER, "cuInit", result).message,
                    static_cast<int>(result));
   api.check("cuDriverGetVersion", api.DriverGetVersion(&api.version));
-  [[maybe_unused]] const auto find_optional = [&]<class Function>(Function &out, const char *name, int version) {
+  const auto find_optional = [&]<class Function>(Function &out, const char *name, int version) {
     void *function = nullptr;
     if (api.version >= version &&
         look_up(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) ==
             CUDA_SUCCESS)
       out = reinterpret_cast<Function>(function);
   };
+  find_optional(api.CtxSetCurrent, "cuCtxSetCurrent", 4000);
 #if CUDA_VERSION >= 13000
   find_optional(api.MemcpyBatchAsync13, "cuMemcpyBatchAsync", 13000);
 #endif

@@ -78,6 +78,7 @@ struct Driver {
 #undef GOV_DECLARE
 
   // gov can work without these. Each is null if the driver lacks it.
+  PFN_cuCtxSetCurrent_v4000 CtxSetCurrent = nullptr;
 #if CUDA_VERSION >= 13000
   PFN_cuMemcpyBatchAsync_v13000 MemcpyBatchAsync13 = nullptr;
 #endif

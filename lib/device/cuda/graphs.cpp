@@ -1,3 +1,5 @@
+// This file attaches notices to captured graphs, and makes and destroys executables. Edits hold a
+// mutex. The driver delivers a notice on a thread of its own, which may make no driver call.
 #include "device/cuda/graphs.hpp"
 
 #include <memory>
@@ -27,27 +29,41 @@ void Graphs::after_graph(CUstream stream, HostFunction function, void *argument)
   };
   const Driver &api = context_.api;
   const std::scoped_lock lock(editing_);
+  Context::Current current(context_);
   CUgraph graph = open_capture(stream).graph;
   auto owned = std::make_unique<Notice>(nullptr, argument);
   CUuserObject object = nullptr;
-  context_.call("cuUserObjectCreate", api.UserObjectCreate, &object, owned.get(), +deliver, 1U,
-                CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  context_.check("cuUserObjectCreate", api.UserObjectCreate(&object, owned.get(), +deliver, 1,
+                                                            CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
   Notice *notice = owned.release();
   const AtScopeEnd drop_ours([&] { api.UserObjectRelease(object, 1); });
-  context_.call("cuGraphRetainUserObject", api.GraphRetainUserObject, graph, object, 1U, 0U);
+  context_.check("cuGraphRetainUserObject", api.GraphRetainUserObject(graph, object, 1, 0));
+  current.leave();
   notice->function = function;
 }
 
 CUgraphExec Graphs::instantiate(CUstream stream) const {
   const Driver &api = context_.api;
-  const Context::Current current(context_);
-  CUgraph graph = nullptr;
-  context_.check("cuStreamEndCapture", api.StreamEndCapture(stream, &graph));
-  const AtScopeEnd drop([&] { api.GraphDestroy(graph); });
-  const Context::Relaxed relaxed(context_);
-  CUgraphExec executable = nullptr;
-  context_.check("cuGraphInstantiate", api.GraphInstantiateWithFlags(&executable, graph, 0));
+  Context::Current current(context_);
+  CUgraphExec executable = [&] {
+    CUgraph graph = nullptr;
+    context_.check("cuStreamEndCapture", api.StreamEndCapture(stream, &graph));
+    const AtScopeEnd drop([&] { api.GraphDestroy(graph); });
+    const Context::Relaxed relaxed(context_);
+    CUgraphExec made = nullptr;
+    context_.check("cuGraphInstantiate", api.GraphInstantiateWithFlags(&made, graph, 0));
+    return made;
+  }();
+  current.leave_or([&] { destroy(executable); });
   return executable;
+}
+
+void Graphs::destroy(CUgraphExec executable) const noexcept {
+  succeeds([&] {
+    const Context::Relaxed relaxed(context_);
+    const Context::Current current(context_);
+    context_.check("cuGraphExecDestroy", context_.api.GraphExecDestroy(executable));
+  });
 }
 
 } // namespace gov::cuda

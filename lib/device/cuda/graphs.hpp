@@ -1,4 +1,5 @@
-// The graph that a stream is capturing.
+// Graphs works on the graph that a stream is capturing, and on the executable made from it. Any
+// thread may call it. The driver's graphs are not thread-safe, so a mutex orders gov's edits.
 #pragma once
 
 #include "device/cuda/context.hpp"
@@ -16,6 +17,7 @@ public:
   void after_graph(CUstream stream, HostFunction function, void *argument);
   // Ends the capture.
   [[nodiscard]] CUgraphExec instantiate(CUstream stream) const;
+  void destroy(CUgraphExec executable) const noexcept;
 
 private:
   struct OpenCapture {

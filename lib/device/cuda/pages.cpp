@@ -80,12 +80,13 @@ Descriptor Pages::export_page(PageHandle page) {
 }
 
 PageHandle Pages::import_page(int descriptor, uint64_t /*size*/) {
-  const Context::Current current(context_);
+  Context::Current current(context_);
   CUmemGenericAllocationHandle page = 0;
   context_.check("cuMemImportFromShareableHandle",
                  context_.api.MemImportFromShareableHandle(
                      &page, as_pointer(static_cast<uint64_t>(descriptor)),
                      CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+  current.leave_or([&] { context_.api.MemRelease(page); });
   return PageHandle{page};
 }
 

@@ -54,7 +54,7 @@ public:
     madvise(start, range.size(), MADV_DONTFORK);
     for (uint64_t at = range.begin; at < range.end; at += 4 * KiB)
       *as_pointer<volatile char>(at) = 0;
-    const Context::Current current(context_);
+    const Context::Current current(context_, Context::Current::rehearsed);
     const Context::Relaxed relaxed(context_);
     context_.check(
         "cuMemHostRegister",

@@ -55,9 +55,10 @@ static unsigned kind_of(const char *call) {
     unsigned kind;
   } kinds[] = {
       {"PushCurrent", DRIVER_CONTEXT},
+      {"PopCurrent", DRIVER_POPS},
       {"Current", DRIVER_BESIDE},
       {"CaptureMode", DRIVER_CONTEXT},
-      {"cuInit", 0}, /* its failure is final, and the provider suite tests that */
+      {"cuInit", 0}, /* its failure has a status of its own, which the provider suite tests */
       {"cuMemAlloc", DRIVER_TAKES},
       {"Destroy", DRIVER_RETURNS},
       {"Release", DRIVER_RETURNS},

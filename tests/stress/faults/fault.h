@@ -12,8 +12,10 @@ enum {
   DRIVER_WORKS = 8,
   DRIVER_RETURNS = 16,
   DRIVER_CONTEXT = 32, /* the thread's context and capture mode */
-  DRIVER_BESIDE = 64,  /* the look before a push of the context, and the pop after it */
-  DRIVER_ANY = DRIVER_TAKES | DRIVER_WORKS | DRIVER_RETURNS | DRIVER_CONTEXT | DRIVER_BESIDE
+  DRIVER_BESIDE = 64,  /* the look before a push of the context, and the stand-in for a pop */
+  DRIVER_POPS = 128,
+  DRIVER_ANY =
+      DRIVER_TAKES | DRIVER_WORKS | DRIVER_RETURNS | DRIVER_CONTEXT | DRIVER_BESIDE | DRIVER_POPS
 };
 
 struct fault {

@@ -64,7 +64,7 @@ static void check_failure(gov_status status, uint32_t explained) {
   ++current->failed_calls;
 }
 
-/* A driver that would not pop gov's context has left it current. */
+/* A driver that would neither pop nor unset gov's context has left it current. */
 static void check_context(unsigned kinds) {
   while (kinds & DRIVER_BESIDE && current_context())
     pop_context();

@@ -129,6 +129,7 @@ SWEEP(FAKE, the_driver_is_out_of_memory_for_good, DRIVER_TAKES, DRIVER_TAKES,
       CUDA_ERROR_OUT_OF_MEMORY)
 SWEEP(FAKE, the_driver_fails_once, DRIVER_NEEDS, 0, CUDA_ERROR_UNKNOWN)
 SWEEP(FAKE, the_driver_fails_for_good, DRIVER_NEEDS, DRIVER_NEEDS, CUDA_ERROR_UNKNOWN)
+SWEEP(FAKE, the_driver_fails_one_pop_of_the_context, DRIVER_POPS, 0, CUDA_ERROR_UNKNOWN)
 /* These three are apart from the others, since they excuse a leak of the driver's objects. */
 SWEEP(FAKE, the_driver_will_not_take_one_thing_back, DRIVER_RETURNS, 0, CUDA_ERROR_UNKNOWN)
 SWEEP(FAKE, the_driver_fails_one_switch_of_context, DRIVER_CONTEXT, 0, CUDA_ERROR_UNKNOWN)
