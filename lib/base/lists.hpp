@@ -48,7 +48,7 @@ private:
 // Owns objects that are recycled but never removed, so any thread may walk it with no lock.
 // Linked through T::older.
 template <class T>
-class Roster : Immovable {
+class AppendOnlyList : Immovable {
 public:
   class Iterator {
   public:
@@ -61,7 +61,7 @@ public:
     T *item_;
   };
 
-  ~Roster() {
+  ~AppendOnlyList() {
     for (T *item = newest_; item;)
       delete std::exchange(item, item->older);
   }

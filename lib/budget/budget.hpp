@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/counted.hpp"
-#include "budget/donors.hpp"
+#include "budget/reclaim_sources.hpp"
 
 #include <gov/budget.h>
 
@@ -33,7 +33,7 @@ public:
   [[nodiscard]] const std::string &name() const { return name_; }
   [[nodiscard]] uint32_t tier() const { return tier_; }
   [[nodiscard]] uint64_t limit() const { return limit_; }
-  [[nodiscard]] Donors &donors() const { return tree_->donors; }
+  [[nodiscard]] ReclaimSources &sources() const { return tree_->sources; }
   [[nodiscard]] const Budget &root() const { return *tree_->root; }
 
   // These look at the budgets above too.
@@ -91,7 +91,7 @@ private:
     Waiter *waiters = nullptr;
     Peekable<bool> has_waiters;
     uint64_t tickets = 0;
-    Donors donors;
+    ReclaimSources sources;
   };
   static constexpr size_t most_depth = 32;
 

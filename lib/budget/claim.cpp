@@ -25,7 +25,7 @@ gov_status Shortage::status() const {
   return of == Of::budget || of == Of::turn ? GOV_ERROR_OVER_BUDGET : GOV_ERROR_OUT_OF_MEMORY;
 }
 
-Claim::Claim(Budget &budget, const Terms &terms, Pool *own, Donors *on_device)
+Claim::Claim(Budget &budget, const Terms &terms, PageHolder *own, ReclaimSources *on_device)
     : budget_(budget), terms_(terms), own_(own), on_device_(on_device),
       deadline_(terms.may_reclaim ? terms.timeout_ns : 0) {}
 
@@ -55,35 +55,35 @@ const Budget &Claim::refuser(const Shortage &shortage) const {
   return budget_.refuser(room + std::min(shortage.missing, UINT64_MAX - room));
 }
 
-// Calls visit(donor, spare) for each that has bytes to spare which would help, until it gives
+// Calls visit(source, spare) for each that has bytes to spare which would help, until it gives
 // false.
 template <class Visit>
-void Claim::each_donor(Donors &donors, const Shortage &shortage, Visit visit) {
+void Claim::each_source(ReclaimSources &sources, const Shortage &shortage, Visit visit) {
   const Budget *limiting =
       shortage.status() == GOV_ERROR_OVER_BUDGET ? &refuser(shortage) : nullptr;
-  donors.each([&](const Donor &donor) {
-    const bool helps = !limiting || donor.budget.is_under(*limiting);
-    const uint64_t spare = helps ? donor.budget.spare_for(budget_) : 0;
-    return spare == 0 || visit(donor, spare);
+  sources.each([&](const ReclaimSource &source) {
+    const bool helps = !limiting || source.budget.is_under(*limiting);
+    const uint64_t spare = helps ? source.budget.spare_for(budget_) : 0;
+    return spare == 0 || visit(source, spare);
   });
 }
 
 // The same for providers. A full device concerns all that are on it, whatever their budgets.
 template <class Visit>
 void Claim::each_pool(const Shortage &shortage, Visit visit) {
-  const auto of_pool = [&](const Donor &donor, uint64_t spare) {
-    return !donor.pool || visit(*donor.pool, spare);
+  const auto of_pool = [&](const ReclaimSource &source, uint64_t spare) {
+    return !source.pool || visit(*source.pool, spare);
   };
   if (shortage.of == Shortage::Of::device)
-    each_donor(*on_device_, shortage, of_pool);
+    each_source(*on_device_, shortage, of_pool);
   else if (shortage.status() == GOV_ERROR_OVER_BUDGET)
-    each_donor(budget_.donors(), shortage, of_pool);
+    each_source(budget_.sources(), shortage, of_pool);
 }
 
 bool Claim::shed_pools(const Shortage &shortage) {
   uint64_t shed = 0;
   if (sheddings_ < most_sheddings) {
-    each_pool(shortage, [&](Pool &pool, uint64_t spare) {
+    each_pool(shortage, [&](PageHolder &pool, uint64_t spare) {
       if (&pool != own_ || !shortage.used_own_pages)
         shed += pool.shed(std::min(spare, shortage.missing - shed));
       return shed < shortage.missing;
@@ -98,7 +98,7 @@ PendingFrees Claim::pending_frees(const Shortage &shortage) {
   if (earlier_than_ns_ == 0)
     earlier_than_ns_ = now_ns();
   PendingFrees sum = own_ ? own_->pending_frees(earlier_than_ns_) : PendingFrees{};
-  each_pool(shortage, [&](Pool &pool, uint64_t spare) {
+  each_pool(shortage, [&](PageHolder &pool, uint64_t spare) {
     if (&pool != own_)
       sum.add(pool.pending_frees(earlier_than_ns_), spare);
     return true;
@@ -121,8 +121,8 @@ uint64_t Claim::ask(Reclaimer &reclaimer, uint64_t wanted) {
 // Small frees are progress long before they empty a page. The first look has nothing to go by.
 bool Claim::is_live_falling() {
   uint64_t live = 0;
-  budget_.donors().each([&](const Donor &donor) {
-    live += donor.pool ? donor.pool->live_bytes() : 0;
+  budget_.sources().each([&](const ReclaimSource &source) {
+    live += source.pool ? source.pool->live_bytes() : 0;
     return true;
   });
   return live != 0 && live < std::exchange(least_live_, std::min(least_live_, live));
@@ -130,11 +130,11 @@ bool Claim::is_live_falling() {
 
 bool Claim::ask_next(const Shortage &shortage, uint64_t wanted) {
   bool gave = false;
-  each_donor(budget_.donors(), shortage, [&](const Donor &donor, uint64_t spare) {
-    if (!donor.reclaimer || donor.rank() < next_rank_)
+  each_source(budget_.sources(), shortage, [&](const ReclaimSource &source, uint64_t spare) {
+    if (!source.reclaimer || source.rank() < next_rank_)
       return true;
-    gave = ask(*donor.reclaimer, std::min(spare, wanted)) != 0;
-    next_rank_ = donor.rank();
+    gave = ask(*source.reclaimer, std::min(spare, wanted)) != 0;
+    next_rank_ = source.rank();
     if (!gave || (++stalls_ % most_stalls == 0 && !is_live_falling())) {
       ++next_rank_.second;
       stalls_ = 0;
@@ -249,9 +249,9 @@ gov_shortfall Claim::describe(uint64_t requested, const Shortage &shortage,
 }
 
 void shed_overdrafts(const Budget &budget) {
-  budget.donors().each([](const Donor &donor) {
-    if (const uint64_t overdraft = donor.budget.overdraft(); donor.pool && overdraft != 0)
-      donor.pool->shed(overdraft);
+  budget.sources().each([](const ReclaimSource &source) {
+    if (const uint64_t overdraft = source.budget.overdraft(); source.pool && overdraft != 0)
+      source.pool->shed(overdraft);
     return true;
   });
 }

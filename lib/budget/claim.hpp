@@ -6,8 +6,8 @@
 // ends because each step either spends some of the time-out, or is one of a bounded number.
 #pragma once
 
-#include "base/deadline.hpp"
 #include "budget/account.hpp"
+#include "os/clock.hpp"
 
 #include <optional>
 
@@ -62,7 +62,8 @@ public:
   };
 
   // A provider's claim also names the provider, and the list of those on the same device.
-  Claim(Budget &budget, const Terms &terms, Pool *own = nullptr, Donors *on_device = nullptr);
+  Claim(Budget &budget, const Terms &terms, PageHolder *own = nullptr,
+        ReclaimSources *on_device = nullptr);
   ~Claim();
 
   // Calls `attempt` until it gives nothing, which is success. Gives the last shortage otherwise.
@@ -122,7 +123,7 @@ private:
   bool has_improved();
   bool wait(const Shortage &shortage);
   template <class Visit>
-  void each_donor(Donors &donors, const Shortage &shortage, Visit visit);
+  void each_source(ReclaimSources &sources, const Shortage &shortage, Visit visit);
   template <class Visit>
   void each_pool(const Shortage &shortage, Visit visit);
   bool ask_reclaimers(const Shortage &shortage, uint64_t wanted);
@@ -132,8 +133,8 @@ private:
 
   Budget &budget_;
   const Terms terms_;
-  Pool *own_;
-  Donors *on_device_;
+  PageHolder *own_;
+  ReclaimSources *on_device_;
   Deadline deadline_;
   Budget::Waiter waiter_;
   const Budget *blocker_ = nullptr;

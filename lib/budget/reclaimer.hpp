@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/process.hpp"
 #include "budget/budget.hpp"
+#include "os/process.hpp"
 
 struct gov_reclaimer {};
 
@@ -14,7 +14,7 @@ public:
   Reclaimer(Budget &budget, std::string name, int32_t priority, gov_reclaim_function function,
             void *context)
       : budget_(share(&budget)), name_(std::move(name)), function_(function), context_(context),
-        listing_(budget.donors(), {budget, nullptr, this, priority}) {}
+        listing_(budget.sources(), {budget, nullptr, this, priority}) {}
 
   [[nodiscard]] const std::string &name() const { return name_; }
   [[nodiscard]] bool is_in_callback() const { return process::CallbackScope::inside(this); }

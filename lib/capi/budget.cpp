@@ -1,8 +1,8 @@
 #include "capi/call.hpp"
 
-#include "base/host_memory.hpp"
 #include "budget/lease.hpp"
 #include "budget/reclaimer.hpp"
+#include "os/host_memory.hpp"
 
 using namespace gov;
 using namespace gov::capi;

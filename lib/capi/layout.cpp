@@ -1,4 +1,4 @@
-#include "placement/layout.hpp"
+#include "layout/layout.hpp"
 
 #include "capi/call.hpp"
 

@@ -3,8 +3,8 @@
 // call gov again.
 #pragma once
 
-#include "base/process.hpp"
 #include "device/device.hpp"
+#include "os/process.hpp"
 
 namespace gov {
 

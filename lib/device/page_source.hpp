@@ -3,7 +3,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "base/file.hpp"
+#include "os/file.hpp"
 
 #include <optional>
 

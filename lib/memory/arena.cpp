@@ -84,7 +84,7 @@ void Arena::hand_over(Lane &lane, Block *block, Epoch stamp) {
   FreeBlocks &index = lane.free[block->size_class == small_blocks ? small_blocks : large_blocks];
   index.awaited = std::max(index.awaited, stamp);
   lane.has_handovers = lane.has_handovers || block->size_class == small_blocks;
-  if (block->size <= Stash::largest_block)
+  if (block->size <= QuickList::largest_block)
     return give(lane, block, stamp);
   lane.note_free(block->size, stamp);
   put_own(lane, block, stamp);
@@ -180,7 +180,7 @@ void Arena::collect(Lane &lane, SizeClass size_class, Effort effort) {
   const bool unstash = size_class == small_blocks && !sparing && lane.stash.bytes() != 0;
   if (index.bytes() <= keep && !unstash)
     return;
-  lane.timeline.want(lane.newest_stamp);
+  lane.timeline.request_fence(lane.newest_stamp);
   lane.timeline.advance();
 
   const LaneAndIdle locks(lane, idle_);

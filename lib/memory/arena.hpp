@@ -4,12 +4,12 @@
 // method takes its own locks, and a block that it returns is held by the caller.
 #pragma once
 
-#include "base/deadline.hpp"
 #include "budget/account.hpp"
 #include "memory/lane.hpp"
 #include "memory/move_policy.hpp"
 #include "memory/splice_plan.hpp"
 #include "memory/splices.hpp"
+#include "os/clock.hpp"
 
 #include <functional>
 #include <memory>
@@ -59,7 +59,7 @@ public:
 
   // The warm path, under the lane's lock. The shape is below FreeIndex::size_bound.
   Block *take_own(Lane &lane, const Shape &shape) {
-    if (shape.size <= Stash::largest_block) {
+    if (shape.size <= QuickList::largest_block) {
       if (Block *block = lane.stash.take(shape.size, shape.align)) {
         lane.note_reuse(*block, shape.size);
         return block;
@@ -76,7 +76,7 @@ public:
   // Frees a held block behind an epoch of the lane, under the lane's lock.
   void give(Lane &lane, Block *block, Epoch stamp) {
     lane.note_free(block->size, stamp);
-    if (block->size > Stash::largest_block) {
+    if (block->size > QuickList::largest_block) {
       if (block->size_class == small_blocks)
         put_own(lane, block, stamp);
       else

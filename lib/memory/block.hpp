@@ -7,8 +7,8 @@
 //   spare   describes nothing
 #pragma once
 
-#include "order/hold.hpp"
-#include "placement/free_index.hpp"
+#include "order/wait_list.hpp"
+#include "range/free_index.hpp"
 
 namespace gov {
 
@@ -49,7 +49,7 @@ struct Block : Span {
   BlockId id;
   Peekable<Lane *> owner;
   Peekable<uint64_t> bytes; // live: as asked for. Queued: the time of the free
-  Holds holds;              // live: its recorded uses. Queued: what it waits for
+  WaitList holds;           // live: its recorded uses. Queued: what it waits for
 
   uint16_t tag = 0;
   SizeClass size_class = small_blocks;

@@ -70,7 +70,7 @@ bool Lanes::close(Lane &lane, bool may_retry) noexcept {
 }
 
 Lane *Lanes::graph_of(Lane &origin) {
-  if (!origin.timeline.is_exposed())
+  if (!origin.timeline.may_be_captured())
     return nullptr;
   const std::scoped_lock capture_lock(origin.capture_mutex);
   const auto latest = [&] {

@@ -5,12 +5,12 @@
 // Lock order: the arena's growth mutex, one lane (or all, in roster order), the idle lane.
 #pragma once
 
-#include "base/deadline.hpp"
 #include "base/lists.hpp"
 #include "memory/ledger.hpp"
+#include "memory/quick_list.hpp"
 #include "memory/space.hpp"
-#include "memory/stash.hpp"
 #include "order/pending_frees.hpp"
+#include "os/clock.hpp"
 
 namespace gov {
 
@@ -20,13 +20,15 @@ struct LaneTimeline : Timeline {
   Lane &lane;
 };
 
-inline Lane &lane_of(const Hold &hold) { return static_cast<LaneTimeline *>(hold.timeline)->lane; }
+inline Lane &lane_of(const WaitPoint &hold) {
+  return static_cast<LaneTimeline *>(hold.timeline)->lane;
+}
 
 // Whether the work that a hold waits for may be going into a graph. A hold on an earlier stream of
 // the same lane has nothing to do with the present one's capture.
-inline bool may_be_captured(const Hold &hold) {
+inline bool may_be_captured(const WaitPoint &hold) {
   const Timeline &timeline = *hold.timeline;
-  return timeline.is_exposed() && (timeline.is_open() || timeline.is_stranded()) &&
+  return timeline.may_be_captured() && (timeline.is_open() || timeline.is_stranded()) &&
          timeline.is_current(hold.epoch);
 }
 
@@ -74,7 +76,7 @@ struct alignas(cache_line) Lane : Immovable {
 
   // Records a fence behind its frees, in a call that concerns its stream.
   void fence_frees() {
-    timeline.want(newest_stamp);
+    timeline.request_fence(newest_stamp);
     timeline.fence();
   }
 
@@ -85,7 +87,7 @@ struct alignas(cache_line) Lane : Immovable {
   Spares spares;
   Ledger ledger;
   LaneTimeline timeline;
-  Stash stash;
+  QuickList stash;
   std::array<FreeBlocks, size_classes> free;
   Peekable<bool> has_handovers; // small blocks that other lanes allocated have been freed here
   // All frees made before `settled_ns` have completed. That time becomes `checked_ns` once the
@@ -93,12 +95,12 @@ struct alignas(cache_line) Lane : Immovable {
   uint64_t settled_ns = 0;
   uint64_t checked_ns = 0;
   Epoch checked_stamp = 0;
-  Hold origin; // of a graph: the stream that it was captured from
+  WaitPoint origin; // of a graph: the stream that it was captured from
   // Of a stream: its handle while that may be capturing, and the latest capture that gov has met.
   std::mutex capture_mutex; // before any other lock
   std::optional<StreamInfo> capturable;
   uint64_t capture_id = 0;
-  Hold graph;
+  WaitPoint graph;
   // For callers that cannot ask the driver: the graph that the latest look found it capturing.
   std::atomic<Lane *> capturing{nullptr};
   std::atomic<bool> wants_probe{false};
@@ -173,7 +175,7 @@ private:
   std::atomic<Lane *> first_prepared_{nullptr};
   Lane idle_;
   std::mutex mutex_; // for opening
-  Roster<Lane> roster_;
+  AppendOnlyList<Lane> roster_;
 };
 
 // Locks a lane and the idle lane, which may be the same.

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "base/deadline.hpp"
+#include "os/clock.hpp"
 
 namespace gov {
 

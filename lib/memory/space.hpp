@@ -4,7 +4,7 @@
 #pragma once
 
 #include "memory/block_pool.hpp"
-#include "placement/span_map.hpp"
+#include "range/span_map.hpp"
 
 #include <memory>
 

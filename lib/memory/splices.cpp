@@ -51,8 +51,8 @@ std::optional<Range> Splices::make_room(uint64_t size) {
     if (stalest ? !try_drop(*stalest) : std::exchange(asked, true))
       break;
     for (const auto &splice : splices_) {
-      if (const Hold &use = splice->last_use; !stalest && !splice->in_use && use.timeline) {
-        use.timeline->want(use.epoch);
+      if (const WaitPoint &use = splice->last_use; !stalest && !splice->in_use && use.timeline) {
+        use.timeline->request_fence(use.epoch);
         use.timeline->advance();
       }
     }

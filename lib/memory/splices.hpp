@@ -38,7 +38,7 @@ struct Splice {
   Block *block = nullptr;
   Fifo<Block> pieces;
   // Each use has the last byte of the first run, so it was ordered behind all earlier ones.
-  Hold last_use;
+  WaitPoint last_use;
   std::atomic<bool> in_use{false};
 };
 

@@ -2,7 +2,7 @@
 // them.
 #pragma once
 
-#include "order/hold.hpp"
+#include "order/wait_list.hpp"
 
 namespace gov {
 
@@ -22,8 +22,8 @@ struct PendingFrees {
 
   // Adds a free that waits for `holds`, unless one of them would never end by itself. No spin lock
   // may be held.
-  void add(const Holds &holds, uint64_t freed, bool is_earlier) {
-    const bool will_end = holds.all([&](const Hold &hold) {
+  void add(const WaitList &holds, uint64_t freed, bool is_earlier) {
+    const bool will_end = holds.all([&](const WaitPoint &hold) {
       if (hold.reached() || !hold.timeline->is_awaitable())
         return hold.reached();
       const bool is_fenced = hold.epoch <= hold.timeline->awaitable_epoch();

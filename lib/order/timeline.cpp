@@ -1,7 +1,7 @@
 #include "order/timeline.hpp"
 
-#include "base/deadline.hpp"
-#include "base/process.hpp"
+#include "os/clock.hpp"
+#include "os/process.hpp"
 
 namespace gov {
 
@@ -59,7 +59,7 @@ bool Timeline::close() noexcept {
   if (!fenced && !device_.is_lost())
     return false;
   state_ = State::closed;
-  want(now());
+  request_fence(now());
   return true;
 }
 
@@ -85,7 +85,7 @@ StreamHandle Timeline::handle() {
 
 bool Timeline::is_capturing() {
   const std::scoped_lock lock(mutex_);
-  if (!is_open() || !is_exposed())
+  if (!is_open() || !may_be_captured())
     return false;
   return device_.capture_state(stream_.covering_handle()) != Capture::none;
 }
@@ -128,12 +128,12 @@ bool Timeline::record(bool last) {
 Epoch Timeline::mark() {
   const std::scoped_lock lock(mutex_);
   const Epoch epoch = now();
-  want(epoch);
+  request_fence(epoch);
   append_fence(false);
   return epoch;
 }
 
-Epoch Timeline::seal() noexcept {
+Epoch Timeline::fence_this_free() noexcept {
   const std::scoped_lock lock(mutex_);
   const Epoch stamp = now();
   if (const uint32_t left = eager_frees_; left != 0)
@@ -142,7 +142,7 @@ Epoch Timeline::seal() noexcept {
   if (count_ != 0 && wanted_ <= (count_ == 1 ? completed() : fence_at(count_ - 2).epoch))
     --count_;
   if (!succeeds([&] { append_fence(false); }))
-    entrust(stamp);
+    allow_any_thread_to_fence(stamp);
   return stamp;
 }
 
@@ -170,7 +170,7 @@ void Timeline::advance() noexcept {
   if (reached(wanted_) || is_graph() || process::in_host_function())
     return;
   const std::scoped_lock lock(mutex_);
-  if (is_open() && (is_exposed() ? entrusted_ : wanted_) > recorded())
+  if (is_open() && (may_be_captured() ? entrusted_ : wanted_) > recorded())
     succeeds([&] { record(false); });
   succeeds([&] { poll(); });
   // A lost device runs nothing more. A graph's end is still the driver's to announce.
@@ -182,7 +182,7 @@ bool Timeline::order(StreamHandle waiter, Epoch epoch, bool concerned) {
   const std::scoped_lock lock(mutex_);
   if (reached(epoch))
     return true;
-  if (epoch > recorded() && !(is_open() && (concerned || !is_exposed()) && record(false)))
+  if (epoch > recorded() && !(is_open() && (concerned || !may_be_captured()) && record(false)))
     return false;
   for (size_t position = 0; position < count_; ++position) {
     if (const Fence &fence = fence_at(position); fence.epoch >= epoch && fence.event) {

@@ -12,8 +12,8 @@
 // reached. Thread-safe. The mutex is held over driver calls, and no other lock is taken under it.
 #pragma once
 
-#include "base/sync.hpp"
 #include "device/device.hpp"
+#include "os/lock.hpp"
 
 #include <algorithm>
 #include <array>
@@ -57,7 +57,7 @@ public:
 
   [[nodiscard]] Epoch now() const { return epoch_; }
   [[nodiscard]] Epoch completed() const { return completed_; }
-  [[nodiscard]] Epoch wanted() const { return wanted_; }
+  [[nodiscard]] Epoch requested() const { return wanted_; }
   [[nodiscard]] bool reached(Epoch epoch) const { return completed_ >= epoch; }
   [[nodiscard]] bool is_open() const { return state_ == State::open; }
   [[nodiscard]] bool is_graph() const { return state_ == State::graph; }
@@ -83,21 +83,23 @@ public:
   // The latest epoch that a wait can expect to end. An exposed stream's later epochs have no fence,
   // and get none until the host makes a call on that stream.
   [[nodiscard]] Epoch awaitable_epoch() const {
-    return is_open() && is_exposed() ? std::max<Epoch>({completed_, fenced_, entrusted_}) : now();
+    return is_open() && may_be_captured() ? std::max<Epoch>({completed_, fenced_, entrusted_})
+                                          : now();
   }
 
   // Counts bytes that are freed behind this stream for others to use. True if so many have gone
   // without a fence that it is time for one.
   bool note_handover(uint64_t bytes) { return (handed_over_ += bytes) >= handover_step; }
 
-  [[nodiscard]] bool is_exposed() const { return exposed_; }
+  [[nodiscard]] bool may_be_captured() const { return exposed_; }
   void expose();
 
   // Asks for a fence behind `epoch`, for a later call to record.
-  void want(Epoch epoch) { raise_to(wanted_, epoch); }
-  // As want(), for a caller that concerns the stream but cannot record: any later call may.
-  void entrust(Epoch epoch) {
-    want(epoch);
+  void request_fence(Epoch epoch) { raise_to(wanted_, epoch); }
+  // As request_fence(), for a caller that concerns the stream but cannot record: any later call
+  // may.
+  void allow_any_thread_to_fence(Epoch epoch) {
+    request_fence(epoch);
     raise_to(entrusted_, epoch);
   }
   // Records a wanted fence, in a call that concerns the stream. It can be left for a later one.
@@ -108,7 +110,7 @@ public:
   // Records a fence that stays where it is, on a stream that is not capturing. Gives its epoch.
   Epoch mark();
   // Fences a free on the stream, which is not capturing. Gives the stamp for the block.
-  Epoch seal() noexcept;
+  Epoch fence_this_free() noexcept;
   // Whether an exposed stream is so busy, and so left alone, that small frees may go unfenced.
   [[nodiscard]] bool may_skip_fence() const {
     return eager_frees_ == 0 &&

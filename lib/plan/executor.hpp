@@ -12,7 +12,7 @@ struct gov_executor {};
 
 namespace gov {
 
-class Executor final : public gov_executor, public Counted<Executor>, Chore {
+class Executor final : public gov_executor, public Counted<Executor>, DeferredTask {
 public:
   struct Model {
     gov_model_vtable table{};

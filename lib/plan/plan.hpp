@@ -1,7 +1,7 @@
 // One bucket's tensors, their places, and the graph that runs on them.
 #pragma once
 
-#include "placement/layout.hpp"
+#include "layout/layout.hpp"
 #include "provider/stream.hpp"
 
 #include <gov/plan.h>

@@ -1,7 +1,7 @@
 // The device memory that an executor's plans share. Its address stays while it has any bytes.
 #pragma once
 
-#include "base/deadline.hpp"
+#include "os/clock.hpp"
 #include "provider/discard.hpp"
 #include "provider/region.hpp"
 

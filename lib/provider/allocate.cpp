@@ -29,7 +29,7 @@ gov_buffer Provider::allocate_in(Lane &lane, const Request &request) {
     climbing.terms.skips_queue = true;
   }
   // The host writes to pinned memory out of stream order, so it must be idle.
-  Ladder ladder(*this, climbing, pinned_ ? lanes_.idle() : lane);
+  SlowPath ladder(*this, climbing, pinned_ ? lanes_.idle() : lane);
   Block &block = injected_.is_installed() ? ladder.from_injected() : ladder.from_arena();
   admission.served = true;
   trace_.log(TraceLog::Action::allocate, block.start, request.bytes, request.stream, request.tag);

@@ -9,9 +9,9 @@ constexpr uint64_t patience_ns = 1'000'000'000;
 
 } // namespace
 
-void CaptureProbe::refresh(const Holds &holds) {
+void CaptureProbe::refresh(const WaitList &holds) {
   bool has_question = false;
-  holds.each([&](const Hold &hold) {
+  holds.each([&](const WaitPoint &hold) {
     if (may_be_captured(hold))
       has_question = lane_of(hold).wants_probe = true;
   });

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "memory/lane.hpp"
-#include "provider/worker.hpp"
+#include "os/worker.hpp"
 
 namespace gov {
 
@@ -16,7 +16,7 @@ public:
   ~CaptureProbe() { thread_.stop(); }
 
   // Brings Lane::capturing up to date for the lanes of `holds`. The thread starts on first use.
-  void refresh(const Holds &holds);
+  void refresh(const WaitList &holds);
 
 private:
   Worker::Next look();

@@ -76,13 +76,13 @@ Lane *Provider::lane_for_free(Stream &stream, Lane &lane) {
 }
 
 // Work on a capturing stream runs at each replay, so to wait behind it is to wait for its graph.
-void Provider::hold_for_captures(Holds &holds) {
+void Provider::hold_for_captures(WaitList &holds) {
   if (device_.is_lost())
     return;
   const bool asks_driver = !process::in_host_function();
   if (!asks_driver)
     capture_probe_.refresh(holds);
-  holds.each([&](const Hold &hold) {
+  holds.each([&](const WaitPoint &hold) {
     if (!may_be_captured(hold))
       return;
     Lane *graph = asks_driver ? graph_of(lane_of(hold)) : lane_of(hold).capturing.load();
@@ -91,19 +91,19 @@ void Provider::hold_for_captures(Holds &holds) {
   });
 }
 
-void Provider::add_guards(Holds &holds) {
+void Provider::add_guards(WaitList &holds) {
   const std::scoped_lock lock(guards_lock_);
   holds.add_latest(holds_, guards_);
 }
 
-void Provider::fence_holds(const Holds &holds, bool all, uint64_t handed_over) {
-  holds.each([&](const Hold &hold) {
+void Provider::fence_holds(const WaitList &holds, bool all, uint64_t handed_over) {
+  holds.each([&](const WaitPoint &hold) {
     Timeline &timeline = *hold.timeline;
     if (process::in_host_function()) {
-      timeline.entrust(hold.epoch);
-    } else if (all || timeline.is_exposed() ||
+      timeline.allow_any_thread_to_fence(hold.epoch);
+    } else if (all || timeline.may_be_captured() ||
                (handed_over != 0 && timeline.note_handover(handed_over))) {
-      timeline.want(hold.epoch);
+      timeline.request_fence(hold.epoch);
       timeline.fence();
     }
   });
@@ -113,9 +113,9 @@ void Provider::fence_holds(const Holds &holds, bool all, uint64_t handed_over) {
 // they name, that lane gets it back at once; otherwise it is queued. Nothing changes if this
 // throws.
 void Provider::free_behind(const gov_buffer &buffer, const Lane &allocator, Lane *reuser,
-                           Holds &holds, bool fence) {
+                           WaitList &holds, bool fence) {
   const bool injected = injected_.is_installed();
-  const bool direct = reuser && !injected && !pinned_ && holds.all([&](const Hold &hold) {
+  const bool direct = reuser && !injected && !pinned_ && holds.all([&](const WaitPoint &hold) {
     return hold.timeline == &reuser->timeline || hold.reached();
   });
   const bool is_handover = !direct || reuser != &allocator;
@@ -127,8 +127,8 @@ void Provider::free_behind(const gov_buffer &buffer, const Lane &allocator, Lane
   if (!direct) {
     // The block gets a copy: once queued, it and its holds may be gone at any moment.
     ScopedHolds copy(holds_);
-    holds.each([&](const Hold &hold) { copy.add(holds_, *hold.timeline, hold.epoch); });
-    std::swap(block.holds, static_cast<Holds &>(copy));
+    holds.each([&](const WaitPoint &hold) { copy.add(holds_, *hold.timeline, hold.epoch); });
+    std::swap(block.holds, static_cast<WaitList &>(copy));
     live.lane.ledger.close(block);
     block.bytes = now_ns();
     queue_.push(&block);
@@ -175,7 +175,7 @@ void Provider::deallocate(const gov_buffer &buffer, Stream *stream) {
   if (!ordered)
     holds.add_now(allocator.timeline);
   // A buffer from a capture can be used on its stream after the capture, like any other.
-  if (const Hold &origin = allocator.origin; origin.timeline && reuser != &allocator)
+  if (const WaitPoint &origin = allocator.origin; origin.timeline && reuser != &allocator)
     holds.add(holds_, *origin.timeline, origin.timeline->latest_since(origin.epoch));
 
   // A capture reuses only what it allocated: each replay may read any other buffer again.
@@ -215,7 +215,7 @@ void Provider::deallocate_sync(const gov_buffer &buffer) {
     holds.add_latest(holds_, live.block.holds);
     holds.add_now(live.lane.timeline);
   }
-  holds.remove_if(holds_, [](const Hold &hold) { return !hold.timeline->is_graph(); });
+  holds.remove_if(holds_, [](const WaitPoint &hold) { return !hold.timeline->is_graph(); });
   trace_.log(TraceLog::Action::free, buffer.address, buffer.bytes, nullptr, tag);
   free_behind(buffer, lanes_.idle(), nullptr, holds, false);
   advance_queue();

@@ -6,7 +6,7 @@
 namespace gov {
 
 // A free that the provider's worker tries until it goes through.
-class LateFree final : public Chore {
+class LateFree final : public DeferredTask {
 public:
   LateFree(Provider &provider, const gov_buffer &buffer) : provider_(provider), buffer_(buffer) {}
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 #include <gov/provider.h>
 

@@ -29,7 +29,7 @@ private:
 
   Visit *find(const Provider *provider) const;
 
-  Roster<Visit> visits_;
+  AppendOnlyList<Visit> visits_;
 };
 
 } // namespace gov

@@ -10,7 +10,7 @@ constexpr uint64_t full_device_margin = 64 * MiB;
 } // namespace
 
 // What no amount of freeing could allow is refused before anything is disturbed.
-void Provider::Ladder::require_possible(const Shape &shape) {
+void Provider::SlowPath::require_possible(const Shape &shape) {
   const Budget &budget = provider_.budget_;
   const PageSource &pages = provider_.pages_;
   if (budget.ceiling() != 0 && shape.size > budget.ceiling())
@@ -22,12 +22,12 @@ void Provider::Ladder::require_possible(const Shape &shape) {
     refuse({Shortage::Of::addresses, shape.size});
 }
 
-void Provider::Ladder::fence_own_frees() {
-  if (lane_.timeline.is_exposed())
+void Provider::SlowPath::fence_own_frees() {
+  if (lane_.timeline.may_be_captured())
     lane_.fence_frees();
 }
 
-Block *Provider::Ladder::take_stashed(const Shape &shape) {
+Block *Provider::SlowPath::take_stashed(const Shape &shape) {
   if (shape.size_class != small_blocks || lane_.stash.bytes() == 0)
     return nullptr;
   // Or a block with no fence would hold up the neighbours that it merges with.
@@ -39,20 +39,20 @@ Block *Provider::Ladder::take_stashed(const Shape &shape) {
   return arena_.take(lane_, shape);
 }
 
-void Provider::Ladder::collect_others(SizeClass size_class) {
+void Provider::SlowPath::collect_others(SizeClass size_class) {
   for (Lane &other : provider_.lanes_)
     if (&other != &lane_)
       arena_.collect(other, size_class, Effort::light);
 }
 
-Block *Provider::Ladder::take_collected(const Shape &shape) {
+Block *Provider::SlowPath::take_collected(const Shape &shape) {
   const uint64_t before = arena_.progress();
   provider_.advance_queue();
   collect_others(shape.size_class);
   return arena_.progress() != before ? arena_.take(lane_, shape) : nullptr;
 }
 
-Block *Provider::Ladder::take_mapped(const Shape &shape) {
+Block *Provider::SlowPath::take_mapped(const Shape &shape) {
   Block *block = arena_.take(lane_, shape);
   block = block ? block : take_stashed(shape);
   block = block ? block : take_collected(shape);
@@ -64,7 +64,7 @@ Block *Provider::Ladder::take_mapped(const Shape &shape) {
 }
 
 // The ways to grow that need nothing of other streams.
-Block *Provider::Ladder::take_grown(const Shape &shape) {
+Block *Provider::SlowPath::take_grown(const Shape &shape) {
   if (Block *block = arena_.splice(lane_, shape, growth_, Resort::first))
     return block;
   if (growth_ == Growth::device_full)
@@ -75,7 +75,7 @@ Block *Provider::Ladder::take_grown(const Shape &shape) {
   return grown.block;
 }
 
-Block *Provider::Ladder::take_at_limit(const Shape &shape) {
+Block *Provider::SlowPath::take_at_limit(const Shape &shape) {
   if (Block *block = arena_.splice(lane_, shape, growth_, Resort::last))
     return block;
   // The other size class may have a page with room in it.
@@ -89,7 +89,7 @@ Block *Provider::Ladder::take_at_limit(const Shape &shape) {
 }
 
 // Without this bound, a stream that lags would make the arena fill the device.
-bool Provider::Ladder::is_crowded() {
+bool Provider::SlowPath::is_crowded() {
   const uint64_t bound =
       std::max(provider_.lanes_.peak_live_bytes(), provider_.pages_.total_bytes() / 8);
   return claim_.has_time() && provider_.account_.used() > bound &&
@@ -99,7 +99,7 @@ bool Provider::Ladder::is_crowded() {
 // Frees can help in two ways: they empty pages, which can then be moved, or they leave a place
 // where the block fits. The lane's own frees are usable already, so they make up for nothing that
 // is missing.
-Shortage Provider::Ladder::shortage_of(const Shape &shape, const Grown &grown) {
+Shortage Provider::SlowPath::shortage_of(const Shape &shape, const Grown &grown) {
   Shortage shortage{Shortage::Of::addresses, grown.missing, 1};
   shortage.used_own_pages = true;
   if (grown.refusal == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
@@ -115,7 +115,7 @@ Shortage Provider::Ladder::shortage_of(const Shape &shape, const Grown &grown) {
 }
 
 // One pass over the ways to serve the request, from the cheapest.
-std::optional<Shortage> Provider::Ladder::try_arena(const Shape &shape) {
+std::optional<Shortage> Provider::SlowPath::try_arena(const Shape &shape) {
   constexpr Shortage again{Shortage::Of::luck};
   const auto take_turn = [&](uint64_t new_bytes) {
     std::optional<Shortage> queued = claim_.check_turn(new_bytes);
@@ -158,7 +158,7 @@ std::optional<Shortage> Provider::Ladder::try_arena(const Shape &shape) {
   return block_ ? std::nullopt : std::optional(shortage);
 }
 
-Block &Provider::Ladder::from_arena() {
+Block &Provider::SlowPath::from_arena() {
   if (!is_power_of_two(request_.align))
     fail(GOV_ERROR_INVALID_ARGUMENT, "alignment %" PRIu64 " is not a power of two; 256 suits most",
          request_.align);
@@ -175,7 +175,7 @@ Block &Provider::Ladder::from_arena() {
 
 // One allocation is one call of the allocator. After a refusal it is asked again only when memory
 // has come back since.
-std::optional<Shortage> Provider::Ladder::try_injected() {
+std::optional<Shortage> Provider::SlowPath::try_injected() {
   const uint64_t changes = provider_.progress() + claim_.gains();
   if (refused_ && refused_->changes == changes)
     return refused_->shortage;
@@ -201,7 +201,7 @@ std::optional<Shortage> Provider::Ladder::try_injected() {
   }
 }
 
-Block &Provider::Ladder::from_injected() {
+Block &Provider::SlowPath::from_injected() {
   const std::optional<Shortage> shortage = claim_.run([&] { return try_injected(); });
   if (refused_) {
     provider_.note_refusal(request_, claim_, refused_->shortage, refused_->error);

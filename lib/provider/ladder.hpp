@@ -5,13 +5,13 @@
 
 namespace gov {
 
-class Provider::Ladder : Immovable {
+class Provider::SlowPath : Immovable {
 public:
-  Ladder(Provider &provider, const Request &request, Lane &lane)
+  SlowPath(Provider &provider, const Request &request, Lane &lane)
       : provider_(provider), arena_(provider.arena_), request_(request), lane_(lane),
         has_stream_(&lane != &provider.lanes_.idle()), claim_(provider.make_claim(request.terms)) {}
 
-  ~Ladder() {
+  ~SlowPath() {
     if (claim_.waited_ns() != 0)
       provider_.waited_ns_ += claim_.waited_ns();
   }

@@ -37,8 +37,8 @@ Provider::Provider(Device &device, const ProviderOptions &options)
   worker_.start([](void *self) { return static_cast<Provider *>(self)->work(); }, this);
   AtScopeEnd stop([&] { worker_.stop(); });
   // Other threads can reach the provider from here on, so it must be whole.
-  in_tree_.emplace(budget_.donors(), Donor{budget_, this});
-  among_neighbours_.emplace(on_device_, Donor{budget_, this});
+  in_tree_.emplace(budget_.sources(), ReclaimSource{budget_, this});
+  among_neighbours_.emplace(on_device_, ReclaimSource{budget_, this});
   registry::add(*this);
   stop.dismiss();
 }
@@ -189,7 +189,7 @@ Lane *Provider::graph_of(Lane &lane) {
   return graph;
 }
 
-void Provider::finish_later(Chore &chore) {
+void Provider::finish_later(DeferredTask &chore) {
   const std::scoped_lock lock(mutex_);
   chores_.push(&chore);
   ++unfinished_count_;
@@ -197,12 +197,12 @@ void Provider::finish_later(Chore &chore) {
 }
 
 bool Provider::finish_chores() {
-  Fifo<Chore> chores;
-  Fifo<Chore> again;
+  Fifo<DeferredTask> chores;
+  Fifo<DeferredTask> again;
   std::unique_lock lock(mutex_);
   chores.append(chores_);
   lock.unlock();
-  while (Chore *chore = chores.pop()) {
+  while (DeferredTask *chore = chores.pop()) {
     if (chore->try_finish()) {
       // Released first, so that after a wait_idle the caller's release can be the last.
       release();

@@ -8,9 +8,10 @@
 //   warm_path.hpp   a stream's own frees
 #pragma once
 
-#include "base/deadline.hpp"
 #include "memory/arena.hpp"
 #include "memory/injected.hpp"
+#include "os/clock.hpp"
+#include "os/worker.hpp"
 #include "provider/capture_probe.hpp"
 #include "provider/failure_callback.hpp"
 #include "provider/regions.hpp"
@@ -18,7 +19,6 @@
 #include "provider/requests.hpp"
 #include "provider/stream.hpp"
 #include "provider/trace_log.hpp"
-#include "provider/worker.hpp"
 
 #include <gov/buffer.h>
 #include <gov/stats.h>
@@ -28,7 +28,7 @@ struct gov_provider {};
 
 namespace gov {
 
-class Provider final : public gov_provider, Pool, Immovable {
+class Provider final : public gov_provider, PageHolder, Immovable {
 public:
   static Provider &create(const ProviderOptions &options);
 
@@ -100,13 +100,13 @@ public:
   void note_synchronized(Lane &lane);
 
   // Hands something that was released, with its reference on the provider, to the worker.
-  void finish_later(Chore &chore);
+  void finish_later(DeferredTask &chore);
 
 private:
   class Admission;
-  class Ladder;
+  class SlowPath;
   class Report;
-  class Slumber;
+  class SavedContents;
   friend class Region;
   friend class Regions;
   enum class Wakefulness : uint8_t { awake, changing, asleep };
@@ -134,7 +134,7 @@ private:
   }
   // The one free on an exposed stream that gets no fence. The stash bounds what that can strand.
   [[nodiscard]] bool may_skip_fence(const Lane &lane, uint64_t bytes) const {
-    return bytes <= Stash::largest_block && !lane.stash.is_full() &&
+    return bytes <= QuickList::largest_block && !lane.stash.is_full() &&
            lane.timeline.may_skip_fence() && !budget_.is_tight_for(bytes);
   }
   gov_buffer open_buffer(Block &block, Lane &lane, uint64_t bytes, gov_tag tag) const {
@@ -150,12 +150,12 @@ private:
   // The same, but a region may have had any size.
   LockedBlock lock_used(gov_buffer buffer);
   Lane *lane_for_free(Stream &stream, Lane &lane);
-  void free_behind(const gov_buffer &buffer, const Lane &allocator, Lane *reuser, Holds &holds,
+  void free_behind(const gov_buffer &buffer, const Lane &allocator, Lane *reuser, WaitList &holds,
                    bool fence);
-  void add_guards(Holds &holds);
+  void add_guards(WaitList &holds);
   // Records the fences behind a free that must be recorded now, or with `all` every one.
   // `handed_over` is its size if other streams are to get the memory.
-  static void fence_holds(const Holds &holds, bool all, uint64_t handed_over = 0);
+  static void fence_holds(const WaitList &holds, bool all, uint64_t handed_over = 0);
   void count_failure(gov_status status);
   // After the device has refused some of `needed` bytes.
   Shortage device_shortage(uint64_t needed) {
@@ -198,7 +198,7 @@ private:
   bool finish_chores();
   void tidy(Lane &lane);
   Lane *graph_of(Lane &lane);
-  void hold_for_captures(Holds &holds);
+  void hold_for_captures(WaitList &holds);
   void enforce_limit();
   void update_warm();
   // False if it is not in that state, and so is in the one that is wanted.
@@ -216,7 +216,7 @@ private:
   std::atomic<bool> closing_{false}; // a close is checking that nothing is live
   std::atomic<bool> closed_{false};
   std::atomic<Wakefulness> wakefulness_{Wakefulness::awake};
-  Donors &on_device_; // the providers whose pages come from the same memory
+  ReclaimSources &on_device_; // the providers whose pages come from the same memory
   Budget &budget_;
 
   Account account_;
@@ -232,10 +232,10 @@ private:
   CaptureProbe capture_probe_;
 
   SpinLock guards_lock_;
-  Holds guards_; // the streams that a free with no stream waits behind
+  WaitList guards_; // the streams that a free with no stream waits behind
   std::unique_ptr<Stream> compute_;
   std::unique_ptr<Stream> copy_;
-  std::shared_ptr<Slumber> slumber_; // whoever made wakefulness_ `changing` has it
+  std::shared_ptr<SavedContents> slumber_; // whoever made wakefulness_ `changing` has it
   std::optional<Listing> in_tree_;
   std::optional<Listing> among_neighbours_;
 
@@ -244,7 +244,7 @@ private:
   std::mutex mutex_;         // for the rest of this group, and for changing the flags above
   bool orphaned_ = false;    // the count has been 0
   bool handed_over_ = false; // the worker is to delete the provider
-  Fifo<Chore> chores_;
+  Fifo<DeferredTask> chores_;
   std::atomic<uint32_t> unfinished_count_{0};
   bool loss_reported_ = false; // the worker's own
 

@@ -13,7 +13,7 @@ void Provider::advance_queue() {
 
 void Provider::advance_all() {
   for (Lane &lane : lanes_) {
-    lane.timeline.want(lane.newest_stamp);
+    lane.timeline.request_fence(lane.newest_stamp);
     lane.timeline.advance();
   }
   advance_queue();
@@ -36,7 +36,7 @@ void Provider::drain(uint64_t timeout_ns, bool all_work) {
   ScopedHolds frees(holds_);
   for (Lane &lane : lanes_) {
     const Epoch newest = all_work ? lane.timeline.now() : Epoch{lane.newest_stamp};
-    lane.timeline.want(newest);
+    lane.timeline.request_fence(newest);
     if (!lane.timeline.reached(newest))
       frees.add(holds_, lane.timeline, newest);
   }
@@ -45,7 +45,7 @@ void Provider::drain(uint64_t timeout_ns, bool all_work) {
     fence_all();
     const bool idle = unfinished_count_ == 0 && queue_.survey().oldest_pending >= ticket &&
                       regions_.backlog().oldest_pending >= region_ticket &&
-                      frees.all([](const Hold &hold) {
+                      frees.all([](const WaitPoint &hold) {
                         return hold.reached() || !hold.timeline->is_awaitable();
                       });
     device_.require_alive();

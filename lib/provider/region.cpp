@@ -36,9 +36,9 @@ void Region::shrink(uint64_t bytes, Stream *stream) {
     provider_.add_guards(holds);
   provider_.hold_for_captures(holds);
   Shrink &made = older_ ? newer_ : older_;
-  holds.each([&](const Hold &hold) {
+  holds.each([&](const WaitPoint &hold) {
     made.holds.add(holds.pool, *hold.timeline, hold.epoch);
-    hold.timeline->want(hold.epoch);
+    hold.timeline->request_fence(hold.epoch);
   });
   Provider::fence_holds(holds, true);
   if (!made) {
@@ -52,7 +52,7 @@ void Region::shrink(uint64_t bytes, Stream *stream) {
 
 // Whether the stream's next work comes after all that could touch what a shrink gave up.
 bool Region::follows_shrink(Stream *stream, User user) {
-  return all_holds([&](const Hold &hold) {
+  return all_holds([&](const WaitPoint &hold) {
     Timeline &theirs = *hold.timeline;
     theirs.advance();
     // A graph runs when its owner says.

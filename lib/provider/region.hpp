@@ -30,7 +30,7 @@ private:
 
   // One or more shrinks whose pages have not been taken away yet.
   struct Shrink {
-    Holds holds;
+    WaitList holds;
     size_t keep_pages = 0;
     uint64_t ticket = UINT64_MAX;
     uint64_t made_ns = 0;

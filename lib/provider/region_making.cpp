@@ -1,5 +1,5 @@
 // Making a region, and passing its pages to another process.
-#include "memory/parcel.hpp"
+#include "os/fd_bundle.hpp"
 #include "provider/admission.hpp"
 #include "provider/region.hpp"
 
@@ -97,7 +97,7 @@ Ref<Region> Region::create(Provider &provider, const gov_region_options &asked) 
   if (source ? &source->provider_ != &provider : options.prefix_bytes != 0)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the prefix must be a region of the same provider");
   const uint64_t least_page =
-      exportable ? whole_pages((options.capacity_bytes - 1) / Parcel::most_pages + 1, granule)
+      exportable ? whole_pages((options.capacity_bytes - 1) / FdBundle::most_pages + 1, granule)
                  : granule;
   if (options.page_bytes == 0)
     options.page_bytes = source ? source->options_.page_bytes : least_page;
@@ -119,30 +119,30 @@ Descriptor Region::export_pages() {
   if (kind_ != SharedPage::Kind::exportable)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the region was not made with GOV_REGION_EXPORTABLE");
   const std::scoped_lock lock(regions_.mutex_);
-  Parcel parcel{provider_.id_.kind, provider_.pinned_, options_.page_bytes, buffer_.bytes, {}};
+  FdBundle bundle{provider_.id_.kind, provider_.pinned_, options_.page_bytes, buffer_.bytes, {}};
   for (size_t index = 0; index < pages_for(buffer_.bytes); ++index)
-    parcel.pages.push_back(
+    bundle.pages.push_back(
         provider_.pages_.export_page(extent_.page(index).handle.value_or(PageHandle{})));
-  return parcel.wrap();
+  return bundle.wrap();
 }
 
 Ref<Region> Region::import(Provider &provider, int descriptor, const gov_region_options &asked) {
   if (asked.capacity_bytes != 0 || asked.page_bytes != 0 || asked.prefix || asked.prefix_bytes != 0)
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "an imported region takes its sizes from the exporter, and has no prefix");
-  const Parcel parcel = Parcel::unwrap(descriptor);
-  if (parcel.device_kind != provider.id_.kind || (parcel.pinned != 0) != provider.pinned_)
+  const FdBundle bundle = FdBundle::unwrap(descriptor);
+  if (bundle.device_kind != provider.id_.kind || (bundle.pinned != 0) != provider.pinned_)
     fail(GOV_ERROR_WRONG_DEVICE,
          "the region was exported from another kind of memory than this provider's on %s",
          DeviceName(provider.id_).text);
   gov_region_options options = asked;
-  options.capacity_bytes = parcel.bytes;
-  options.page_bytes = parcel.page_bytes;
+  options.capacity_bytes = bundle.bytes;
+  options.page_bytes = bundle.page_bytes;
   return make(provider, options, SharedPage::Kind::imported, [&](Region &region) {
-    for (size_t index = 0; index < region.pages_for(parcel.bytes); ++index)
-      region.extent_.append_imported(parcel.pages[index].get(), options.tag);
-    region.read_only_bytes_ = options.flags & GOV_REGION_READ_ONLY ? parcel.bytes : 0;
-    return parcel.bytes;
+    for (size_t index = 0; index < region.pages_for(bundle.bytes); ++index)
+      region.extent_.append_imported(bundle.pages[index].get(), options.tag);
+    region.read_only_bytes_ = options.flags & GOV_REGION_READ_ONLY ? bundle.bytes : 0;
+    return bundle.bytes;
   });
 }
 

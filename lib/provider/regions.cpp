@@ -24,8 +24,9 @@ Backlog Regions::backlog() {
   const std::scoped_lock lock(mutex_);
   backlog.oldest_pending = finishing_ticket_;
   for (const auto &[address, region] : by_address_) {
-    if (region->all_holds(
-            [](const Hold &hold) { return hold.reached() || hold.timeline->is_awaitable(); })) {
+    if (region->all_holds([](const WaitPoint &hold) {
+          return hold.reached() || hold.timeline->is_awaitable();
+        })) {
       backlog.pending_bytes += region->surplus_bytes();
       backlog.oldest_pending = std::min(backlog.oldest_pending, region->older_.ticket);
     } else {
@@ -45,7 +46,8 @@ void Regions::add_pending(PendingFrees &sum, uint64_t earlier_than_ns) {
               region->older_.made_ns <= earlier_than_ns);
 }
 
-void Regions::each_retiring(const std::function<void(const Holds &, uint64_t, uint64_t)> &visit) {
+void Regions::each_retiring(
+    const std::function<void(const WaitList &, uint64_t, uint64_t)> &visit) {
   const std::scoped_lock lock(mutex_);
   for (const auto &[address, region] : by_address_)
     visit(region->older_.holds, region->surplus_bytes(), region->older_.made_ns);
@@ -88,7 +90,7 @@ bool Regions::retire(std::unique_lock<std::mutex> &lock, Region &region) {
     return false;
   if (!region.older_)
     return true;
-  region.older_.holds.remove_if(provider_.holds_, [](const Hold &hold) {
+  region.older_.holds.remove_if(provider_.holds_, [](const WaitPoint &hold) {
     hold.timeline->advance();
     return hold.reached();
   });

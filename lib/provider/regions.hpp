@@ -2,8 +2,8 @@
 // calls, and comes after the provider's mutex and before any lane's.
 #pragma once
 
-#include "base/process.hpp"
 #include "memory/extent.hpp"
+#include "os/process.hpp"
 #include "provider/release_queue.hpp"
 
 #include <condition_variable>
@@ -30,8 +30,8 @@ public:
   // How many shrinks have been carried out.
   [[nodiscard]] uint64_t retired() const { return retired_; }
   [[nodiscard]] uint64_t next_ticket() const { return tickets_; }
-  void
-  each_retiring(const std::function<void(const Holds &, uint64_t bytes, uint64_t since_ns)> &visit);
+  void each_retiring(
+      const std::function<void(const WaitList &, uint64_t bytes, uint64_t since_ns)> &visit);
   void each_mapped(const std::function<void(Range, gov_tag)> &visit);
 
   // The worker's job. True if more is to come.

@@ -10,7 +10,7 @@ namespace {
 struct All {
   std::shared_mutex mutex;
   std::vector<Provider *> providers;
-  std::map<const Device *, Donors> by_memory; // null is the host's
+  std::map<const Device *, ReclaimSources> by_memory; // null is the host's
 };
 
 struct Globals {
@@ -70,7 +70,7 @@ Provider *Reader::owner(const gov_buffer &buffer) const {
   return found == providers_.end() ? nullptr : *found;
 }
 
-Donors &on_device(const Device &device, bool pinned) {
+ReclaimSources &on_device(const Device &device, bool pinned) {
   auto &all = immortal<All>();
   const std::unique_lock lock(all.mutex);
   return all.by_memory[pinned || device.id().kind == GOV_DEVICE_HOST ? nullptr : &device];

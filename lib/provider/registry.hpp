@@ -11,7 +11,7 @@
 namespace gov {
 
 class Device;
-class Donors;
+class ReclaimSources;
 class Provider;
 
 namespace registry {
@@ -39,7 +39,7 @@ private:
   const std::vector<Provider *> &providers_;
 };
 // The providers that draw on one memory: a GPU's, or the host's.
-Donors &on_device(const Device &device, bool pinned);
+ReclaimSources &on_device(const Device &device, bool pinned);
 // Whether any provider has a stream on the device that is capturing.
 bool any_capturing(gov_device device);
 

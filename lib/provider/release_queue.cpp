@@ -6,16 +6,16 @@
 namespace gov {
 
 void ReleaseQueue::push(Block *block) {
-  block->holds.each([](const Hold &hold) { hold.timeline->want(hold.epoch); });
+  block->holds.each([](const WaitPoint &hold) { hold.timeline->request_fence(hold.epoch); });
   const std::scoped_lock lock(incoming_lock_);
   block->stamp = queued_++;
   incoming_.push(block);
 }
 
-void ReleaseQueue::note_blocker(const Hold &hold) {
+void ReleaseQueue::note_blocker(const WaitPoint &hold) {
   if (blocker_count_ > blockers_.size())
     return;
-  for (Hold &blocker : std::span(blockers_).first(blocker_count_)) {
+  for (WaitPoint &blocker : std::span(blockers_).first(blocker_count_)) {
     if (blocker.timeline == hold.timeline) {
       blocker.epoch = std::min(blocker.epoch, hold.epoch);
       return;
@@ -29,7 +29,7 @@ void ReleaseQueue::note_blocker(const Hold &hold) {
 void ReleaseQueue::sort() {
   Fifo<Block> unsorted;
   if (blocker_count_ > blockers_.size() ||
-      std::ranges::any_of(std::span(blockers_).first(blocker_count_), &Hold::reached)) {
+      std::ranges::any_of(std::span(blockers_).first(blocker_count_), &WaitPoint::reached)) {
     unsorted.append(waiting_);
     blocker_count_ = 0;
   }
@@ -38,8 +38,8 @@ void ReleaseQueue::sort() {
     unsorted.append(incoming_);
   }
   while (Block *block = unsorted.pop()) {
-    block->holds.remove_if(holds_, [](const Hold &hold) { return hold.reached(); });
-    block->holds.each([&](const Hold &hold) { note_blocker(hold); });
+    block->holds.remove_if(holds_, [](const WaitPoint &hold) { return hold.reached(); });
+    block->holds.each([&](const WaitPoint &hold) { note_blocker(hold); });
     (block->holds.empty() ? ready_ : waiting_).push(block);
   }
 }
@@ -50,7 +50,7 @@ Backlog ReleaseQueue::survey() {
   sort();
   for (const Fifo<Block> *list : {&waiting_, &ready_}) {
     for (const Block *block = list->front(); block; block = as_block(block->link)) {
-      if (block->holds.all([](const Hold &hold) { return hold.timeline->is_awaitable(); })) {
+      if (block->holds.all([](const WaitPoint &hold) { return hold.timeline->is_awaitable(); })) {
         backlog.pending_bytes += block->size;
         backlog.oldest_pending = std::min(backlog.oldest_pending, block->stamp);
       } else {

@@ -63,7 +63,7 @@ public:
 
 private:
   void sort();
-  void note_blocker(const Hold &hold);
+  void note_blocker(const WaitPoint &hold);
 
   HoldPool &holds_;
   SpinLock incoming_lock_;
@@ -76,7 +76,7 @@ private:
   Fifo<Block> ready_;
   // No waiting block is ready before one of these is reached, which spares a walk of them all
   // behind a stream that lags. With more timelines than fit, every call walks.
-  std::array<Hold, 8> blockers_;
+  std::array<WaitPoint, 8> blockers_;
   size_t blocker_count_ = 0;
   uint64_t failed_ = 0;
   uint64_t begun_ticket_ = UINT64_MAX;

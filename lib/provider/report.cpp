@@ -122,9 +122,9 @@ void Provider::Report::write_streams() {
     Waiting &sum = waiting[&timeline];
     sum = {sum.bytes + bytes, bytes == 0 ? sum.since_ns : std::min(sum.since_ns, since_ns)};
   };
-  const auto add_holds = [&](const Holds &holds, uint64_t bytes, uint64_t since_ns) {
+  const auto add_holds = [&](const WaitList &holds, uint64_t bytes, uint64_t since_ns) {
     holds.each(
-        [&](const Hold &hold) { add(*hold.timeline, hold.reached() ? 0 : bytes, since_ns); });
+        [&](const WaitPoint &hold) { add(*hold.timeline, hold.reached() ? 0 : bytes, since_ns); });
   };
   provider_.queue_.each_waiting(
       [&](const Block &block) { add_holds(block.holds, block.size, block.bytes); });

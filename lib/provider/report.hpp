@@ -2,8 +2,8 @@
 // stay.
 #pragma once
 
-#include "base/json.hpp"
 #include "provider/provider.hpp"
+#include "text/json.hpp"
 
 namespace gov {
 

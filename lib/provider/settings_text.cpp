@@ -2,7 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "base/size_text.hpp"
+#include "text/size_text.hpp"
 
 #include <unistd.h>
 

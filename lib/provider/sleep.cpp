@@ -4,16 +4,16 @@
 namespace gov {
 
 // The contents that a sleep keeps, in buffers of a pinned provider.
-class Provider::Slumber : Immovable {
+class Provider::SavedContents : Immovable {
 public:
-  Slumber(Provider &provider, const SleepRequest &request)
+  SavedContents(Provider &provider, const SleepRequest &request)
       : provider_(provider), stream_(provider.copy_->handle()), keeps_all_(request.keep_all),
         keeps_(GOV_MAX_TAGS, request.keep_all), pinned_(share(request.pinned)) {
     for (const gov_tag tag : request.keep_tags)
       keeps_[tag] = true;
   }
 
-  ~Slumber() {
+  ~SavedContents() {
     succeeds([&] { wait(); });
     for (const gov_buffer &buffer : buffers_)
       discard(*pinned_, buffer, nullptr);
@@ -212,7 +212,7 @@ uint64_t Provider::sleep(const SleepRequest &request) {
   among_neighbours_->suspend();
   arena_.freeze(true);
   regions_.pause();
-  slumber_ = std::make_shared<Slumber>(*this, request);
+  slumber_ = std::make_shared<SavedContents>(*this, request);
   slumber_->save();
   regions_.give_notices();
   slumber_->vacate();

@@ -104,12 +104,12 @@ void Stream::require_usable() const {
 
 void Stream::expose() const noexcept {
   Timeline &timeline = lane_->timeline;
-  if (!info_.capturable || timeline.is_exposed() || process::is_over())
+  if (!info_.capturable || timeline.may_be_captured() || process::is_over())
     return;
   timeline.expose();
-  timeline.want(lane_->newest_stamp);
+  timeline.request_fence(lane_->newest_stamp);
   if (process::in_host_function())
-    timeline.entrust(timeline.now());
+    timeline.allow_any_thread_to_fence(timeline.now());
   else
     timeline.fence();
 }
@@ -168,7 +168,7 @@ Epoch Stream::mark() {
 bool Stream::has_reached(Epoch completion) {
   process::require_device_access();
   Timeline &timeline = lane_->timeline;
-  if (completion > std::max(timeline.wanted(), timeline.completed()))
+  if (completion > std::max(timeline.requested(), timeline.completed()))
     fail(GOV_ERROR_INVALID_ARGUMENT, "%" PRIu64 " is not a completion of this stream", completion);
   if (!timeline.reached(completion))
     timeline.advance();

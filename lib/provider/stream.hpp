@@ -2,8 +2,8 @@
 #pragma once
 
 #include "memory/lane.hpp"
+#include "os/worker.hpp"
 #include "provider/guest_lanes.hpp"
-#include "provider/worker.hpp"
 
 #include <gov/stream.h>
 
@@ -15,7 +15,7 @@ namespace gov {
 
 class Provider;
 
-class Stream final : public gov_stream, public Chore, Immovable {
+class Stream final : public gov_stream, public DeferredTask, Immovable {
 public:
   struct Owner {
     void (*release)(void *) = nullptr;
@@ -46,7 +46,7 @@ public:
   void require_usable() const;
 
   [[nodiscard]] Capture capture_state() const {
-    return lane_->timeline.is_exposed() ? device_.capture_state(info_.handle) : Capture::none;
+    return lane_->timeline.may_be_captured() ? device_.capture_state(info_.handle) : Capture::none;
   }
 
   // Call it before anything outside gov could make the stream part of a capture.

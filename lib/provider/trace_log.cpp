@@ -1,7 +1,7 @@
 #include "provider/trace_log.hpp"
 
-#include "base/deadline.hpp"
-#include "base/process.hpp"
+#include "os/clock.hpp"
+#include "os/process.hpp"
 #include "provider/stream.hpp"
 #include "provider/tags.hpp"
 

@@ -2,7 +2,7 @@
 // Thread-safe. It never fails a call: rows that cannot be written are counted.
 #pragma once
 
-#include "base/file.hpp"
+#include "os/file.hpp"
 
 #include <gov/types.h>
 

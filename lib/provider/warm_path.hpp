@@ -30,8 +30,8 @@ inline bool Provider::try_deallocate(const gov_buffer &buffer, Stream &stream) {
   if (!block || deserves_fence(buffer.bytes) || !is_warm_for(stream))
     return false;
   Lane &lane = stream.lane();
-  const Epoch stamp = lane.timeline.is_exposed() && !may_skip_fence(lane, buffer.bytes)
-                          ? lane.timeline.seal()
+  const Epoch stamp = lane.timeline.may_be_captured() && !may_skip_fence(lane, buffer.bytes)
+                          ? lane.timeline.fence_this_free()
                           : lane.timeline.now();
   const std::scoped_lock lock(lane.lock);
   if (!describes(*block, buffer) || block->owner != &lane || !block->holds.empty() ||

@@ -1,6 +1,6 @@
 #include "transfer/stager.hpp"
 
-#include "base/crew.hpp"
+#include "os/thread_pool.hpp"
 
 #include <cstring>
 #include <functional>
@@ -65,7 +65,7 @@ public:
     for (std::optional<EventHandle> &event : events_)
       if (!event)
         event = device_.create_event();
-    crew_.grow_to(most_threads);
+    threads_.grow_to(most_threads);
   }
 
   void copy(StreamHandle stream, CopyKind kind, std::span<const Copy> copies) {
@@ -74,7 +74,7 @@ public:
     // The slots must be at rest before the next caller has them.
     const AtScopeEnd drain([&] { succeeds([&] { device_.synchronize(stream); }); });
     Pieces pieces(copies);
-    crew_.run([&](size_t member) {
+    threads_.run([&](size_t member) {
       if (kind == CopyKind::upload)
         upload(stream, pieces, 2 * member);
       else
@@ -132,7 +132,7 @@ private:
   std::mutex turn_;
   uint64_t memory_ = 0;
   std::array<std::optional<EventHandle>, 2 * most_threads> events_;
-  Crew crew_;
+  ThreadPool threads_;
 };
 
 } // namespace

@@ -1,6 +1,6 @@
 // The free index and the span map, against plain models of them.
-#include "placement/free_index.hpp"
-#include "placement/span_map.hpp"
+#include "range/free_index.hpp"
+#include "range/span_map.hpp"
 
 #include <algorithm>
 #include <deque>

@@ -7,7 +7,10 @@ from pathlib import Path
 
 LAYERS = [
     "base",
-    "placement",
+    "os",
+    "text",
+    "range",
+    "layout",
     "device",
     "order",
     "budget",

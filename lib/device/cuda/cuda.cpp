@@ -2,11 +2,11 @@
 // that context current if it needs to, and puts the caller's back before it returns.
 #include "device/cuda/cuda.hpp"
 
-#include "base/process.hpp"
 #include "device/cuda/copies.hpp"
 #include "device/cuda/device_pages.hpp"
 #include "device/cuda/graphs.hpp"
 #include "device/cuda/pinned.hpp"
+#include "os/process.hpp"
 
 #include <map>
 #include <mutex>

@@ -2,7 +2,7 @@
 // others wait, and the table never changes after a load has succeeded.
 #include "device/cuda/driver.hpp"
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 #include <dlfcn.h>
 

@@ -2,8 +2,8 @@
 // Neither changes after it is made, so any thread may call them without a lock.
 #include "device/cuda/pinned.hpp"
 
-#include "base/host_memory.hpp"
 #include "device/cuda/pages.hpp"
+#include "os/host_memory.hpp"
 
 #include <sys/mman.h>
 

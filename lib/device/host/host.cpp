@@ -1,9 +1,9 @@
 #include "device/host/host.hpp"
 
-#include "base/host_memory.hpp"
-#include "base/process.hpp"
 #include "device/host/pages.hpp"
 #include "device/host/stream.hpp"
+#include "os/host_memory.hpp"
+#include "os/process.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -2,8 +2,8 @@
 // contents, and takes RAM only where it has been touched. Thread-safe.
 #pragma once
 
-#include "base/host_memory.hpp"
 #include "device/device.hpp"
+#include "os/host_memory.hpp"
 
 #include <mutex>
 

@@ -1,7 +1,7 @@
 #include "device/host/queue.hpp"
 
 #include "base/bytes.hpp"
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 #include <cstring>
 

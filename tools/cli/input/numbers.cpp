@@ -3,7 +3,7 @@
 #include "text.hpp"
 
 // By its path, so that the rest of the library's insides stay out of the command's reach.
-#include "../../../lib/base/size_text.hpp"
+#include "../../../lib/text/size_text.hpp"
 
 #include <array>
 #include <charconv>

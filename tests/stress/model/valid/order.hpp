@@ -10,7 +10,7 @@ inline void check_timeline(Lane &lane) {
   Timeline &timeline = lane.timeline;
   const std::scoped_lock lock(timeline.mutex_);
   const Epoch now = timeline.now();
-  REQUIRE(timeline.completed() <= now && timeline.wanted() <= now);
+  REQUIRE(timeline.completed() <= now && timeline.requested() <= now);
   REQUIRE(timeline.first_epoch_ <= now && lane.newest_stamp <= now);
   REQUIRE(timeline.count_ <= Timeline::most_fences);
   // An open stream's present epoch has work to come, so nothing may stand for its end.
@@ -26,15 +26,15 @@ inline void check_timeline(Lane &lane) {
     REQUIRE(before == now);
 }
 
-inline void check_holds(const Holds &holds) {
-  for (const Hold *hold = holds.head_; hold; hold = hold->link) {
+inline void check_holds(const WaitList &holds) {
+  for (const WaitPoint *hold = holds.head_; hold; hold = hold->link) {
     REQUIRE(hold->epoch <= hold->timeline->now());
     REQUIRE(holds.find(*hold->timeline) == hold);
   }
 }
 
 // Whether the queue will look at its waiting blocks again by the time that this hold is reached.
-inline bool is_watched(const ReleaseQueue &queue, const Hold &hold) {
+inline bool is_watched(const ReleaseQueue &queue, const WaitPoint &hold) {
   if (queue.blocker_count_ > queue.blockers_.size())
     return true;
   for (size_t i = 0; i < queue.blocker_count_; ++i)
@@ -50,8 +50,8 @@ inline void check_queue(const ReleaseQueue &queue, Census &census) {
       REQUIRE(block->index == nullptr && block->id == 0 && block->stamp < queue.queued_);
       REQUIRE(block->link || list->tail_ == block);
       REQUIRE(list == &queue.incoming_ || block->holds.empty() == (list == &queue.ready_));
-      block->holds.each([&](const Hold &hold) {
-        REQUIRE(hold.timeline->wanted() >= hold.epoch);
+      block->holds.each([&](const WaitPoint &hold) {
+        REQUIRE(hold.timeline->requested() >= hold.epoch);
         REQUIRE(list != &queue.waiting_ || is_watched(queue, hold));
       });
       census.add_placed(*block);

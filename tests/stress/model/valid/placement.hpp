@@ -67,7 +67,7 @@ inline void check_index(const FreeIndex &index, SizeClass size_class, Epoch newe
   REQUIRE(index.bytes() == bytes);
 }
 
-inline void check_stash(const Stash &stash, Epoch newest, Census &census) {
+inline void check_stash(const QuickList &stash, Epoch newest, Census &census) {
   uint64_t bytes = 0;
   uint64_t size = 0;
   for (Span *top : stash.bins_) {
@@ -78,7 +78,7 @@ inline void check_stash(const Stash &stash, Epoch newest, Census &census) {
       REQUIRE(block.index == nullptr && block.id == 0 && block.holds.empty());
       census.add_placed(block);
       bytes += size;
-      REQUIRE(bytes < Stash::most_bytes + Stash::largest_block);
+      REQUIRE(bytes < QuickList::most_bytes + QuickList::largest_block);
     }
   }
   REQUIRE(stash.bytes() == bytes);

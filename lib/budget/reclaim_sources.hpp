@@ -1,0 +1,117 @@
+// Those who could give memory back: the providers and reclaimers in one tree of budgets, or the
+// providers on one device. Thread-safe, and no lock is held while one is visited.
+#pragma once
+
+#include "base/scope.hpp"
+#include "order/pending_frees.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <list>
+
+namespace gov {
+
+class Budget;
+
+// A holder of pages, some of which may be idle.
+class PageHolder {
+public:
+  // Releases idle pages, about `bytes` of them. Gives how many.
+  virtual uint64_t shed(uint64_t bytes) noexcept = 0;
+  // Sums the frees that are pending, and then takes back all that have completed.
+  virtual PendingFrees pending_frees(uint64_t earlier_than_ns) noexcept = 0;
+  virtual uint64_t live_bytes() noexcept = 0;
+  // A number that changes whenever freed memory comes back.
+  [[nodiscard]] virtual uint64_t progress() const noexcept = 0;
+
+protected:
+  ~PageHolder() = default;
+};
+
+class Reclaimer;
+
+// Has either a pool or a reclaimer.
+struct ReclaimSource {
+  Budget &budget;
+  PageHolder *pool = nullptr;
+  Reclaimer *reclaimer = nullptr;
+  int32_t priority = 0;
+  uint64_t serial = 0;
+  uint32_t visits = 0;
+  bool suspended = false;
+
+  // They are visited in this order.
+  [[nodiscard]] std::pair<int64_t, uint64_t> rank() const { return {-int64_t{priority}, serial}; }
+};
+
+class ReclaimSources : Immovable {
+public:
+  using Entry = std::list<ReclaimSource>::iterator;
+
+  Entry add(ReclaimSource source) {
+    const std::scoped_lock lock(mutex_);
+    source.serial = ++serials_;
+    return all_.insert(std::ranges::upper_bound(all_, source.rank(), {}, &ReclaimSource::rank),
+                       source);
+  }
+
+  // Keeps visitors away, and waits out the visits that are under way.
+  void suspend(Entry entry) {
+    std::unique_lock lock(mutex_);
+    entry->suspended = true;
+    visit_ended_.wait(lock, [&] { return entry->visits == 0; });
+  }
+
+  void resume(Entry entry) {
+    const std::scoped_lock lock(mutex_);
+    entry->suspended = false;
+  }
+
+  void remove(Entry entry) {
+    suspend(entry);
+    const std::scoped_lock lock(mutex_);
+    all_.erase(entry);
+  }
+
+  // Until `visit` gives false.
+  template <class Visit>
+  void each(Visit visit) {
+    std::unique_lock lock(mutex_);
+    for (ReclaimSource &source : all_) {
+      if (source.suspended)
+        continue;
+      ++source.visits;
+      lock.unlock();
+      const AtScopeEnd end([&] {
+        lock.lock();
+        --source.visits;
+        visit_ended_.notify_all();
+      });
+      if (!visit(std::as_const(source)))
+        return;
+    }
+  }
+
+private:
+  std::mutex mutex_;
+  std::condition_variable visit_ended_;
+  std::list<ReclaimSource> all_;
+  uint64_t serials_ = 0;
+};
+
+// Keeps a source in a list for as long as it lives.
+class Listing : Immovable {
+public:
+  Listing(ReclaimSources &sources, const ReclaimSource &source)
+      : sources_(sources), entry_(sources.add(source)) {}
+  ~Listing() { sources_.remove(entry_); }
+
+  void suspend() { sources_.suspend(entry_); }
+  void resume() { sources_.resume(entry_); }
+
+private:
+  ReclaimSources &sources_;
+  ReclaimSources::Entry entry_;
+};
+
+} // namespace gov

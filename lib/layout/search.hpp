@@ -1,0 +1,64 @@
+// A depth-first search for a packing within a capacity.
+//
+// If there is one, there is one in which each piece rests on the ground or on another piece. So a
+// step takes a candidate of some valley, and either places it or holds it back. A dead end names
+// the pieces that are to blame, and the search returns to the last step that changed one of them.
+#pragma once
+
+#include "layout/choice.hpp"
+#include "layout/effort.hpp"
+
+namespace gov::layout {
+
+class Search {
+public:
+  enum class Outcome : uint8_t { found, impossible, gave_up };
+
+  Search(const Part &part, std::vector<uint64_t> ground, Effort &effort);
+
+  // Starts afresh, except that it remembers which sections were hard.
+  Outcome run(uint64_t capacity, const Style &style, uint64_t max_dead_ends);
+
+  // After `gave_up`, goes on with a larger capacity. Its `impossible` proves nothing.
+  Outcome resume(uint64_t capacity, uint64_t max_dead_ends);
+
+  // After `found`.
+  [[nodiscard]] Packing packing() const { return board_.packing(); }
+
+private:
+  // A set of pieces, one a bit.
+  using Blame = std::vector<uint64_t>;
+
+  struct Step {
+    Choice choice;
+    size_t mark;
+    Blame against_placing = {}; // not empty once the piece is held back instead
+  };
+
+  // Each of these gives false at a dead end, and has then set `blame_`.
+  bool advance();
+  bool hold_back(const Valley &valley, uint32_t index);
+  bool fits_after(size_t mark);
+  bool fits(uint32_t begin, uint32_t end);
+
+  // Takes back the last step. True if its other branch is open.
+  bool retreat();
+
+  void dead_end(uint32_t section);
+  void blame(uint32_t i) { blame_[i / 64] |= uint64_t{1} << i % 64; }
+  void blame_all_in(const Valley &valley);
+
+  const Part &part_;
+  Effort &effort_;
+  Board board_;
+  Chooser chooser_;
+  uint64_t capacity_ = 0;
+  uint64_t dead_ends_ = 0;
+  bool open_ = false; // not at a dead end
+  std::vector<Step> steps_;
+  Blame blame_;
+  std::vector<std::pair<uint64_t, uint32_t>> by_floor_;
+  std::vector<uint64_t> stacked_;
+};
+
+} // namespace gov::layout

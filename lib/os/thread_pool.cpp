@@ -1,0 +1,58 @@
+#include "os/thread_pool.hpp"
+
+#include "os/process.hpp"
+
+#include <algorithm>
+
+namespace gov {
+
+void ThreadPool::grow_to(size_t members) {
+  cpu_set_t allowed;
+  if (members_ < members && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    members = std::min(members, static_cast<size_t>(CPU_COUNT(&allowed)));
+  const auto body = [](void *self) -> void * {
+    static_cast<ThreadPool *>(self)->serve();
+    return nullptr;
+  };
+  for (; members_ < members; ++members_)
+    pthread_detach(process::start_thread("gov-copy", body, this));
+}
+
+void ThreadPool::work(std::unique_lock<std::mutex> &lock) {
+  while (unclaimed_ != 0) {
+    const size_t member = --unclaimed_;
+    std::optional<Error> failure;
+    lock.unlock();
+    try {
+      function_(argument_, member);
+    } catch (...) {
+      failure = current_error();
+    }
+    lock.lock();
+    if (!failure_)
+      failure_ = failure;
+    if (--unfinished_ == 0)
+      ended_.notify_one();
+  }
+}
+
+void ThreadPool::serve() {
+  for (std::unique_lock lock(mutex_);;) {
+    started_.wait(lock, [&] { return unclaimed_ != 0; });
+    work(lock);
+  }
+}
+
+void ThreadPool::run(Function function, void *argument) {
+  std::unique_lock lock(mutex_);
+  function_ = function;
+  argument_ = argument;
+  unclaimed_ = unfinished_ = members_;
+  started_.notify_all();
+  work(lock);
+  ended_.wait(lock, [&] { return unfinished_ == 0; });
+  if (const std::optional<Error> failure = std::exchange(failure_, std::nullopt))
+    throw Error(*failure);
+}
+
+} // namespace gov
