@@ -30,6 +30,12 @@ if cuda_include_dir != ''
 endif
 cuda_headers_dep = declare_dependency(compile_args: cuda_header_args)
 
+# Invariants and the order of locks are checked at run time in debug and sanitized builds.
+if get_option('checks').enabled() or (get_option('checks').auto() and
+    (get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'))
+  add_project_arguments('-DGOV_CHECKS', language: 'cpp')
+endif
+
 public_include = include_directories('include')
 install_subdir('include/gov', install_dir: get_option('includedir'))
 

@@ -26,7 +26,7 @@ private:
   std::atomic<uint64_t> references_{1};
 };
 
-struct Release {
+struct DropReference {
   template <class T>
   void operator()(T *object) const {
     object->release();
@@ -34,7 +34,7 @@ struct Release {
 };
 
 template <class T>
-using Ref = std::unique_ptr<T, Release>;
+using Ref = std::unique_ptr<T, DropReference>;
 
 // A further reference. Null stays null.
 template <class T>

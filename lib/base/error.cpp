@@ -5,10 +5,15 @@
 #include <cstdio>
 #include <cstring>
 #include <exception>
+#include <mutex>
 #include <new>
 
 namespace gov {
 namespace {
+
+// This lock has no rank: it is taken under any other, and none is taken under it.
+constinit std::mutex suppressed_mutex;
+constinit SuppressedErrors suppressed;
 
 [[gnu::format(printf, 3, 0)]] Error format_error(gov_status status, int native_code,
                                                  const char *format, va_list arguments) {
@@ -54,6 +59,17 @@ Error current_error() noexcept {
   } catch (...) {
     return make_error(GOV_ERROR_INTERNAL, 0, "unexpected exception");
   }
+}
+
+SuppressedErrors suppressed_errors() {
+  const std::scoped_lock lock(suppressed_mutex);
+  return suppressed;
+}
+
+void suppress_error(const char *step) noexcept {
+  const Error error = current_error();
+  const std::scoped_lock lock(suppressed_mutex);
+  suppressed = {suppressed.count + 1, step, error};
 }
 
 } // namespace gov

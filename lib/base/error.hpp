@@ -1,4 +1,5 @@
-// Failures inside the library are exceptions of this one type; capi/ turns them into statuses.
+// Failures inside the library are exceptions of one type, which capi/ turns into statuses. Any
+// thread may call these functions, with any lock held.
 #pragma once
 
 #include <gov/status.h>
@@ -21,14 +22,38 @@ struct Error : gov_error {};
 // Describes the exception that is being handled, whatever its type.
 [[nodiscard]] Error current_error() noexcept;
 
-// For where a failure has nobody to go to: rollback, a step that will be tried again, and a host's
-// callback that returns nothing.
+// The failures in this process that no caller could be told of. Every report shows them.
+struct SuppressedErrors {
+  uint64_t count = 0;
+  const char *latest_step = nullptr;
+  Error latest{};
+};
+SuppressedErrors suppressed_errors();
+// Records the exception that is being handled.
+[[gnu::cold]] void suppress_error(const char *step) noexcept;
+
+// Runs a step whose failure has no caller to go to: a rollback, work that will be tried again, or a
+// host's callback that returns nothing. If it fails, this records why and returns false.
 template <class Action>
-bool succeeds(Action action) noexcept {
+bool best_effort(const char *step, Action action) noexcept {
   try {
     action();
     return true;
   } catch (...) {
+    suppress_error(step);
+    return false;
+  }
+}
+
+// Runs an action, and returns false if it fails with `expected`. Other failures are thrown on.
+template <class Action>
+bool unless(gov_status expected, Action action) {
+  try {
+    action();
+    return true;
+  } catch (const Error &error) {
+    if (error.status != expected)
+      throw;
     return false;
   }
 }

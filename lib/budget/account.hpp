@@ -1,4 +1,5 @@
-// What one holder, a provider or a lease, has been charged. Thread-safe.
+// An account is what one provider has been charged in its budget. It is thread-safe, and no spin
+// lock may be held while it changes. A Credit belongs to one thread.
 #pragma once
 
 #include "budget/budget.hpp"
@@ -22,6 +23,7 @@ public:
   }
 
   void refund(uint64_t bytes) {
+    GOV_CHECK(bytes <= used_);
     used_ -= bytes;
     budget_->refund(bytes);
   }
@@ -31,7 +33,7 @@ public:
     budget_->note_peak();
   }
 
-  // For charged bytes that will never be refunded.
+  // Notes charged bytes whose release has failed. They are never refunded, and never used again.
   void quarantine(uint64_t bytes) { quarantined_ += bytes; }
 
 private:
@@ -55,8 +57,13 @@ public:
     return charged;
   }
 
-  void spend(uint64_t bytes) { bytes_ -= bytes; }
-  // For memory that has been released.
+  // The bytes have become memory.
+  void spend(uint64_t bytes) {
+    GOV_CHECK(bytes <= bytes_);
+    bytes_ -= bytes;
+  }
+
+  // The memory has been released, but its charge stays.
   void regain(uint64_t bytes) { bytes_ += bytes; }
 
 private:

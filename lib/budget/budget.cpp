@@ -1,3 +1,4 @@
+// The arithmetic of a tree of budgets. Every figure changes under the tree's one mutex.
 #include "budget/budget.hpp"
 
 #include "base/error.hpp"
@@ -25,6 +26,8 @@ void Budget::each_in_tree(Visit visit) const {
   }
 }
 
+// Works out what each node may have, from the root down. A node has the room that its parent has,
+// plus the unused part of its own floor, since the parent has been charged for that already.
 void Budget::refresh_tree() const {
   update(tree_->has_waiters, tree_->waiters != nullptr);
   each_in_tree([](Budget &node) {
@@ -49,7 +52,8 @@ void Budget::refresh_tree() const {
   });
 }
 
-// The change wraps, so that one function serves both ways.
+// Adds to what is used here and above. A parent sees only the change beyond a child's floor. A
+// refund is passed as a number that wraps.
 void Budget::add(uint64_t change) {
   for (Budget *node = this; node && change != 0; node = node->parent_.get()) {
     const uint64_t before = std::max(node->used_, node->floor_);
@@ -122,6 +126,7 @@ void Budget::refund(uint64_t bytes) {
   if (bytes == 0)
     return;
   const std::scoped_lock lock(tree_->lock);
+  GOV_CHECK(bytes <= used_);
   add(0 - bytes);
 }
 
@@ -211,6 +216,31 @@ void Budget::dequeue(Waiter &waiter) {
     at = &(*at)->link;
   *at = waiter.link;
   refresh_tree();
+}
+
+// Returns how many budgets it has seen. Only a leaf has a provider.
+size_t Budget::validate_subtree() const {
+  size_t nodes = 1;
+  uint64_t charged = leased_;
+  for (const Budget *child = first_child_; child; child = child->next_sibling_) {
+    GOV_REQUIRE(child->parent_.get() == this && child->tree_ == tree_);
+    charged += std::max(child->used_, child->floor_);
+    nodes += child->validate_subtree();
+  }
+  GOV_REQUIRE(nodes == 1 ? used_ >= charged : used_ == charged);
+  uint64_t expected_room = own_room();
+  if (parent_ && parent_->room() != UINT64_MAX)
+    expected_room = std::min(expected_room, parent_->room() + excess(floor_, used_));
+  GOV_REQUIRE(room() == expected_room);
+  GOV_REQUIRE(limit() == 0 || overdraft() >= excess(used_, limit()));
+  GOV_REQUIRE(is_disturbed() == (overdraft() != 0));
+  return nodes;
+}
+
+uint64_t Budget::validate() const {
+  const std::scoped_lock lock(tree_->lock);
+  GOV_REQUIRE(tree_->waiters == nullptr && root().validate_subtree() == tree_->nodes);
+  return used_ - leased_;
 }
 
 } // namespace gov

@@ -1,12 +1,15 @@
-// A node in a tree of limits. Memory is charged before it is mapped, and refunded after it is gone.
+// A budget is a node in a tree of limits. Memory is charged to it before it is mapped, and refunded
+// after it is gone.
 //
-// One spin lock guards the figures of a whole tree, and is taken last of all. Each change works out
-// again what every node has room for, so that the warm path reads one line at any depth.
+// Thread-safe. One mutex guards the figures of a whole tree, so nothing is charged under a spin
+// lock. Each change works out again what every node has room for. The warm path can then read that
+// with no lock, from one cache line, at any depth.
 #pragma once
 
 #include "base/bytes.hpp"
 #include "base/counted.hpp"
 #include "budget/reclaim_sources.hpp"
+#include "policy/placement.hpp"
 
 #include <gov/budget.h>
 
@@ -38,19 +41,20 @@ public:
 
   // These look at the budgets above too.
   [[nodiscard]] uint64_t room() const { return room_; }
-  [[nodiscard]] uint64_t ceiling() const {
-    return ceiling_;
-  } // the most that it could ever have, or 0
-  [[nodiscard]] uint64_t overdraft() const { return overdraft_; } // what it should give back
+  // The most that it could ever have, or 0 if nothing limits it.
+  [[nodiscard]] uint64_t ceiling() const { return ceiling_; }
+  // What it should give back, because a limit was lowered below what is used.
+  [[nodiscard]] uint64_t overdraft() const { return overdraft_; }
   // Whether it is overdrawn or has a claim waiting, so that nobody may quietly reuse memory.
   [[nodiscard]] bool is_disturbed() const { return disturbed_; }
   // Whether it is nearly spent, or could not take `bytes` more.
   [[nodiscard]] bool is_tight_for(uint64_t bytes) const {
-    return room() < std::max(ceiling() / 8, bytes);
+    return policy::is_tight(room(), ceiling(), bytes);
   }
 
   void set_limit(uint64_t limit);
-  // For a floor that it has been charged, and is refunded next.
+  // Sets the bytes that are kept for this budget. The caller has charged them, and refunds them
+  // next.
   void set_floor(uint64_t floor);
 
   [[nodiscard]] bool try_charge(uint64_t bytes);
@@ -83,9 +87,12 @@ public:
   void enqueue(Waiter &waiter, const Budget &at);
   void dequeue(Waiter &waiter);
 
+  // No claim is in progress. Returns what is charged here, apart from leases.
+  uint64_t validate() const;
+
 private:
   struct Tree {
-    SpinLock lock;
+    Mutex lock{Rank::budget_tree};
     Budget *root = nullptr;
     size_t nodes = 0;
     Waiter *waiters = nullptr;
@@ -114,6 +121,7 @@ private:
   template <class Visit>
   void each_in_tree(Visit visit) const;
   void refresh_tree() const;
+  [[nodiscard]] size_t validate_subtree() const;
 
   const std::string name_;
   const uint32_t tier_;

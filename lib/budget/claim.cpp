@@ -1,3 +1,5 @@
+// The steps that a claim takes between its attempts. They run on the claim's thread, with no lock
+// held. claim.hpp says why they come to an end.
 #include "budget/claim.hpp"
 
 #include "budget/reclaimer.hpp"
@@ -5,17 +7,6 @@
 #include <cstdio>
 
 namespace gov {
-namespace {
-
-// These end a claim whose gains others keep taking, or whose reclaimer only says that it gives.
-constexpr unsigned most_sheddings = 64;
-constexpr unsigned most_lost_races = 256;
-constexpr unsigned most_second_looks = 8;
-constexpr unsigned most_stalls = 16;
-// How often a claim that waits for holders asks the reclaimers again.
-constexpr uint64_t round_interval_ns = 50'000'000;
-
-} // namespace
 
 gov_status Shortage::status() const {
   if (of == Of::order)
@@ -70,25 +61,26 @@ void Claim::each_source(ReclaimSources &sources, const Shortage &shortage, Visit
 
 // The same for providers. A full device concerns all that are on it, whatever their budgets.
 template <class Visit>
-void Claim::each_pool(const Shortage &shortage, Visit visit) {
-  const auto of_pool = [&](const ReclaimSource &source, uint64_t spare) {
-    return !source.pool || visit(*source.pool, spare);
+void Claim::each_holder(const Shortage &shortage, Visit visit) {
+  const auto of_holder = [&](const ReclaimSource &source, uint64_t spare) {
+    return !source.holder || visit(*source.holder, spare);
   };
   if (shortage.of == Shortage::Of::device)
-    each_source(*on_device_, shortage, of_pool);
+    each_source(*on_device_, shortage, of_holder);
   else if (shortage.status() == GOV_ERROR_OVER_BUDGET)
-    each_source(budget_.sources(), shortage, of_pool);
+    each_source(budget_.sources(), shortage, of_holder);
 }
 
-bool Claim::shed_pools(const Shortage &shortage) {
+bool Claim::shed_idle_pages(const Shortage &shortage) {
   uint64_t shed = 0;
-  if (sheddings_ < most_sheddings) {
-    each_pool(shortage, [&](PageHolder &pool, uint64_t spare) {
-      if (&pool != own_ || !shortage.used_own_pages)
-        shed += pool.shed(std::min(spare, shortage.missing - shed));
+  if (sheddings_ < policy::most_sheddings) {
+    each_holder(shortage, [&](PageHolder &holder, uint64_t spare) {
+      if (&holder != own_ || !shortage.used_own_pages)
+        shed += holder.shed(std::min(spare, shortage.missing - shed));
       return shed < shortage.missing;
     });
   }
+  // If this was enough and the attempt fails again, then another thread took the room.
   sheddings_ += shed >= shortage.missing ? 1 : 0;
   gains_ += shed != 0 ? 1 : 0;
   return shed != 0;
@@ -98,9 +90,9 @@ PendingFrees Claim::pending_frees(const Shortage &shortage) {
   if (earlier_than_ns_ == 0)
     earlier_than_ns_ = now_ns();
   PendingFrees sum = own_ ? own_->pending_frees(earlier_than_ns_) : PendingFrees{};
-  each_pool(shortage, [&](PageHolder &pool, uint64_t spare) {
-    if (&pool != own_)
-      sum.add(pool.pending_frees(earlier_than_ns_), spare);
+  each_holder(shortage, [&](PageHolder &holder, uint64_t spare) {
+    if (&holder != own_)
+      sum.add(holder.pending_frees(earlier_than_ns_), spare);
     return true;
   });
   gains_ += sum.bytes < pending_.bytes ? 1 : 0;
@@ -122,12 +114,14 @@ uint64_t Claim::ask(Reclaimer &reclaimer, uint64_t wanted) {
 bool Claim::is_live_falling() {
   uint64_t live = 0;
   budget_.sources().each([&](const ReclaimSource &source) {
-    live += source.pool ? source.pool->live_bytes() : 0;
+    live += source.holder ? source.holder->live_bytes() : 0;
     return true;
   });
   return live != 0 && live < std::exchange(least_live_, std::min(least_live_, live));
 }
 
+// Asks the reclaimers in order of rank, from where the last call stopped, until one gives. That one
+// is asked first next time too, unless it keeps saying that it gives while nothing changes.
 bool Claim::ask_next(const Shortage &shortage, uint64_t wanted) {
   bool gave = false;
   each_source(budget_.sources(), shortage, [&](const ReclaimSource &source, uint64_t spare) {
@@ -135,7 +129,7 @@ bool Claim::ask_next(const Shortage &shortage, uint64_t wanted) {
       return true;
     gave = ask(*source.reclaimer, std::min(spare, wanted)) != 0;
     next_rank_ = source.rank();
-    if (!gave || (++stalls_ % most_stalls == 0 && !is_live_falling())) {
+    if (!gave || (++stalls_ % policy::most_stalls == 0 && !is_live_falling())) {
       ++next_rank_.second;
       stalls_ = 0;
     }
@@ -144,6 +138,8 @@ bool Claim::ask_next(const Shortage &shortage, uint64_t wanted) {
   return gave;
 }
 
+// Returns true if a reclaimer gave something. A new round starts only if the last one lowered what
+// is missing, which cannot go on for ever.
 bool Claim::ask_reclaimers(const Shortage &shortage, uint64_t wanted) {
   if (!terms_.may_reclaim || Reclaimer::any_in_callback() || shortage.of == Shortage::Of::addresses)
     return false;
@@ -172,7 +168,7 @@ bool Claim::wait(const Shortage &shortage) {
   if (terms_.waits && shortage.of != Shortage::Of::addresses) {
     if (const Budget &at = refuser(shortage); waiter_.at != &at)
       budget_.enqueue(waiter_, at);
-    if (waited_ns() - round_began_ns_ >= round_interval_ns) {
+    if (waited_ns() - round_began_ns_ >= policy::reclaim_interval_ns) {
       round_began_ns_ = waited_ns();
       next_rank_ = {INT64_MIN, 0};
       sheddings_ = 0;
@@ -189,19 +185,19 @@ bool Claim::wait(const Shortage &shortage) {
 bool Claim::has_improved() {
   const Outlook now = look();
   return (now.room > seen_.room || now.progress != seen_.progress) &&
-         ++second_looks_ < most_second_looks;
+         ++second_looks_ < policy::most_second_looks;
 }
 
 // The steps, from the one that disturbs least: idle pages, pending frees, the host's reclaimers,
 // and last whatever holders give back by themselves.
 bool Claim::find_memory(const Shortage &shortage) {
-  if (shed_pools(shortage))
+  if (shed_idle_pages(shortage))
     return true;
   const PendingFrees frees = pending_frees(shortage);
   if (frees.earlier_bytes >= shortage.hopeful_bytes && wait(shortage))
     return true;
   // A free that completed just now was too late for the attempt, and is no longer pending either.
-  if (shed_pools(shortage) || has_improved())
+  if (shed_idle_pages(shortage) || has_improved())
     return true;
   if (const uint64_t uncovered = excess(shortage.sure_bytes, frees.earlier_bytes); uncovered != 0) {
     const uint64_t wanted =
@@ -218,7 +214,7 @@ bool Claim::relieve(const Shortage &shortage) {
   if (shortage.is_final)
     return false;
   if (shortage.of == Shortage::Of::luck)
-    return ++lost_races_ < most_lost_races || deadline_.pause();
+    return ++lost_races_ < policy::most_lost_races || deadline_.pause();
   if (shortage.of == Shortage::Of::turn || shortage.of == Shortage::Of::order)
     return deadline_.pause();
   return find_memory(shortage);
@@ -234,8 +230,8 @@ std::string Claim::advice() const {
   return text;
 }
 
-gov_shortfall Claim::describe(uint64_t requested, const Shortage &shortage,
-                              uint64_t pending) const {
+gov_shortfall Claim::describe(uint64_t requested, uint64_t pending) const {
+  const Shortage &shortage = shortage_;
   const bool by_budget = shortage.status() == GOV_ERROR_OVER_BUDGET;
   const Budget &budget = by_budget ? refuser(shortage) : budget_;
   const gov_budget_stats stats = budget.stats();
@@ -250,8 +246,8 @@ gov_shortfall Claim::describe(uint64_t requested, const Shortage &shortage,
 
 void shed_overdrafts(const Budget &budget) {
   budget.sources().each([](const ReclaimSource &source) {
-    if (const uint64_t overdraft = source.budget.overdraft(); source.pool && overdraft != 0)
-      source.pool->shed(overdraft);
+    if (const uint64_t overdraft = source.budget.overdraft(); source.holder && overdraft != 0)
+      source.holder->shed(overdraft);
     return true;
   });
 }

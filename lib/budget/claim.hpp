@@ -1,9 +1,18 @@
-// One request for bytes, and the one loop that retries it. A claim is used by one thread, with no
-// lock held.
+// A claim is one request for bytes, and run() is the library's one retry loop. Allocations, leases,
+// growing regions and wakes all use it. A claim belongs to one thread, which holds no lock.
 //
 // The caller supplies an attempt, which either succeeds or says what it is short of. Between two
-// attempts the claim takes one step that could help, and it gives up when no step is left. The loop
-// ends because each step either spends some of the time-out, or is one of a bounded number.
+// attempts the claim takes one step that could help. It is refused when no step is left.
+//
+// The loop ends because every step is of one of three kinds:
+//
+//   - It waits, which spends some of the time-out. The claim waits only for frees that will
+//   complete
+//     by themselves, unless the caller has asked to wait for other holders too.
+//   - It makes progress that can be measured: fewer bytes are missing than ever before, or fewer
+//   are
+//     live, or pages were released. None of these can fall for ever.
+//   - It merely could help. Each such step has a counter, with a bound in policy/waiting.hpp.
 #pragma once
 
 #include "budget/account.hpp"
@@ -13,12 +22,18 @@
 
 namespace gov {
 
+// What the caller allows a claim to do.
 struct Terms {
   uint64_t timeout_ns = GOV_DEFAULT_TIMEOUT_NS;
   bool may_reclaim = true;
   bool waits = false; // for holders to give memory back
   bool skips_queue = false;
   gov_shortfall *shortfall = nullptr; // filled in on a refusal
+
+  // A claim in a capture must not wait for anything outside it, nor call a reclaimer that might.
+  [[nodiscard]] Terms in_capture_if(bool is_capturing) const {
+    return is_capturing ? Terms{timeout_ns, false, waits, true, shortfall} : *this;
+  }
 };
 
 // Why an attempt failed.
@@ -44,6 +59,11 @@ struct Shortage {
   // The attempt has already made what use it could of its own provider's idle pages.
   bool used_own_pages = false;
 
+  // After the device has refused some of `needed` bytes.
+  static Shortage of_device(PageSource &source, uint64_t needed) {
+    return {Of::device, std::max(excess(needed, source.free_bytes()), source.granule())};
+  }
+
   [[nodiscard]] gov_status status() const;
   [[nodiscard]] Shortage for_good() const {
     Shortage copy = *this;
@@ -66,14 +86,16 @@ public:
         ReclaimSources *on_device = nullptr);
   ~Claim();
 
-  // Calls `attempt` until it gives nothing, which is success. Gives the last shortage otherwise.
+  // Calls `attempt` until it returns no shortage. Returns false if the claim is refused.
   template <class Attempt>
-  std::optional<Shortage> run(Attempt attempt) {
+  [[nodiscard]] bool run(Attempt attempt) {
     for (;;) {
       seen_ = look();
       const std::optional<Shortage> shortage = attempt();
-      if (!shortage || !relieve(*shortage))
-        return shortage;
+      if (!shortage)
+        return true;
+      if (shortage_ = *shortage; !relieve(shortage_))
+        return false;
     }
   }
 
@@ -89,23 +111,31 @@ public:
       return queued;
     return try_charge() ? std::nullopt : std::optional(over_budget(bytes));
   }
+  // The shortage after the budget has refused `bytes`.
+  [[nodiscard]] Shortage over_budget(uint64_t bytes) const {
+    return {Shortage::Of::budget, std::max<uint64_t>(1, excess(bytes, budget_.room()))};
+  }
   // Has providers release idle pages. True if any did.
-  bool shed_pools(const Shortage &shortage);
+  bool shed_idle_pages(const Shortage &shortage);
+  [[nodiscard]] const Terms &terms() const { return terms_; }
   [[nodiscard]] bool has_time() const { return deadline_.has_time(); }
   // Rises whenever a step has seen memory come back.
   [[nodiscard]] uint64_t gains() const { return gains_; }
 
   // These are for a refusal.
-  // The budget that stands in the way; for the device, the root.
-  [[nodiscard]] const Budget &refuser(const Shortage &shortage) const;
-  // Fills in the caller's shortfall, and gives the same figures.
-  gov_shortfall describe(uint64_t requested, const Shortage &shortage, uint64_t pending) const;
+  // Why the latest attempt failed.
+  [[nodiscard]] const Shortage &shortage() const { return shortage_; }
+  // Fills in the caller's shortfall, and returns the same figures.
+  gov_shortfall describe(uint64_t requested, uint64_t pending) const;
   // The pending frees that could help, in all providers.
   PendingFrees pending_frees(const Shortage &shortage);
   // The words to add to a message if the host could help by synchronising a stream.
   [[nodiscard]] std::string advice() const;
   [[nodiscard]] const std::vector<Answer> &answers() const { return answers_; }
   [[nodiscard]] uint64_t waited_ns() const { return deadline_.waited_ns(); }
+
+  // If the latest attempt was refused by a host's allocator, its own status and words.
+  std::optional<Error> foreign_refusal;
 
 private:
   // What other threads could change in the claim's favour.
@@ -115,9 +145,8 @@ private:
   };
 
   [[nodiscard]] Outlook look() const { return {budget_.room(), own_ ? own_->progress() : 0}; }
-  [[nodiscard]] Shortage over_budget(uint64_t bytes) const {
-    return {Shortage::Of::budget, std::max<uint64_t>(1, excess(bytes, budget_.room()))};
-  }
+  // The budget that stands in the way. For the device, it is the root.
+  [[nodiscard]] const Budget &refuser(const Shortage &shortage) const;
   bool relieve(const Shortage &shortage);
   bool find_memory(const Shortage &shortage);
   bool has_improved();
@@ -125,7 +154,7 @@ private:
   template <class Visit>
   void each_source(ReclaimSources &sources, const Shortage &shortage, Visit visit);
   template <class Visit>
-  void each_pool(const Shortage &shortage, Visit visit);
+  void each_holder(const Shortage &shortage, Visit visit);
   bool ask_reclaimers(const Shortage &shortage, uint64_t wanted);
   bool ask_next(const Shortage &shortage, uint64_t wanted);
   bool is_live_falling();
@@ -139,6 +168,7 @@ private:
   Budget::Waiter waiter_;
   const Budget *blocker_ = nullptr;
 
+  Shortage shortage_;
   Outlook seen_; // before the latest attempt
   PendingFrees pending_;
   uint64_t earlier_than_ns_ = 0; // when it first fell short, or a reclaimer last gave
@@ -156,7 +186,7 @@ private:
   std::vector<Answer> answers_;
 };
 
-// Has each pool of a tree give back the idle pages that a limit no longer allows.
+// Has each holder of a tree give back the idle pages that a limit no longer allows.
 void shed_overdrafts(const Budget &budget);
 
 } // namespace gov

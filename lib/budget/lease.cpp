@@ -22,15 +22,15 @@ void Lease::grow(uint64_t bytes, const Terms &terms) {
 void Lease::reserve(uint64_t bytes, const Terms &terms) {
   Claim claim(*budget_, terms);
   const auto try_charge = [&] { return budget_->try_charge(bytes); };
-  if (const auto shortage = claim.run([&] { return claim.charge(bytes, try_charge); })) {
+  if (!claim.run([&] { return claim.charge(bytes, try_charge); })) {
     const gov_shortfall figures =
-        claim.describe(bytes, *shortage, claim.pending_frees(*shortage).bytes);
+        claim.describe(bytes, claim.pending_frees(claim.shortage()).bytes);
     fail(GOV_ERROR_OVER_BUDGET,
          "%" PRIu64 " bytes %s the limit of `%.100s`, where %" PRIu64 " of %" PRIu64
          " bytes are used and %" PRIu64 " more are needed; %sgive memory back or raise the limit",
          bytes,
-         shortage->of == Shortage::Of::turn ? "are behind an earlier claim that waits at"
-                                            : "would pass",
+         claim.shortage().of == Shortage::Of::turn ? "are behind an earlier claim that waits at"
+                                                   : "would pass",
          figures.budget, figures.committed_bytes, figures.limit_bytes, figures.missing_bytes,
          claim.advice().c_str());
   }

@@ -1,19 +1,22 @@
-// Those who could give memory back: the providers and reclaimers in one tree of budgets, or the
-// providers on one device. Thread-safe, and no lock is held while one is visited.
+// A source of reclaim is something that could give memory back to a claim: a provider with idle
+// pages or pending frees, or a host's reclaimer. Each tree of budgets has a list of them, and so
+// does each device.
+//
+// Thread-safe. The list's mutex is not held while a source is visited.
 #pragma once
 
 #include "base/scope.hpp"
 #include "order/pending_frees.hpp"
+#include "os/lock.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <list>
 
 namespace gov {
 
 class Budget;
 
-// A holder of pages, some of which may be idle.
+// What a claim needs of a provider.
 class PageHolder {
 public:
   // Releases idle pages, about `bytes` of them. Gives how many.
@@ -30,10 +33,10 @@ protected:
 
 class Reclaimer;
 
-// Has either a pool or a reclaimer.
+// It has either a holder of pages or a reclaimer.
 struct ReclaimSource {
   Budget &budget;
-  PageHolder *pool = nullptr;
+  PageHolder *holder = nullptr;
   Reclaimer *reclaimer = nullptr;
   int32_t priority = 0;
   uint64_t serial = 0;
@@ -93,8 +96,8 @@ public:
   }
 
 private:
-  std::mutex mutex_;
-  std::condition_variable visit_ended_;
+  Mutex mutex_{Rank::handoff};
+  Condition visit_ended_;
   std::list<ReclaimSource> all_;
   uint64_t serials_ = 0;
 };

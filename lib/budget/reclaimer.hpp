@@ -24,7 +24,7 @@ public:
     const process::CallbackScope of_any(&any);
     const process::CallbackScope of_this(this);
     uint64_t given = 0;
-    succeeds([&] { given = function_(context_, wanted); });
+    best_effort("calling a reclaimer", [&] { given = function_(context_, wanted); });
     return given;
   }
 

@@ -58,7 +58,7 @@ void gov_budget_retain(gov_budget *budget) { retain<Budget>(budget); }
 void gov_budget_release(gov_budget *budget) { release<Budget>(budget); }
 
 gov_budget *gov_provider_budget(gov_provider *provider) {
-  return provider ? &static_cast<Provider *>(provider)->budget() : nullptr;
+  return provider ? &static_cast<Provider *>(provider)->budget : nullptr;
 }
 
 const char *gov_budget_name(const gov_budget *budget) {

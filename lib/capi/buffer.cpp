@@ -1,7 +1,7 @@
 #include "capi/call.hpp"
 
-#include "provider/registry.hpp"
-#include "provider/warm_path.hpp"
+#include "runtime/registry.hpp"
+#include "runtime/warm_path.hpp"
 #include "transfer/batch.hpp"
 #include "transfer/shape.hpp"
 
@@ -15,14 +15,14 @@ namespace {
   out = provider.allocate(request);
 }
 
-// So that a memory checker sees the release before any work that is queued after the free. This may
-// be the last buffer, which alone keeps the provider alive.
+// This may be the last buffer, which alone keeps the provider alive. An isolating provider waits
+// for the release, so that a memory checker sees it before any work that is queued after the free.
 template <class Free>
 [[gnu::noinline]] void free_in_general(Provider &provider, Free free) {
-  const Ref<Provider> isolating = share(provider.is_isolating() ? &provider : nullptr);
+  const Ref<Provider> reference = share(&provider);
   free();
-  if (isolating)
-    isolating->await_releases();
+  if (provider.backend->traits.isolates)
+    provider.deallocator.await_releases();
 }
 
 } // namespace
@@ -34,7 +34,7 @@ template <class Free>
     Provider &self = unwrap(provider);
     gov_buffer &buffer = required(out, "out");
     Stream *on = unwrap_optional(stream);
-    if (!on || !self.try_allocate(bytes, align, *on, tag, buffer)) [[unlikely]]
+    if (!on || !warm_path::allocate(self, bytes, align, *on, tag, buffer)) [[unlikely]]
       allocate(self, {bytes, align, on, tag}, buffer);
   });
 }
@@ -49,7 +49,7 @@ gov_status gov_provider_allocate_with(gov_provider *provider, const gov_allocati
     Terms terms = checked_terms(asked.flags, asked.timeout_ns, "request->flags");
     terms.shortfall = plain.shortfall;
     Stream *on = unwrap_optional(asked.stream);
-    if (!on || !self.try_allocate(asked.bytes, asked.align, *on, asked.tag, buffer))
+    if (!on || !warm_path::allocate(self, asked.bytes, asked.align, *on, asked.tag, buffer))
       allocate(self, {asked.bytes, asked.align, on, asked.tag, terms}, buffer);
   });
 }
@@ -80,8 +80,11 @@ gov_status gov_provider_allocate_from_host(gov_provider *provider, const void *f
 
 gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buffer,
                                    gov_stream *stream, gov_error *error) {
-  return guard(__func__, error,
-               [&] { unwrap(provider).record_use(required(buffer, "buffer"), unwrap(stream)); });
+  return guard(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    const gov_buffer &used = required(buffer, "buffer");
+    self.buffers.record_use(used, self.user(unwrap(stream)));
+  });
 }
 
 [[gnu::flatten]] gov_status gov_provider_deallocate(gov_provider *provider,
@@ -91,7 +94,7 @@ gov_status gov_provider_record_use(gov_provider *provider, const gov_buffer *buf
     Provider &self = unwrap(provider);
     const gov_buffer &freed = required(buffer, "buffer");
     Stream *on = unwrap_optional(stream);
-    if (!on || !self.try_deallocate(freed, *on)) [[unlikely]]
+    if (!on || !warm_path::deallocate(self, freed, *on)) [[unlikely]]
       free_in_general(self, [&] { self.deallocate(freed, on); });
   });
 }
@@ -101,7 +104,7 @@ gov_status gov_provider_deallocate_sync(gov_provider *provider, const gov_buffer
   return guard_free(__func__, error, [&] {
     Provider &self = unwrap(provider);
     const gov_buffer &freed = required(buffer, "buffer");
-    free_in_general(self, [&] { self.deallocate_sync(freed); });
+    free_in_general(self, [&] { self.deallocator.deallocate_sync(freed); });
   });
 }
 

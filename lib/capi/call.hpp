@@ -1,7 +1,7 @@
 // What every entry point shares: stopping exceptions, and checking arguments.
 #pragma once
 
-#include "provider/provider.hpp"
+#include "runtime/provider.hpp"
 
 #include <gov/gov.h>
 
@@ -85,7 +85,7 @@ void retain(Handle *handle) noexcept {
 template <class T, class Handle>
 void release(Handle *handle) noexcept {
   if (handle && !process::is_over())
-    succeeds([&] { static_cast<T *>(handle)->release(); });
+    best_effort("releasing a handle", [&] { static_cast<T *>(handle)->release(); });
 }
 
 // Growable structs, which all start with a uint32_t struct_size.

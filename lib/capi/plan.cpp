@@ -19,12 +19,12 @@ void check_options(const Provider &provider, const gov_executor_options &options
          "an executor needs a bucket, a dimension, and fewer than 2^30 tensors");
   checked_array(options.buckets, uint64_t{options.bucket_count} * options.rank, "options->buckets");
   const auto *pinned = static_cast<const Provider *>(options.pinned);
-  if (provider.is_pinned() || (pinned && !pinned->is_pinned()))
+  if (provider.is_pinned || (pinned && !pinned->is_pinned))
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "`options->pinned` must be a pinned provider, and `provider` must not");
-  if (pinned && &pinned->device() != &provider.device())
+  if (pinned && &pinned->device != &provider.device)
     fail(GOV_ERROR_WRONG_DEVICE, "`options->pinned` is not for %s",
-         DeviceName(provider.device().id()).text);
+         DeviceName(provider.device.id()).text);
 }
 
 } // namespace

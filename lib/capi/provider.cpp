@@ -1,6 +1,6 @@
 #include "capi/call.hpp"
 
-#include "provider/registry.hpp"
+#include "runtime/registry.hpp"
 
 using namespace gov;
 using namespace gov::capi;
@@ -16,7 +16,7 @@ gov_status gov_provider_create(const gov_provider_options *options, gov_provider
                                           static_cast<Budget *>(chosen.budget),
                                           checked_name(chosen.name, "provider", "options->name")}));
     if (pinned)
-      made->device().load_gather();
+      made->device.load_gather();
     provider = made.release();
   });
 }
@@ -45,20 +45,21 @@ gov_status gov_provider_close(gov_provider *provider, uint32_t flags, uint64_t t
 }
 
 gov_status gov_provider_device(const gov_provider *provider, gov_device *out, gov_error *error) {
-  return guard(__func__, error, [&] { required(out, "out") = unwrap(provider).device().id(); });
+  return guard(__func__, error, [&] { required(out, "out") = unwrap(provider).device.id(); });
 }
 
 int32_t gov_provider_is_pinned(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->is_pinned() ? 1 : 0;
+  return provider && static_cast<const Provider *>(provider)->is_pinned ? 1 : 0;
 }
 
 int32_t gov_provider_commits_on_demand(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->commits_on_demand() ? 1 : 0;
+  return provider && static_cast<const Provider *>(provider)->backend->traits.commits_on_demand ? 1
+                                                                                                : 0;
 }
 
 gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit_bytes, gov_error *error) {
   return guard_device(__func__, error, [&] {
-    Budget &budget = unwrap(provider).budget();
+    Budget &budget = unwrap(provider).budget;
     budget.set_limit(limit_bytes);
     shed_overdrafts(budget);
   });
@@ -71,7 +72,7 @@ gov_status gov_provider_wait_idle(gov_provider *provider, uint64_t timeout_ns, g
 gov_status gov_provider_trim(gov_provider *provider, uint64_t keep_bytes, uint64_t *released_bytes,
                              gov_error *error) {
   return guard_device(__func__, error, [&] {
-    const uint64_t released = unwrap(provider).trim(keep_bytes);
+    const uint64_t released = unwrap(provider).backend->trim(keep_bytes);
     if (released_bytes)
       *released_bytes = released;
   });
@@ -85,6 +86,12 @@ gov_status gov_provider_grant_access(gov_provider *provider, const gov_device *p
 
 gov_status gov_provider_set_failure_callback(gov_provider *provider, gov_failure_callback callback,
                                              void *context, gov_error *error) {
-  return guard_device(__func__, error,
-                      [&] { unwrap(provider).set_failure_callback(callback, context); });
+  return guard_device(__func__, error, [&] {
+    Provider &self = unwrap(provider);
+    if (self.failures.is_in_callback())
+      fail(GOV_ERROR_WOULD_DEADLOCK, "the failure callback cannot be changed from inside itself");
+    if (callback)
+      self.life.require_open();
+    self.failures.set(callback, context);
+  });
 }

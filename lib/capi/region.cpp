@@ -1,13 +1,15 @@
 #include "capi/call.hpp"
 
-#include "provider/region.hpp"
+#include "runtime/region_handle.hpp"
 
 using namespace gov;
 using namespace gov::capi;
 
 namespace {
 
-Region &region_of(gov_region *region) { return static_cast<Region &>(required(region, "region")); }
+RegionHandle &region_of(gov_region *region) {
+  return static_cast<RegionHandle &>(required(region, "region"));
+}
 
 gov_region_options read_options(const gov_region_options *theirs, uint32_t known_flags) {
   const gov_region_options options = read_struct(theirs, "options");
@@ -23,8 +25,8 @@ gov_status gov_region_create(gov_provider *provider, const gov_region_options *o
                              gov_region **out, gov_error *error) {
   return guard_device(__func__, error, [&] {
     gov_region *&region = required(out, "out");
-    region =
-        Region::create(unwrap(provider), read_options(options, GOV_REGION_EXPORTABLE)).release();
+    region = RegionHandle::create(unwrap(provider), read_options(options, GOV_REGION_EXPORTABLE))
+                 .release();
   });
 }
 
@@ -55,10 +57,10 @@ gov_status gov_region_import(gov_provider *provider, int32_t descriptor,
     gov_region *&region = required(out, "out");
     const auto chosen =
         options ? read_options(options, GOV_REGION_READ_ONLY) : gov_region_options{};
-    region = Region::import(unwrap(provider), descriptor, chosen).release();
+    region = RegionHandle::import(unwrap(provider), descriptor, chosen).release();
   });
 }
 
-void gov_region_retain(gov_region *region) { retain<Region>(region); }
+void gov_region_retain(gov_region *region) { retain<RegionHandle>(region); }
 
-void gov_region_release(gov_region *region) { release<Region>(region); }
+void gov_region_release(gov_region *region) { release<RegionHandle>(region); }

@@ -1,5 +1,8 @@
 #include "capi/call.hpp"
 
+#include "observe/report.hpp"
+#include "policy/reports.hpp"
+
 using namespace gov;
 using namespace gov::capi;
 
@@ -10,7 +13,9 @@ gov_status gov_provider_report(gov_provider *provider, uint32_t which, char **ou
     if (which > GOV_REPORT_LAST_REFUSAL)
       fail(GOV_ERROR_INVALID_ARGUMENT, "`which` is %u, not one of GOV_REPORT_*", which);
     Provider &self = unwrap(provider);
-    const std::string report = which == GOV_REPORT_NOW ? self.report() : self.last_refusal();
+    const std::string report = which == GOV_REPORT_NOW
+                                   ? write_report(self.inspector.snapshot(policy::most_map_blocks))
+                                   : self.inspector.last_refusal();
     text = report.empty() ? nullptr : give_text(report);
   });
 }

@@ -5,12 +5,12 @@ using namespace gov::capi;
 
 gov_status gov_provider_configure(gov_provider *provider, const char *settings, gov_error *error) {
   return guard_device(__func__, error,
-                      [&] { unwrap(provider).configure(&required(settings, "settings")); });
+                      [&] { unwrap(provider).settings.apply(&required(settings, "settings")); });
 }
 
 gov_status gov_provider_settings(gov_provider *provider, char **out, gov_error *error) {
   return guard(__func__, error, [&] {
     char *&text = required(out, "out");
-    text = give_text(unwrap(provider).settings());
+    text = give_text(unwrap(provider).settings.describe());
   });
 }

@@ -19,7 +19,7 @@ gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *o
                  static_cast<Provider *>(asked.pinned), asked.timeout_ns};
       std::ranges::for_each(request.keep_tags, check_tag);
     }
-    const uint64_t released = unwrap(provider).sleep(request);
+    const uint64_t released = unwrap(provider).sleep.sleep(request);
     if (released_bytes)
       *released_bytes = released;
   });
@@ -28,9 +28,9 @@ gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *o
 gov_status gov_provider_wake(gov_provider *provider, const gov_claim_options *options,
                              gov_shortfall *shortfall, gov_error *error) {
   return guard_claim(__func__, options, shortfall, error,
-                     [&](const Terms &terms) { unwrap(provider).wake(terms); });
+                     [&](const Terms &terms) { unwrap(provider).sleep.wake(terms); });
 }
 
 int32_t gov_provider_is_asleep(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->is_asleep() ? 1 : 0;
+  return provider && static_cast<const Provider *>(provider)->life.is_asleep() ? 1 : 0;
 }

@@ -6,7 +6,7 @@ using namespace gov::capi;
 gov_status gov_provider_stats(gov_provider *provider, gov_stats *out, gov_error *error) {
   return guard(__func__, error, [&] {
     const StructOut stats(out, "out");
-    stats.write(unwrap(provider).stats());
+    stats.write(unwrap(provider).inspector.stats());
   });
 }
 
@@ -15,7 +15,7 @@ gov_status gov_provider_tag_stats(gov_provider *provider, gov_tag tag, gov_tag_s
   return guard(__func__, error, [&] {
     const StructOut stats(out, "out");
     check_tag(tag);
-    const Tally tally = unwrap(provider).tally(tag);
+    const Tally tally = unwrap(provider).inspector.tally(tag);
     stats.write({0, 0, tally.bytes, tally.buffers});
   });
 }

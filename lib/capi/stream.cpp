@@ -29,18 +29,18 @@ gov_status gov_stream_import(gov_provider *provider, gov_native_stream native, u
 }
 
 gov_stream *gov_provider_compute_stream(gov_provider *provider) {
-  return provider ? &static_cast<Provider *>(provider)->compute_stream() : nullptr;
+  return provider ? &static_cast<Provider *>(provider)->compute_stream : nullptr;
 }
 
 gov_stream *gov_provider_copy_stream(gov_provider *provider) {
-  return provider ? &static_cast<Provider *>(provider)->copy_stream() : nullptr;
+  return provider ? &static_cast<Provider *>(provider)->copy_stream : nullptr;
 }
 
 gov_native_stream gov_stream_native(const gov_stream *stream) {
   if (!stream)
     return 0;
   const auto &self = static_cast<const Stream &>(*stream);
-  self.expose();
+  self.allow_captures();
   return static_cast<gov_native_stream>(self.handle());
 }
 

@@ -1,6 +1,6 @@
 #include "capi/call.hpp"
 
-#include "provider/tags.hpp"
+#include "observe/tags.hpp"
 
 #include <cstring>
 

@@ -62,11 +62,12 @@ inline void call_destroy(Device &device, const void *subject, void (*destroy)(vo
     std::exchange(destroy, nullptr)(self);
     return GOV_OK;
   };
-  if (destroy)
-    call_host(device, subject, "the host's", "destroy", once, HostDuty::owed);
+  if (!destroy)
+    return;
+  call_host(device, subject, "the host's", "destroy", once, HostDuty::owed);
   const process::CallbackScope scope(subject);
   if (destroy)
-    succeeds([&] { once(nullptr); });
+    best_effort("calling the host's destroy", [&] { once(nullptr); });
 }
 
 } // namespace gov

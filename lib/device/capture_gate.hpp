@@ -3,9 +3,7 @@
 #pragma once
 
 #include "base/scope.hpp"
-
-#include <condition_variable>
-#include <mutex>
+#include "os/lock.hpp"
 
 namespace gov {
 
@@ -33,7 +31,7 @@ public:
 
 private:
   template <class Action>
-  void run(std::unique_lock<std::mutex> &lock, unsigned &count, Action action) {
+  void run(MutexLock &lock, unsigned &count, Action action) {
     lock.unlock();
     const AtScopeEnd end([&] {
       lock.lock();
@@ -43,8 +41,8 @@ private:
     action();
   }
 
-  std::mutex mutex_;
-  std::condition_variable wait_ended_;
+  Mutex mutex_{Rank::handoff};
+  Condition wait_ended_;
   unsigned captures_ = 0;
   unsigned waits_ = 0;
 };

@@ -17,10 +17,10 @@ std::optional<PageHandle> PageSource::commit(Range range, Access access) {
   const std::optional<PageHandle> page = create(range.size());
   if (!page)
     return std::nullopt;
-  AtScopeEnd drop([&] { succeeds([&] { release(*page, range.size()); }); });
+  AtScopeEnd drop([&] { best_effort("releasing a page", [&] { release(*page, range.size()); }); });
   if (!unless_full([&] { map(range, *page); }))
     return std::nullopt;
-  AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
+  AtScopeEnd take_away([&] { best_effort("unmapping a page", [&] { unmap(range); }); });
   if (!unless_full([&] { grant_access(range, access); }))
     return std::nullopt;
   take_away.dismiss();

@@ -21,14 +21,7 @@ struct Access {
 // that out only then, and it means the same as when a page cannot be created.
 template <class Action>
 bool unless_full(Action action) {
-  try {
-    action();
-    return true;
-  } catch (const Error &error) {
-    if (error.status != GOV_ERROR_OUT_OF_MEMORY)
-      throw;
-    return false;
-  }
+  return unless(GOV_ERROR_OUT_OF_MEMORY, action);
 }
 
 // Virtual memory. Sizes and addresses are multiples of the granule, and a page maps only whole.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/clock.hpp"
+#include "policy/layout.hpp"
 
 #include <cstdint>
 
@@ -19,7 +20,7 @@ public:
   // Once false, it stays so. Each call costs a unit, so that a count names one stopping place.
   bool proceed() {
     if (timeout_ns_ != 0 && spent_ >= next_look_ && spent_ < limit_) {
-      next_look_ = spent_ + units_between_looks;
+      next_look_ = spent_ + policy::effort_between_clock_reads;
       if (now_ns() - start_ns_ >= timeout_ns_)
         limit_ = spent_;
     }
@@ -29,8 +30,6 @@ public:
   [[nodiscard]] uint64_t spent() const { return std::min(spent_, limit_); }
 
 private:
-  static constexpr uint64_t units_between_looks = 50'000;
-
   uint64_t limit_;
   uint64_t timeout_ns_;
   uint64_t start_ns_;

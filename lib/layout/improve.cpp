@@ -4,6 +4,7 @@
 
 #include "layout/region.hpp"
 #include "layout/search.hpp"
+#include "policy/layout.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,10 +16,6 @@ namespace gov::layout {
 namespace {
 
 using Outcome = Search::Outcome;
-
-constexpr uint64_t few_dead_ends = 200;
-// Up to this many pieces, most of the effort goes to the whole; above it, to regions.
-constexpr size_t small_part = 1024;
 
 // Luby's sequence, from n = 1: 1 1 2 1 1 2 4 1 1 2 ... Each length gets an equal share of the time.
 uint64_t luby(uint64_t n) {
@@ -59,8 +56,9 @@ public:
   // Makes one search. Raises `least` if it proves that the part needs more.
   void attempt(uint64_t &least) {
     const uint64_t before = effort_.spent();
-    const uint64_t share =
-        part_.pieces.size() <= small_part ? 3 * spent_on_regions_ : spent_on_regions_ / 2;
+    const uint64_t share = part_.pieces.size() <= policy::most_pieces_searched_whole
+                               ? 3 * spent_on_regions_
+                               : spent_on_regions_ / 2;
     const bool whole = spent_on_whole_ <= share;
     if (whole)
       search_whole(least);
@@ -83,7 +81,8 @@ private:
       whole_.emplace(part_, std::vector<uint64_t>(part_.sections), effort_);
     Search &search = *whole_;
     uint64_t capacity = random_.below(2) == 0 ? least : somewhat_lower(least);
-    const uint64_t dead_ends = (few_dead_ends + 2 * part_.pieces.size()) * luby(++whole_runs_);
+    const uint64_t dead_ends =
+        (policy::few_dead_ends + 2 * part_.pieces.size()) * luby(++whole_runs_);
     Outcome outcome = search.run(capacity, random_style(part_, random_, effort_), dead_ends);
     if (outcome == Outcome::impossible)
       least = capacity + step_;
@@ -104,7 +103,7 @@ private:
     const uint64_t capacity = somewhat_lower(least);
     Search search(region.part, region.ground, effort_);
     const Style style = random_style(region.part, random_, effort_);
-    if (search.run(capacity, style, few_dead_ends) != Outcome::found)
+    if (search.run(capacity, style, policy::few_dead_ends) != Outcome::found)
       return;
     const Packing packing = search.packing();
     for (size_t i = 0; i < packing.offsets.size(); ++i)

@@ -4,11 +4,11 @@
 #include "base/error.hpp"
 #include "layout/greedy.hpp"
 #include "layout/improve.hpp"
+#include "policy/layout.hpp"
 
 namespace gov::layout {
 namespace {
 
-constexpr size_t max_first_fit_pieces = 4096;
 constexpr size_t max_items = size_t{1} << 30;
 
 // No offset passes the sum of all sizes and alignments, so the solvers' sums cannot wrap.
@@ -44,7 +44,7 @@ Packing pack_quickly(const Part &part, uint64_t good_enough) {
   };
   const auto [least, most] = std::ranges::minmax(part.pieces, {}, &Piece::align);
   const bool mixed = least.align != most.align;
-  const bool small = part.pieces.size() <= max_first_fit_pieces;
+  const bool small = part.pieces.size() <= policy::most_first_fit_pieces;
 
   attempt(pack_skyline, Preference::longest);
   attempt(pack_skyline, Preference::largest_area);

@@ -1,5 +1,5 @@
-// A sum of the frees that have not completed, for a claim that must decide whether to wait for
-// them.
+// A sum of the frees that have not completed. A claim uses it to decide whether to wait for them.
+// It is a plain value, which belongs to the thread that is adding it up.
 #pragma once
 
 #include "order/wait_list.hpp"
@@ -20,15 +20,15 @@ struct PendingFrees {
     earlier_bytes += is_earlier ? freed : 0;
   }
 
-  // Adds a free that waits for `holds`, unless one of them would never end by itself. No spin lock
+  // Adds a free that waits for `waits`, unless one of them would never end by itself. No spin lock
   // may be held.
-  void add(const WaitList &holds, uint64_t freed, bool is_earlier) {
-    const bool will_end = holds.all([&](const WaitPoint &hold) {
-      if (hold.reached() || !hold.timeline->is_awaitable())
-        return hold.reached();
-      const bool is_fenced = hold.epoch <= hold.timeline->awaitable_epoch();
+  void add(const WaitList &waits, uint64_t freed, bool is_earlier) {
+    const bool will_end = waits.all([&](const WaitPoint &point) {
+      if (point.reached() || !point.timeline->is_awaitable())
+        return point.reached();
+      const bool is_fenced = point.epoch <= point.timeline->awaitable_epoch();
       if (!is_fenced)
-        unfenced = hold.timeline->handle();
+        unfenced = point.timeline->handle();
       return is_fenced;
     });
     if (will_end)

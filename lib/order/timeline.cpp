@@ -3,10 +3,12 @@
 #include "os/clock.hpp"
 #include "os/process.hpp"
 
+#include <bit>
+
 namespace gov {
 
 uint64_t StreamInfo::this_thread() {
-  // Unlike a pthread_t, never given to a later thread.
+  // Unlike a pthread_t, this number is never given to a later thread.
   static std::atomic<uint64_t> threads{0};
   thread_local const uint64_t number = ++threads;
   return number;
@@ -14,14 +16,14 @@ uint64_t StreamInfo::this_thread() {
 
 Timeline::~Timeline() {
   for (const Fence &fence : fences_)
-    if (fence.event)
-      device_.destroy_event(*fence.event);
+    device_.destroy_event(fence.event);
 }
 
-// latest_since() relies on first_epoch_ changing before epoch_.
+// WaitPoint::latest() relies on first_epoch_ changing before epoch_.
 void Timeline::begin(State state) {
-  count_ = 0;
-  exposed_ = false;
+  GOV_CHECK(is_finished());
+  oldest_ = count_ = 0;
+  may_be_captured_ = false;
   first_epoch_ = epoch_ + 1;
   ++epoch_;
   state_ = state;
@@ -33,11 +35,11 @@ void Timeline::open(const StreamInfo &stream) {
   begin(State::open);
 }
 
-void Timeline::expose() {
+void Timeline::allow_captures() {
   // The mutex waits out a fence that another thread is recording.
   const std::scoped_lock lock(mutex_);
   fence_eagerly();
-  exposed_ = true;
+  may_be_captured_ = true;
 }
 
 void Timeline::open_graph(StreamHandle capturing) {
@@ -55,7 +57,7 @@ void Timeline::open_graph(StreamHandle capturing) {
 bool Timeline::close() noexcept {
   const std::scoped_lock lock(mutex_);
   bool fenced = false;
-  succeeds([&] { fenced = record(true); });
+  best_effort("recording a fence", [&] { fenced = record(true); });
   if (!fenced && !device_.is_lost())
     return false;
   state_ = State::closed;
@@ -63,15 +65,15 @@ bool Timeline::close() noexcept {
   return true;
 }
 
-void Timeline::strand() {
+void Timeline::abandon() {
   const std::scoped_lock lock(mutex_);
-  state_ = State::stranded;
-  stranded_at_ns_ = now_ns();
+  state_ = State::abandoned;
+  abandoned_at_ns_ = now_ns();
 }
 
-void Timeline::note_drain(uint64_t began_ns) {
+void Timeline::note_device_drained(uint64_t began_ns) {
   const std::scoped_lock lock(mutex_);
-  if (state_ != State::stranded || stranded_at_ns_ >= began_ns)
+  if (state_ != State::abandoned || abandoned_at_ns_ >= began_ns)
     return;
   count_ = 0;
   state_ = State::closed;
@@ -90,24 +92,28 @@ bool Timeline::is_capturing() {
   return device_.capture_state(stream_.covering_handle()) != Capture::none;
 }
 
+// The last fence covers the current epoch. Any other ends it, and a new one begins.
 void Timeline::append_fence(bool last) {
-  if (count_ == most_fences)
+  if (count_ == policy::most_fences)
     poll();
-  if (count_ == most_fences)
+  if (count_ == policy::most_fences)
     --count_;
+  if ((oldest_ + count_) % policy::most_fences == fences_.size()) {
+    fences_.reserve(std::bit_ceil(fences_.size() + 1));
+    fences_.push_back({0, device_.create_event()});
+  }
   Fence &fence = fence_at(count_);
-  if (!fence.event)
-    fence.event = device_.create_event();
   // The epoch ends first, so that a free of work queued after the event gets a later stamp.
   fence.epoch = last ? now() : epoch_++;
-  device_.record(*fence.event, stream_.covering_handle());
+  device_.record(fence.event, stream_.covering_handle());
   ++count_;
   fenced_ = fence.epoch;
   handed_over_.store(0, std::memory_order_relaxed);
 }
 
-// An event recorded inside a capture is no fence, and is dropped unread. Even a stream that is
-// never captured is checked, since the legacy stream takes part in others' captures.
+// An event that is recorded inside a capture is no fence, so the stream is asked both before and
+// after. Even a stream that is never captured is asked, since the legacy stream takes part in the
+// captures of others.
 bool Timeline::record(bool last) {
   const auto capturing = [&] {
     return device_.capture_state(stream_.covering_handle()) != Capture::none;
@@ -139,9 +145,9 @@ Epoch Timeline::fence_this_free() noexcept {
   if (const uint32_t left = eager_frees_; left != 0)
     eager_frees_ = left - 1;
   // A fence that nobody has asked for is moved, so a stream that is left alone never has to poll.
-  if (count_ != 0 && wanted_ <= (count_ == 1 ? completed() : fence_at(count_ - 2).epoch))
+  if (count_ != 0 && requested_ <= (count_ == 1 ? completed() : fence_at(count_ - 2).epoch))
     --count_;
-  if (!succeeds([&] { append_fence(false); }))
+  if (!best_effort("recording a fence", [&] { append_fence(false); }))
     allow_any_thread_to_fence(stamp);
   return stamp;
 }
@@ -149,51 +155,63 @@ Epoch Timeline::fence_this_free() noexcept {
 void Timeline::poll() {
   while (count_ != 0) {
     const Fence &fence = fence_at(0);
-    const EventState state = device_.query(fence.event.value_or(EventHandle{}));
+    const EventState state = device_.query(fence.event);
     if (state == EventState::pending)
       return;
     // A whole capture can pass between the two checks of record(); a later fence covers for that.
     if (state == EventState::complete)
       completed_ = fence.epoch;
     // Starting over when empty keeps a quiet stream to one event.
-    oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % most_fences;
+    oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % policy::most_fences;
   }
 }
 
 void Timeline::fence() noexcept {
   const std::scoped_lock lock(mutex_);
-  if (is_open() && wanted_ > recorded())
-    succeeds([&] { record(false); });
+  if (is_open() && requested_ > recorded())
+    best_effort("recording a fence", [&] { record(false); });
 }
 
 void Timeline::advance() noexcept {
-  if (reached(wanted_) || is_graph() || process::in_host_function())
+  if (reached(requested_) || is_graph() || process::in_host_function())
     return;
   const std::scoped_lock lock(mutex_);
-  if (is_open() && (may_be_captured() ? entrusted_ : wanted_) > recorded())
-    succeeds([&] { record(false); });
-  succeeds([&] { poll(); });
+  if (is_open() && (may_be_captured() ? delegated_ : requested_) > recorded())
+    best_effort("recording a fence", [&] { record(false); });
+  best_effort("polling a fence", [&] { poll(); });
   // A lost device runs nothing more. A graph's end is still the driver's to announce.
   if (device_.is_lost() && !is_graph())
     completed_ = now();
 }
 
-bool Timeline::order(StreamHandle waiter, Epoch epoch, bool concerned) {
+bool Timeline::order(StreamHandle waiter, Epoch epoch, bool may_fence) {
   const std::scoped_lock lock(mutex_);
   if (reached(epoch))
     return true;
-  if (epoch > recorded() && !(is_open() && (concerned || !may_be_captured()) && record(false)))
+  if (epoch > recorded() && !(is_open() && (may_fence || !may_be_captured()) && record(false)))
     return false;
   for (size_t position = 0; position < count_; ++position) {
-    if (const Fence &fence = fence_at(position); fence.epoch >= epoch && fence.event) {
+    if (const Fence &fence = fence_at(position); fence.epoch >= epoch) {
       // Besides sparing the wait, this weeds out an event that a capture has swallowed.
-      const EventState state = device_.query(*fence.event);
+      const EventState state = device_.query(fence.event);
       if (state == EventState::pending)
-        device_.wait(waiter, *fence.event);
+        device_.wait(waiter, fence.event);
       return state != EventState::captured;
     }
   }
   return false;
+}
+
+void Timeline::validate() {
+  const std::scoped_lock lock(mutex_);
+  GOV_REQUIRE(completed() <= now() && requested() <= now() && first_epoch_ <= now());
+  GOV_REQUIRE(count_ <= fences_.size() && fences_.size() <= policy::most_fences);
+  Epoch before = completed();
+  for (size_t position = 0; position < count_; ++position)
+    GOV_REQUIRE(std::exchange(before, fence_at(position).epoch) < fence_at(position).epoch);
+  // An open stream's present epoch has work to come, so no fence may stand for its end.
+  GOV_REQUIRE(is_open() ? before < now() : before <= now());
+  GOV_REQUIRE(state_ != State::closed || before == now());
 }
 
 } // namespace gov

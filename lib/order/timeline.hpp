@@ -1,41 +1,67 @@
-// How far one stream, or one captured graph, has got.
+// A timeline records how far one stream, or one captured graph, has got.
 //
-// A stream's work is divided into epochs. Freeing a block only stamps it with the current epoch;
-// one event, a fence, is recorded for the whole epoch when somebody wants that memory. A graph has
-// a single epoch, which ends when the graph is gone.
+// A stream's work is divided into numbered epochs. A free only stamps its block with the current
+// epoch. When somebody wants that memory, one event is recorded behind the whole epoch. That event
+// is called a fence. A graph has a single epoch, which ends when the graph is destroyed.
 //
 // The driver can crash if an event is recorded on a stream while another thread begins a capture on
-// it. So once a stream is exposed, that is, once a caller could capture it, only calls that concern
-// it record its fences: a free is fenced as it is made, and others can only ask and poll.
+// it. So once the host could capture a stream, only calls that were given that stream record its
+// fences. Other calls can only request a fence, and poll the ones that there are.
 //
-// Timelines are reopened for later streams and epochs keep rising, so a stale stamp simply reads as
-// reached. Thread-safe. The mutex is held over driver calls, and no other lock is taken under it.
+// A finished timeline is opened again for a later stream. Its epochs keep rising, so a stamp from
+// the earlier stream simply reads as reached.
+//
+// Thread-safe. The mutex guards the fences, and is held during driver calls.
 #pragma once
 
 #include "device/device.hpp"
-#include "os/lock.hpp"
+#include "os/recycler.hpp"
+#include "policy/fences.hpp"
 
-#include <algorithm>
-#include <array>
+#include <vector>
 
 namespace gov {
 
 using Epoch = uint64_t;
+class Timeline;
 
-// A stream as fences need to know it.
+// The end of one epoch on one timeline.
+struct WaitPoint {
+  Timeline *timeline = nullptr;
+  Epoch epoch = 0;
+  WaitPoint *link = nullptr; // the next in a WaitList
+
+  [[nodiscard]] bool reached() const;
+  // The point that covers all work so far of the same stream.
+  [[nodiscard]] WaitPoint latest() const;
+};
+
+// What a timeline needs to know of its stream.
 struct StreamInfo {
   StreamHandle handle{};
   bool capturable = true;
   ImportedStream import;
-  uint64_t thread = 0; // whose stream a per-thread handle means
+  uint64_t thread = 0; // the thread whose stream a per-thread handle means
 
   // False for another thread's per-thread stream.
   [[nodiscard]] bool is_reachable() const { return !import.per_thread || thread == this_thread(); }
-  // Where this thread can record an event behind the stream's work.
+  // The handle on which this thread can record an event behind the stream's work.
   [[nodiscard]] StreamHandle covering_handle() const {
     return is_reachable() ? handle : import.superset;
   }
   static uint64_t this_thread();
+};
+
+// What Timelines has found out about the captures of one stream.
+struct KnownCapture {
+  Mutex mutex{Rank::capture};
+  std::optional<StreamInfo> stream; // while its handle is alive and could be capturing
+  uint64_t id = 0;                  // the driver's number for the latest capture
+  WaitPoint graph;                  // the end of that capture's graph
+
+  // These two need no lock. They are the question and the answer of a CaptureProbe.
+  std::atomic<bool> is_asked{false};
+  std::atomic<Timeline *> answer{nullptr};
 };
 
 class Timeline : Immovable {
@@ -43,99 +69,96 @@ public:
   explicit Timeline(Device &device) : device_(device) {}
   ~Timeline();
 
-  // Both need is_finished(), and only one thread may open at a time.
+  // Both need a finished timeline, and only one thread may open it.
   void open(const StreamInfo &stream);
   void open_graph(StreamHandle capturing);
 
-  // Records the last fence, after which the handle is not touched again. False if it cannot be
-  // recorded now, as during a capture.
+  // Records the last fence, after which the handle is not touched again. Returns false if the fence
+  // cannot be recorded now, as during a capture.
   bool close() noexcept;
-  // Gives up the handle with no last fence. What waits on it waits for a drain of the device.
-  void strand();
-  // After a wait for the whole device that began at `began_ns`.
-  void note_drain(uint64_t began_ns);
+  // Gives up the handle with no last fence. Only a wait for the whole device can then finish it.
+  void abandon();
+  // Finishes a timeline that was abandoned before such a wait began.
+  void note_device_drained(uint64_t began_ns);
 
   [[nodiscard]] Epoch now() const { return epoch_; }
   [[nodiscard]] Epoch completed() const { return completed_; }
-  [[nodiscard]] Epoch requested() const { return wanted_; }
+  [[nodiscard]] Epoch requested() const { return requested_; }
   [[nodiscard]] bool reached(Epoch epoch) const { return completed_ >= epoch; }
+  // Whether an epoch belongs to the stream that has the timeline now, and not to an earlier one.
+  [[nodiscard]] bool is_current(Epoch epoch) const { return epoch >= first_epoch_; }
+
   [[nodiscard]] bool is_open() const { return state_ == State::open; }
   [[nodiscard]] bool is_graph() const { return state_ == State::graph; }
+  [[nodiscard]] bool is_abandoned() const { return state_ == State::abandoned; }
   [[nodiscard]] bool is_finished() const { return !is_open() && reached(now()); }
-  // Whether time alone ends its epochs.
+  // Whether its epochs end by themselves, with nothing more that the host must do.
   [[nodiscard]] bool is_awaitable() const {
     const State state = state_;
     return state == State::open || state == State::closed;
   }
-  bool is_capturing();
-  StreamHandle handle();
-
-  // The epoch that covers all work so far of the stream that had epoch `earlier`.
-  [[nodiscard]] Epoch latest_since(Epoch earlier) const {
-    const Epoch current = epoch_;
-    return earlier >= first_epoch_ ? current : earlier;
-  }
-
-  // Whether an epoch belongs to the stream that has the timeline now, and not to an earlier one.
-  [[nodiscard]] bool is_current(Epoch epoch) const { return epoch >= first_epoch_; }
-  [[nodiscard]] bool is_stranded() const { return state_ == State::stranded; }
-
-  // The latest epoch that a wait can expect to end. An exposed stream's later epochs have no fence,
-  // and get none until the host makes a call on that stream.
+  // The latest epoch that a wait can expect to end. If the stream may be captured, later ones have
+  // no fence, and get none until the host makes a call on that stream.
   [[nodiscard]] Epoch awaitable_epoch() const {
-    return is_open() && may_be_captured() ? std::max<Epoch>({completed_, fenced_, entrusted_})
+    return is_open() && may_be_captured() ? std::max<Epoch>({completed_, fenced_, delegated_})
                                           : now();
   }
 
-  // Counts bytes that are freed behind this stream for others to use. True if so many have gone
-  // without a fence that it is time for one.
-  bool note_handover(uint64_t bytes) { return (handed_over_ += bytes) >= handover_step; }
+  // These two are for a caller that keeps the stream open. Anyone may call the next two.
+  [[nodiscard]] const StreamInfo &stream() const { return stream_; }
+  [[nodiscard]] Capture capture_state() const {
+    return may_be_captured() ? device_.capture_state(stream_.handle) : Capture::none;
+  }
+  StreamHandle handle();
+  bool is_capturing();
 
-  [[nodiscard]] bool may_be_captured() const { return exposed_; }
-  void expose();
+  // A stream may be captured from the moment that the host can know its handle.
+  [[nodiscard]] bool may_be_captured() const { return may_be_captured_; }
+  void allow_captures();
 
-  // Asks for a fence behind `epoch`, for a later call to record.
-  void request_fence(Epoch epoch) { raise_to(wanted_, epoch); }
-  // As request_fence(), for a caller that concerns the stream but cannot record: any later call
-  // may.
+  // Asks for a fence behind `epoch`. A later call records it.
+  void request_fence(Epoch epoch) { raise_to(requested_, epoch); }
+  // Requests a fence, and lets any thread record it. Normally only a call that was given this
+  // stream may do so. A free in a host function cannot call the driver, so it passes that right on.
   void allow_any_thread_to_fence(Epoch epoch) {
     request_fence(epoch);
-    raise_to(entrusted_, epoch);
+    raise_to(delegated_, epoch);
   }
-  // Records a wanted fence, in a call that concerns the stream. It can be left for a later one.
+  // Records the requested fence, in a call that was given this stream. If that fails, the request
+  // stays for a later call.
   void fence() noexcept;
-  // For any call: records a wanted fence if that is safe, and polls.
+  // Records the requested fence if any call may, and then polls. Any call may use it.
   void advance() noexcept;
 
-  // Records a fence that stays where it is, on a stream that is not capturing. Gives its epoch.
+  // Records a fence that is never moved, and returns its epoch. The stream is not capturing.
   Epoch mark();
-  // Fences a free on the stream, which is not capturing. Gives the stamp for the block.
+  // Records a fence for a free on the stream, and returns the block's stamp. It is not capturing.
   Epoch fence_this_free() noexcept;
-  // Whether an exposed stream is so busy, and so left alone, that small frees may go unfenced.
+  // Whether so many frees have gone by with nobody waiting that small ones may now go unfenced.
   [[nodiscard]] bool may_skip_fence() const {
     return eager_frees_ == 0 &&
-           wanted_.load(std::memory_order_relaxed) < epoch_.load(std::memory_order_relaxed);
+           requested_.load(std::memory_order_relaxed) < epoch_.load(std::memory_order_relaxed);
   }
-  void fence_eagerly() { eager_frees_ = eager_run; }
+  void fence_eagerly() { eager_frees_ = policy::eager_frees; }
+  // Counts bytes that are freed behind this stream for others to use. Returns true if it is time to
+  // give them a fence.
+  bool note_handover(uint64_t bytes) { return (handed_over_ += bytes) >= policy::handover_bytes; }
 
-  // Makes `waiter`, which is not capturing, wait for `epoch`. False if no fence can cover it now.
-  // `concerned` says that the call concerns this stream too.
-  bool order(StreamHandle waiter, Epoch epoch, bool concerned);
+  // Makes the stream `waiter`, which is not capturing, wait for `epoch`. Returns false if no fence
+  // can cover that epoch now. `may_fence` says that the call was given this stream too.
+  bool order(StreamHandle waiter, Epoch epoch, bool may_fence);
+
+  void validate();
 
 private:
-  enum class State : uint8_t { open, closed, graph, stranded };
+  enum class State : uint8_t { open, closed, graph, abandoned };
   struct Fence {
     Epoch epoch = 0;
-    std::optional<EventHandle> event; // made on first use, and kept
+    EventHandle event{};
   };
-  // With this many in flight, the newest is recorded again instead of adding one.
-  static constexpr size_t most_fences = 64;
-  static constexpr uint32_t eager_run = 1024;
-  // A late fence also covers the work that was queued after a free. Without early ones, a pipeline
-  // would grow by all that it has in flight each time that it ran out of idle memory.
-  static constexpr uint64_t handover_step = 128 * KiB;
 
-  Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % most_fences]; }
+  // These hold the mutex.
+  Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % policy::most_fences]; }
   Epoch recorded() { return count_ == 0 ? completed() : fence_at(count_ - 1).epoch; }
   void begin(State state);
   bool record(bool last);
@@ -144,22 +167,36 @@ private:
 
   std::atomic<Epoch> epoch_{0};
   std::atomic<Epoch> completed_{0};
-  std::atomic<Epoch> wanted_{0};
-  std::atomic<Epoch> first_epoch_{0};
-  std::atomic<Epoch> entrusted_{0};
-  Peekable<Epoch> fenced_; // the epoch of the newest fence
+  std::atomic<Epoch> requested_{0};
+  std::atomic<Epoch> first_epoch_{0}; // of the present stream or graph
+  std::atomic<Epoch> delegated_{0};   // any thread may fence up to here
+  Peekable<Epoch> fenced_;            // the epoch of the newest fence
   std::atomic<uint64_t> handed_over_{0};
   Peekable<uint32_t> eager_frees_;
-  std::atomic<bool> exposed_{false};
+  std::atomic<bool> may_be_captured_{false};
   std::atomic<State> state_{State::closed};
 
   Device &device_;
-  std::mutex mutex_;
+  Mutex mutex_{Rank::timeline};
   StreamInfo stream_;
-  std::array<Fence, most_fences> fences_;
+  std::vector<Fence> fences_; // a ring, which grows as it is used and keeps its events
   size_t oldest_ = 0;
   size_t count_ = 0;
-  uint64_t stranded_at_ns_ = 0;
+  uint64_t abandoned_at_ns_ = 0;
+
+public:
+  Recycler<WaitPoint> points; // for the WaitLists that name this timeline
+  KnownCapture capture;
+  alignas(cache_line) Peekable<Timeline *> next_active; // these two are for ActiveList
+  Timeline *link = nullptr;
 };
+
+inline bool WaitPoint::reached() const { return timeline->reached(epoch); }
+
+// The epoch is read first. Timeline::begin() writes the two in the opposite order.
+inline WaitPoint WaitPoint::latest() const {
+  const Epoch current = timeline->now();
+  return {timeline, timeline->is_current(epoch) ? current : epoch};
+}
 
 } // namespace gov

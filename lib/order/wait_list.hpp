@@ -1,109 +1,89 @@
-// The points on timelines that a block must not be reused before.
+// A wait list names the work that some memory must outlast: at most one point on each timeline.
+// Whoever owns a list locks it.
 #pragma once
 
+#include "base/lists.hpp"
 #include "order/timeline.hpp"
-
-#include <deque>
 
 namespace gov {
 
-struct WaitPoint {
-  Timeline *timeline = nullptr;
-  Epoch epoch = 0;
-  WaitPoint *link = nullptr;
-
-  [[nodiscard]] bool reached() const { return timeline->reached(epoch); }
-};
-
-// Recycles holds. Its lock is taken last of all.
-class HoldPool : Immovable {
+class WaitList : Immovable {
 public:
-  WaitPoint *take() {
-    const std::scoped_lock lock(lock_);
-    return spare_ ? std::exchange(spare_, spare_->link) : &storage_.emplace_back();
-  }
+  ~WaitList() { clear(); }
 
-  void give(WaitPoint *hold) {
-    const std::scoped_lock lock(lock_);
-    hold->link = std::exchange(spare_, hold);
-  }
-
-private:
-  SpinLock lock_;
-  WaitPoint *spare_ = nullptr;
-  std::deque<WaitPoint> storage_;
-};
-
-// At most one hold for each timeline. Its owner locks it, and clears it.
-class WaitList {
-public:
   [[nodiscard]] bool empty() const { return head_ == nullptr; }
+  [[nodiscard]] auto begin() const { return ListIterator<WaitPoint, &WaitPoint::link>{head_}; }
+  [[nodiscard]] std::nullptr_t end() const { return nullptr; }
 
-  void add(HoldPool &pool, Timeline &timeline, Epoch epoch) {
-    if (WaitPoint *hold = find(timeline)) {
-      hold->epoch = std::max(hold->epoch, epoch);
+  void add(WaitPoint point) {
+    if (WaitPoint *present = find(*point.timeline)) {
+      present->epoch = std::max(present->epoch, point.epoch);
       return;
     }
-    WaitPoint *hold = pool.take();
-    *hold = {&timeline, epoch, head_};
-    head_ = hold;
+    point.link = head_;
+    head_ = &(*point.timeline->points.take() = point);
   }
 
-  // Adds a hold on all work so far of each stream that `uses` names.
-  void add_latest(HoldPool &pool, const WaitList &uses) {
-    uses.each([&](const WaitPoint &use) {
-      const Epoch latest = use.timeline->latest_since(use.epoch);
-      if (!use.timeline->reached(latest))
-        add(pool, *use.timeline, latest);
-    });
+  void add_now(Timeline &timeline) { add({&timeline, timeline.now()}); }
+
+  void add_all(const WaitList &other) {
+    for (const WaitPoint &point : other)
+      add(point);
+  }
+
+  // Adds all work so far of the stream that had the point `earlier`, unless that work has ended.
+  void add_latest(const WaitPoint &earlier) {
+    if (const WaitPoint latest = earlier.latest(); !latest.reached())
+      add(latest);
+  }
+
+  void add_latest(const WaitList &uses) {
+    for (const WaitPoint &use : uses)
+      add_latest(use);
   }
 
   template <class Predicate>
-  void remove_if(HoldPool &pool, Predicate predicate) {
-    for (WaitPoint **at = &head_; *at;) {
-      if (predicate(**at))
-        pool.give(std::exchange(*at, (*at)->link));
-      else
-        at = &(*at)->link;
+  void remove_if(Predicate predicate) {
+    for (WaitPoint **at = &head_; WaitPoint *point = *at;) {
+      if (predicate(*point)) {
+        *at = point->link;
+        point->timeline->points.give(point);
+      } else {
+        at = &point->link;
+      }
     }
   }
 
-  void clear(HoldPool &pool) {
-    remove_if(pool, [](const WaitPoint &) { return true; });
+  void remove_reached() {
+    remove_if([](const WaitPoint &point) { return point.reached(); });
   }
-
-  template <class Visit>
-  void each(Visit visit) const {
-    for (const WaitPoint *hold = head_; hold; hold = hold->link)
-      visit(*hold);
+  void clear() {
+    remove_if([](const WaitPoint &) { return true; });
   }
+  void swap(WaitList &other) noexcept { std::swap(head_, other.head_); }
 
   template <class Predicate>
   [[nodiscard]] bool all(Predicate predicate) const {
-    bool result = true;
-    each([&](const WaitPoint &hold) { result = result && predicate(hold); });
-    return result;
+    for (const WaitPoint &point : *this)
+      if (!predicate(point))
+        return false;
+    return true;
   }
 
   [[nodiscard]] WaitPoint *find(const Timeline &timeline) const {
-    WaitPoint *hold = head_;
-    while (hold && hold->timeline != &timeline)
-      hold = hold->link;
-    return hold;
+    WaitPoint *point = head_;
+    while (point && point->timeline != &timeline)
+      point = point->link;
+    return point;
+  }
+
+  void validate() const {
+    for (const WaitPoint &point : *this)
+      GOV_REQUIRE(point.epoch <= point.timeline->now() && find(*point.timeline) == &point);
   }
 
 private:
   WaitPoint *head_ = nullptr;
-};
-
-// WaitList that go back to the pool unless something takes them.
-struct ScopedHolds : WaitList, Immovable {
-  explicit ScopedHolds(HoldPool &holds) : pool(holds) {}
-  ~ScopedHolds() { clear(pool); }
-
-  void add_now(Timeline &timeline) { add(pool, timeline, timeline.now()); }
-
-  HoldPool &pool;
 };
 
 } // namespace gov

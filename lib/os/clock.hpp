@@ -1,10 +1,12 @@
-// Bounded waits. The driver has no wait with a time-out, so gov polls.
+// The clock, and waits that are bounded by it. The driver has no wait with a time-out, so gov
+// polls. A Deadline belongs to the one thread that is waiting.
 #pragma once
 
-#include "base/bytes.hpp"
-#include "os/lock.hpp"
+#include "policy/waiting.hpp"
 
-#include <algorithm>
+#include <sched.h>
+
+#include <ctime>
 
 namespace gov {
 
@@ -14,12 +16,14 @@ inline uint64_t now_ns() {
   return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
 }
 
-// How long to leave between polls, so that polling adds a small share to any wait.
-constexpr uint64_t poll_interval_ns(uint64_t waited_ns) {
-  return std::clamp<uint64_t>(waited_ns / 16, 10'000, 20'000'000);
+inline void sleep_ns(uint64_t duration) {
+  const timespec time{static_cast<time_t>(duration / 1'000'000'000),
+                      static_cast<long>(duration % 1'000'000'000)};
+  nanosleep(&time, nullptr);
 }
 
-// Its clock starts at the first pause.
+// A time-out that is being spent. It starts at the first pause, so a call that never waits does not
+// read the clock.
 class Deadline {
 public:
   explicit Deadline(uint64_t timeout_ns) : timeout_ns_(timeout_ns) {}
@@ -32,10 +36,10 @@ public:
       return false;
     if (start_ns_ == 0)
       start_ns_ = now_ns();
-    if (waited_ns_ < 50'000)
+    if (waited_ns_ < policy::yielding_ns)
       sched_yield();
     else
-      sleep_ns(std::min(poll_interval_ns(waited_ns_), timeout_ns_ - waited_ns_));
+      sleep_ns(std::min(policy::poll_interval_ns(waited_ns_), timeout_ns_ - waited_ns_));
     waited_ns_ = now_ns() - start_ns_;
     return true;
   }

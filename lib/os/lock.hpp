@@ -1,58 +1,23 @@
-// The small tools that threads share state with.
+// The library's locks. Each has a rank, which says where it comes in the order of lock_rank.hpp.
 #pragma once
 
+#include "base/peekable.hpp"
+#include "os/lock_rank.hpp"
+#include "policy/waiting.hpp"
+
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <cstdint>
-#include <ctime>
+#include <condition_variable>
 #include <mutex>
 
 namespace gov {
 
-// Two lines, because the processor fetches them in pairs.
-inline constexpr size_t cache_line = 128;
-
-// A field that a lock protects, but that others may peek at and then check under that lock. A peek
-// that sees a value also sees what was written before it.
-template <class T>
-class Peekable {
-public:
-  constexpr Peekable(T value = T{}) : value_(value) {}
-  Peekable(const Peekable &) = delete;
-  operator T() const { return value_.load(std::memory_order_acquire); }
-  Peekable &operator=(T value) {
-    value_.store(value, std::memory_order_release);
-    return *this;
-  }
-  Peekable &operator=(const Peekable &other) {
-    *this = T(other);
-    return *this;
-  }
-
-private:
-  std::atomic<T> value_;
-};
-
-inline void raise_to(std::atomic<uint64_t> &maximum, uint64_t value) {
-  uint64_t seen = maximum.load(std::memory_order_relaxed);
-  while (seen < value && !maximum.compare_exchange_weak(seen, value)) {
-  }
-}
-
-inline void sleep_ns(uint64_t duration) {
-  const timespec time{static_cast<time_t>(duration / 1'000'000'000),
-                      static_cast<long>(duration % 1'000'000'000)};
-  nanosleep(&time, nullptr);
-}
-
-// For sections that make no driver call. Unlocking is a plain store, which halves the cost of a
-// mutex. A waiter spins briefly and then sleeps until the holder wakes it, so a holder that shares
-// its core can finish, and gives the core straight back.
-class SpinLock {
+// A lock for short sections that make no driver call. Unlocking is a plain store, which halves the
+// cost of a mutex. A waiter spins briefly and then sleeps until the holder wakes it, so a holder
+// that shares its core can finish, and gives the core straight back.
+class FutexSpinLock {
 public:
   void lock() {
     uint32_t seen = unlocked;
@@ -74,13 +39,13 @@ private:
   static constexpr uint32_t awaited = 2; // locked, and a thread may be asleep on it
 
   [[gnu::noinline]] void contend() {
-    for (unsigned tries = 0; tries < 128; ++tries, pause()) {
+    for (unsigned tries = 0; tries < policy::lock_spins; ++tries, pause()) {
       uint32_t seen = state_.load(std::memory_order_relaxed);
       if (seen == unlocked && state_.compare_exchange_weak(seen, locked, std::memory_order_acquire))
         return;
     }
     // A holder between the two steps of unlock() misses the mark, so the sleep has a time-out.
-    const timespec nap{0, 50'000};
+    const timespec nap{0, policy::lock_nap_ns};
     while (state_.exchange(awaited, std::memory_order_acquire) != unlocked)
       syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, awaited, &nap);
   }
@@ -96,6 +61,71 @@ private:
   }
 
   std::atomic<uint32_t> state_{unlocked};
+};
+
+template <class Native>
+class Ranked {
+public:
+  explicit Ranked(Rank rank) : rank_(rank) {}
+
+  void lock() {
+    take([&] { native.lock(); });
+  }
+  void lock_shared() {
+    take([&] { native.lock_shared(); });
+  }
+
+  bool try_lock() {
+    const bool taken = native.try_lock();
+    HeldLocks::note(rank_, taken ? 1 : 0);
+    return taken;
+  }
+
+  void unlock() {
+    HeldLocks::note(rank_, -1);
+    native.unlock();
+  }
+
+  void unlock_shared() {
+    HeldLocks::note(rank_, -1);
+    native.unlock_shared();
+  }
+
+  Native native; // for Condition
+
+private:
+  template <class Lock>
+  void take(Lock lock) {
+    HeldLocks::before_waiting_for(rank_);
+    lock();
+    HeldLocks::note(rank_, 1);
+  }
+
+  Rank rank_;
+};
+
+using Mutex = Ranked<std::mutex>;
+using SpinLock = Ranked<FutexSpinLock>;
+using MutexLock = std::unique_lock<Mutex>;
+
+// A condition variable for a Mutex.
+class Condition {
+public:
+  void notify_all() { native_.notify_all(); }
+
+  // Waits until `is_met` returns true, or for `timeout_ns` if that is not 0.
+  template <class Predicate>
+  void wait(MutexLock &lock, Predicate is_met, uint64_t timeout_ns = 0) {
+    std::unique_lock held(lock.mutex()->native, std::adopt_lock);
+    if (timeout_ns == 0)
+      native_.wait(held, is_met);
+    else
+      native_.wait_for(held, std::chrono::nanoseconds(timeout_ns), is_met);
+    held.release();
+  }
+
+private:
+  std::condition_variable native_;
 };
 
 } // namespace gov

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "os/clock.hpp"
+#include "os/lock.hpp"
 
 #include <unistd.h>
 
@@ -19,7 +20,6 @@ namespace {
 constexpr uint32_t forked = 1;
 constexpr uint32_t exiting = 2;
 constexpr uint32_t one_host_function = 4;
-constexpr uint64_t exit_patience_ns = 2'000'000'000;
 
 alignas(cache_line) std::atomic<uint32_t> background_threads{0};
 thread_local bool running_host_function = false;
@@ -28,7 +28,7 @@ thread_local const CallbackScope *innermost_callback = nullptr;
 void on_exit() {
   if (unusual.fetch_or(exiting) & (forked | exiting))
     return;
-  Deadline deadline(exit_patience_ns);
+  Deadline deadline(policy::exit_patience_ns);
   while (background_threads != 0 && deadline.pause()) {
   }
 }
@@ -88,7 +88,9 @@ BackgroundScope::BackgroundScope() {
 BackgroundScope::~BackgroundScope() { --background_threads; }
 
 CallbackScope::CallbackScope(const void *subject)
-    : subject_(subject), outer_(std::exchange(innermost_callback, this)) {}
+    : subject_(subject), outer_(std::exchange(innermost_callback, this)) {
+  HeldLocks::expect_none();
+}
 
 CallbackScope::~CallbackScope() { innermost_callback = outer_; }
 

@@ -18,7 +18,7 @@ void ThreadPool::grow_to(size_t members) {
     pthread_detach(process::start_thread("gov-copy", body, this));
 }
 
-void ThreadPool::work(std::unique_lock<std::mutex> &lock) {
+void ThreadPool::work(MutexLock &lock) {
   while (unclaimed_ != 0) {
     const size_t member = --unclaimed_;
     std::optional<Error> failure;
@@ -32,7 +32,7 @@ void ThreadPool::work(std::unique_lock<std::mutex> &lock) {
     if (!failure_)
       failure_ = failure;
     if (--unfinished_ == 0)
-      ended_.notify_one();
+      ended_.notify_all();
   }
 }
 

@@ -4,9 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/scope.hpp"
+#include "os/lock.hpp"
 
-#include <condition_variable>
-#include <mutex>
 #include <optional>
 
 namespace gov {
@@ -27,11 +26,11 @@ private:
 
   void run(Function function, void *argument);
   void serve();
-  void work(std::unique_lock<std::mutex> &lock);
+  void work(MutexLock &lock);
 
-  std::mutex mutex_;
-  std::condition_variable started_;
-  std::condition_variable ended_;
+  Mutex mutex_{Rank::handoff};
+  Condition started_;
+  Condition ended_;
   Function function_ = nullptr;
   void *argument_ = nullptr;
   size_t members_ = 1;

@@ -8,6 +8,7 @@ namespace gov {
 void Worker::start(Job job, void *argument) {
   job_ = job;
   argument_ = argument;
+  // The new thread takes the mutex first, so it sees all that is written here.
   const std::scoped_lock lock(mutex_);
   const auto body = [](void *self) -> void * {
     static_cast<Worker *>(self)->run();
@@ -27,7 +28,7 @@ void Worker::stop() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
-    changed_.notify_one();
+    changed_.notify_all();
   }
   pthread_join(thread_, nullptr);
   started_ = false;
@@ -36,22 +37,18 @@ void Worker::stop() {
 void Worker::wake() {
   const std::scoped_lock lock(mutex_);
   woken_ = true;
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 void Worker::run() {
   uint64_t woken_at = 0;
-  for (Next next = Next::sleep; next != Next::exit;) {
+  for (Next next = Next::never; next != Next::exit;) {
     {
       std::unique_lock lock(mutex_);
-      const auto called = [&] { return woken_ || stopping_; };
-      if (next == Next::poll)
-        changed_.wait_for(lock, std::chrono::nanoseconds(poll_interval_ns(now_ns() - woken_at)),
-                          called);
-      else if (next == Next::doze)
-        changed_.wait_for(lock, std::chrono::seconds(1), called);
-      else
-        changed_.wait(lock, called);
+      const uint64_t timeout_ns = next == Next::soon ? policy::poll_interval_ns(now_ns() - woken_at)
+                                  : next == Next::in_a_second ? 1'000'000'000
+                                                              : 0;
+      changed_.wait(lock, [&] { return woken_ || stopping_; }, timeout_ns);
       if (stopping_)
         return;
       if (std::exchange(woken_, false))

@@ -1,41 +1,27 @@
-// A provider's own thread. It sleeps until woken, and polls while its job says that more is to
-// come.
+// A background thread that runs one job whenever it is woken, and again for as long as the job
+// asks. Any thread may wake it. Only its owner starts and stops it.
 #pragma once
 
 #include "base/scope.hpp"
+#include "os/lock.hpp"
 
 #include <pthread.h>
 
-#include <condition_variable>
-#include <cstdint>
-#include <mutex>
-
 namespace gov {
-
-// The end of something that was released where it could not be finished.
-class DeferredTask {
-public:
-  // Deletes it. False, with nothing done, if that must be tried again.
-  virtual bool try_finish() = 0;
-
-  DeferredTask *link = nullptr;
-
-protected:
-  ~DeferredTask() = default;
-};
 
 class Worker : Immovable {
 public:
+  // When the job wants to run again, if nothing wakes the thread before then.
   enum class Next : uint8_t {
-    sleep,
-    doze, // for a second
-    poll,
-    exit // the job has destroyed the worker
+    never,
+    in_a_second,
+    soon, // at intervals that grow with the time since it was woken
+    exit  // the job has destroyed the worker
   };
   using Job = Next (*)(void *);
 
   void start(Job job, void *argument);
-  // Waits for the thread to end, unless called on it.
+  // Waits for the thread to end, unless it is called on that thread.
   void stop();
   void wake();
   [[nodiscard]] bool is_started() const { return started_; }
@@ -51,8 +37,8 @@ private:
   pthread_t thread_{};
   bool started_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  Mutex mutex_{Rank::handoff};
+  Condition changed_;
   bool woken_ = false;
   bool stopping_ = false;
 };

@@ -1,15 +1,11 @@
 #include "plan/executor.hpp"
 
 #include "device/callback.hpp"
+#include "policy/layout.hpp"
 
 #include <cstring>
 
 namespace gov {
-namespace {
-
-constexpr uint64_t default_layout_effort = 50'000'000;
-
-} // namespace
 
 Executor::Staging::~Staging() {
   if (buffer.id != 0)
@@ -18,7 +14,7 @@ Executor::Staging::~Staging() {
 
 template <class Callback>
 void Executor::call_model(const char *name, Callback callback) {
-  if (const gov_error error = call_host(provider_.device(), this, "the model's", name, callback);
+  if (const gov_error error = call_host(provider_.device, this, "the model's", name, callback);
       error.status != GOV_OK)
     throw Error{error};
 }
@@ -31,7 +27,7 @@ void Executor::describe_plans(uint64_t tensor_count) {
         return model_.table.describe(model_.self, buckets_.shape(bucket), tensors.data(),
                                      tensor_count, error);
       });
-      plans_.emplace_back(provider_.device(), std::move(tensors), buckets_.rank());
+      plans_.emplace_back(provider_.device, std::move(tensors), buckets_.rank());
     } catch (const Error &error) {
       throw make_error(error.status, error.native_code, "bucket %u: %s", bucket, error.message);
     }
@@ -41,19 +37,20 @@ void Executor::describe_plans(uint64_t tensor_count) {
 Executor::Executor(Provider &provider, const gov_executor_options &options, const Model &model)
     : provider_(provider), model_(model),
       buckets_({options.buckets, size_t{options.bucket_count} * options.rank}, options.rank),
-      layout_effort_(options.layout_effort != 0 ? options.layout_effort : default_layout_effort),
+      layout_effort_(options.layout_effort != 0 ? options.layout_effort
+                                                : policy::default_layout_effort),
       stream_(&Stream::create(provider, 0)) {
-  provider.require_open();
+  provider.life.require_open();
   describe_plans(options.tensor_count);
   const auto most = [&](uint64_t (Plan::*figure)() const) {
     return (*std::ranges::max_element(plans_, {}, figure).*figure)();
   };
   // Now, since loading it waits for the device.
-  provider.device().load_gather();
+  provider.device.load_gather();
   staging_.provider = share(static_cast<Provider *>(options.pinned));
   if (!staging_.provider)
     staging_.provider.reset(
-        &Provider::create({.device = provider.device().id(), .pinned = true, .name = "staging"}));
+        &Provider::create({.device = provider.device.id(), .pinned = true, .name = "staging"}));
   staging_.buffer = staging_.provider->allocate({.bytes = most(&Plan::staging_bytes),
                                                  .align = placement_step,
                                                  .tag = options.tag,
@@ -67,7 +64,7 @@ Executor::Executor(Provider &provider, const gov_executor_options &options, cons
     const auto reclaim = [](void *self, uint64_t wanted) {
       return static_cast<Executor *>(self)->give_back(wanted);
     };
-    reclaimer_ = std::make_unique<Reclaimer>(provider.budget(), "plans", options.eviction_priority,
+    reclaimer_ = std::make_unique<Reclaimer>(provider.budget, "plans", options.eviction_priority,
                                              reclaim, this);
   }
 }
@@ -79,18 +76,13 @@ Executor &Executor::create(Provider &provider, const gov_executor_options &optio
   return *executor;
 }
 
-void Executor::last_release() {
-  Provider &provider = provider_;
-  if (process::in_host_function() || !try_finish())
-    provider.finish_later(*this);
-  else
-    provider.release();
-}
+void Executor::last_release() { provider_.finish(*this, !process::in_host_function()); }
 
 bool Executor::try_finish() {
   const Model model = model_;
-  Device &device = provider_.device();
-  if (!succeeds([&] { settle_stream(); }) && !device.is_lost())
+  Device &device = provider_.device;
+  if (!best_effort("ending a failed build's capture", [&] { settle_stream(); }) &&
+      !device.is_lost())
     return false;
   delete this;
   call_destroy(device, &model, model.table.destroy, model.self);
@@ -126,7 +118,7 @@ void Executor::settle_stream() {
 
 void Executor::build(uint32_t bucket) {
   Plan &plan = plan_of(bucket);
-  provider_.require_awake();
+  provider_.life.require_awake();
   settle_stream();
   if (plan.is_warm())
     return;
@@ -161,7 +153,7 @@ void Executor::evict(uint32_t bucket) {
 // Only the largest plan's going frees anything, and not while a sleep or a wake has the pages.
 uint64_t Executor::give_back(uint64_t wanted) noexcept {
   if (State seen = State::idle;
-      provider_.is_asleep() || !state_.compare_exchange_strong(seen, State::evicting))
+      provider_.life.is_asleep() || !state_.compare_exchange_strong(seen, State::evicting))
     return 0;
   const uint64_t before = workspace_->held_bytes();
   uint64_t given = 0;
@@ -202,7 +194,7 @@ gov_run Executor::begin(const int64_t *sizes) {
 void Executor::launch() {
   if (state_ != State::running)
     fail(GOV_ERROR_INVALID_ARGUMENT, "no run has begun; call gov_executor_begin first");
-  provider_.require_awake();
+  provider_.life.require_awake();
   running_->run(*stream_);
 }
 

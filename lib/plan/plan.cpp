@@ -85,7 +85,7 @@ void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {
   std::vector<gov_address> addresses = layout_.offsets;
   for (gov_address &address : addresses)
     address += start;
-  stream.expose();
+  stream.allow_captures();
   stream.synchronize();
   device_.capture_gate().capture([&] { record(stream, addresses, enqueue); });
   builds_ = builds_ + 1;
@@ -94,8 +94,10 @@ void Plan::capture(Stream &stream, gov_address start, const Enqueue &enqueue) {
 
 void Plan::record(Stream &stream, std::span<const gov_address> addresses, const Enqueue &enqueue) {
   device_.begin_capture(stream.handle());
-  AtScopeEnd abandon(
-      [&] { succeeds([&] { device_.destroy_graph(device_.end_capture(stream.handle())); }); });
+  AtScopeEnd abandon([&] {
+    best_effort("ending a failed build's capture",
+                [&] { device_.destroy_graph(device_.end_capture(stream.handle())); });
+  });
   stage(stream, GOV_PLAN_INPUT, addresses);
   enqueue(addresses);
   if (stream.capture_state() != Capture::active)

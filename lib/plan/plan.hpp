@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layout/layout.hpp"
-#include "provider/stream.hpp"
+#include "runtime/stream.hpp"
 
 #include <gov/plan.h>
 

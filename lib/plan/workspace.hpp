@@ -2,8 +2,8 @@
 #pragma once
 
 #include "os/clock.hpp"
-#include "provider/discard.hpp"
-#include "provider/region.hpp"
+#include "runtime/discard.hpp"
+#include "runtime/region_handle.hpp"
 
 namespace gov {
 
@@ -17,7 +17,7 @@ public:
     options.capacity_bytes = capacity;
     options.tag = tag;
     if (provider.can_have_regions())
-      region_ = Region::create(provider, options);
+      region_ = RegionHandle::create(provider, options);
   }
 
   ~Workspace() { shrink_to(0); }
@@ -46,25 +46,23 @@ public:
   }
 
 private:
-  static constexpr uint64_t longest_notice_ns = 100'000'000;
-
   // The driver tells of a graph's end a little after it is destroyed. Until then the buffer counts
   // as the graph's, and the claim that evicted it would be refused rather than wait for it.
   void free_buffer() noexcept {
     uint64_t of_others = 0;
-    succeeds([&] { of_others = provider_.stats().graph_bytes; });
+    best_effort("reading statistics", [&] { of_others = provider_.inspector.stats().graph_bytes; });
     discard(provider_, buffer_, nullptr);
     const uint64_t bytes = std::exchange(buffer_, {}).bytes;
-    Deadline deadline(longest_notice_ns);
-    succeeds([&] {
-      while (provider_.stats().graph_bytes >= of_others + bytes && deadline.pause()) {
+    Deadline deadline(policy::graph_notice_patience_ns);
+    best_effort("waiting for a graph's end", [&] {
+      while (provider_.inspector.stats().graph_bytes >= of_others + bytes && deadline.pause()) {
       }
     });
   }
 
   Provider &provider_;
   const Request request_;
-  Ref<Region> region_;
+  Ref<RegionHandle> region_;
   gov_buffer buffer_{};
 };
 

@@ -4,10 +4,13 @@
 // That places as tightly as best fit, in constant time.
 #pragma once
 
+#include "base/check.hpp"
+#include "policy/placement.hpp"
 #include "range/span.hpp"
 
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace gov {
 
@@ -19,6 +22,7 @@ public:
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
 
   void insert(Span *span) {
+    GOV_CHECK(span->size != 0 && span->size < size_bound);
     const unsigned bin = bin_of(span->size);
     Span *head = heads_[bin];
     span->link = head;
@@ -32,6 +36,7 @@ public:
   }
 
   void remove(Span *span) {
+    GOV_CHECK(span->back ? span->back->link == span : heads_[bin_of(span->size)] == span);
     bytes_ = bytes_ - span->size;
     if (span->link)
       span->link->back = span->back;
@@ -76,12 +81,31 @@ public:
     }
   }
 
+  // Each span is in the bin for its size, and the bits say which bins have any.
+  void validate() const {
+    static constexpr std::array<Span *, 64> no_heads{};
+    uint64_t sum = 0;
+    for (unsigned word = 0; word < word_count; ++word) {
+      GOV_REQUIRE((filled_words_ >> word & 1) == (filled_[word] != 0));
+      if (filled_[word] == 0 && std::equal(no_heads.begin(), no_heads.end(), &heads_[word * 64UL]))
+        continue;
+      for (unsigned bin = word * 64; bin < (word + 1) * 64; ++bin) {
+        GOV_REQUIRE((filled_[word] >> bin % 64 & 1) == (heads_[bin] != nullptr));
+        const Span *back = nullptr;
+        for (const Span *span = heads_[bin]; span; back = std::exchange(span, span->link)) {
+          GOV_REQUIRE(span->back == back && bin_of(span->size) == bin);
+          sum += span->size;
+        }
+      }
+    }
+    GOV_REQUIRE(bytes() == sum);
+  }
+
 private:
   static constexpr unsigned level_bits = 5; // 32 bins for each power of two
   static constexpr unsigned exact_bins = 2U << level_bits;
   static constexpr unsigned word_count = 17;
   static constexpr unsigned bin_count = word_count * 64;
-  static constexpr unsigned probes = 8;
 
   static constexpr uint64_t bit(unsigned index) { return uint64_t{1} << index; }
 
@@ -112,7 +136,7 @@ private:
     if (bin < exact_bins)
       return span;
     Span *best = nullptr;
-    for (unsigned probe = 0; span && probe < probes; ++probe, span = span->link)
+    for (unsigned probe = 0; span && probe < policy::bin_probes; ++probe, span = span->link)
       if (span->size >= size && (!best || span->size < best->size ||
                                  (span->size == best->size && span->start < best->start)))
         best = span;

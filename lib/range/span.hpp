@@ -1,8 +1,9 @@
-// A range of offsets, as placement sees it.
+// A span is a range of addresses, with the links that a SpanMap and a FreeIndex need. Whoever owns
+// a span changes it. Others may peek at it, and must then check what they saw under that lock.
 #pragma once
 
 #include "base/bytes.hpp"
-#include "os/lock.hpp"
+#include "base/peekable.hpp"
 
 namespace gov {
 
@@ -15,7 +16,7 @@ struct Span {
   Peekable<Span *> below; // neighbours by address; see SpanMap
   Peekable<Span *> above;
   Span *link = nullptr; // the next in its bin, or in whatever list holds it
-  Span *back = nullptr; // the one before in its bin
+  Span *back = nullptr; // the one before in its bin, while it is in a FreeIndex
 
   [[nodiscard]] uint64_t end() const { return start + size; }
   [[nodiscard]] Range range() const { return {start, end()}; }

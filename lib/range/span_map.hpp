@@ -7,6 +7,7 @@
 // Whoever reads another owner's span must check what it read under that owner's lock.
 #pragma once
 
+#include "base/check.hpp"
 #include "os/sparse_array.hpp"
 #include "range/span.hpp"
 
@@ -29,6 +30,7 @@ public:
 
   // Cuts `lower` after `size` bytes; `upper` becomes the rest.
   void split(Span *lower, uint64_t size, Span *upper) {
+    GOV_CHECK(size != 0 && size < lower->size && size % placement_step == 0);
     Span *next = lower->above;
     upper->start = lower->start + size;
     upper->size = lower->size - size;
@@ -44,6 +46,7 @@ public:
 
   // `lower` takes in `upper`, the span above it.
   void merge(Span *lower, const Span *upper) {
+    GOV_CHECK(lower->above == upper && lower->end() == upper->start);
     Span *next = upper->above;
     lower->size = lower->size + upper->size;
     lower->above = next;
@@ -66,6 +69,22 @@ public:
       if (span->range().contains(address))
         return span;
     return nullptr;
+  }
+
+  // The spans tile the range, and the table leads to the first span of each cell.
+  void validate() const {
+    const Span *below = nullptr;
+    uint64_t at = range_.begin;
+    for (const Span *span = lowest(); span; below = std::exchange(span, span->above)) {
+      GOV_REQUIRE(span->start == at && span->below == below);
+      GOV_REQUIRE(span->size != 0 && span->size % placement_step == 0);
+      const size_t first = cell(at);
+      GOV_REQUIRE((below && cell(below->start) == first) || first_in_cell_[first] == span);
+      at += span->size;
+      GOV_REQUIRE(at <= range_.end);
+      GOV_REQUIRE(first + 1 >= cell(at) || first_in_cell_[first + 1] == nullptr);
+    }
+    GOV_REQUIRE(at == range_.end);
   }
 
 private:

@@ -1,6 +1,7 @@
 #include "transfer/batch.hpp"
 
-#include "provider/discard.hpp"
+#include "policy/copies.hpp"
+#include "runtime/discard.hpp"
 #include "transfer/checked_batch.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/stager.hpp"
@@ -10,12 +11,7 @@
 namespace gov {
 namespace {
 
-// A launch costs about as much as three copies. Above these sizes the copy engine's higher rate
-// makes up for its cost for each entry, sooner where the kernel would have to move single bytes.
-constexpr size_t fewest_for_kernel = 3;
-bool suits_kernel(const Copy &copy) {
-  return copy.bytes <= ((copy.to ^ copy.from) % 4 == 0 ? 256 * KiB : 16 * KiB);
-}
+bool suits_kernel(const Copy &copy) { return policy::suits_kernel(copy.to, copy.from, copy.bytes); }
 
 CopyKind kind_of(const gov_batch &batch) {
   if (batch.direction == GOV_DIRECTION_WITHIN)
@@ -32,7 +28,7 @@ void queue_pinned(Stream &stream, const gov_batch &batch, const CheckedBatch &ch
   if (fastest || batch.path == GOV_PATH_KERNEL) {
     const size_t count =
         rest.size() - (fastest ? std::ranges::partition(rest, suits_kernel).size() : 0);
-    if (count >= (fastest ? fewest_for_kernel : 1) &&
+    if (count >= (fastest ? policy::fewest_for_kernel : 1) &&
         device.gather(stream.handle(), rest.first(count)))
       rest = rest.subspan(count);
   }
@@ -55,7 +51,8 @@ void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) 
 // The first error is the one that is reported, and it leaves no copy in flight.
 template <class Action>
 void or_else_wait(Stream &stream, Action action) {
-  AtScopeEnd drain([&] { succeeds([&] { stream.synchronize(); }); });
+  AtScopeEnd drain(
+      [&] { best_effort("waiting after a failed batch", [&] { stream.synchronize(); }); });
   action();
   drain.dismiss();
 }
@@ -97,14 +94,14 @@ void transfer_kept(Stream &stream, const gov_batch &batch) {
 }
 
 gov_buffer allocate_initialised(Provider &provider, const Request &request, const void *from) {
-  Stream &stream = request.stream ? *request.stream : provider.copy_stream();
-  if (from && !provider.is_pinned())
+  Stream &stream = request.stream ? *request.stream : provider.copy_stream;
+  if (from && !provider.is_pinned)
     stream.require_no_capture("waiting for the upload");
   const gov_buffer buffer = provider.allocate(request);
   AtScopeEnd undo([&] { discard(provider, buffer, request.stream); });
-  if (provider.is_pinned() && from) {
+  if (provider.is_pinned && from) {
     std::memcpy(as_pointer(buffer.address), from, buffer.bytes);
-  } else if (provider.is_pinned()) {
+  } else if (provider.is_pinned) {
     std::memset(as_pointer(buffer.address), 0, buffer.bytes);
   } else if (from) {
     const Copy copy{buffer.address, as_address(from), buffer.bytes};

@@ -1,7 +1,7 @@
 // Queueing a batch by the fastest way, and the allocations that are built on copies.
 #pragma once
 
-#include "provider/provider.hpp"
+#include "runtime/provider.hpp"
 
 #include <gov/batch.h>
 

@@ -7,7 +7,7 @@
 namespace gov {
 
 struct CheckedBatch::Spare {
-  SpinLock lock;
+  SpinLock lock{Rank::records};
   Lists *top = nullptr;
 };
 
@@ -117,11 +117,11 @@ void CheckedBatch::record_uses(Stream &stream) const {
   // The two sides' buffers come in turn, and each side seldom changes provider.
   std::array<std::pair<Provider *, User>, 2> known{};
   for (const auto &[provider, buffer] : lists_->used) {
-    auto &[cached, user] = known[provider->is_pinned() ? 1 : 0];
+    auto &[cached, user] = known[provider->is_pinned ? 1 : 0];
     if (cached != provider)
       user = provider->user(stream);
     cached = provider;
-    provider->record_use(buffer, user);
+    provider->buffers.record_use(buffer, user);
   }
 }
 

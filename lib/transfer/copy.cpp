@@ -1,7 +1,7 @@
 #include "transfer/copy.hpp"
 
-#include "provider/provider.hpp"
-#include "provider/registry.hpp"
+#include "runtime/provider.hpp"
+#include "runtime/registry.hpp"
 
 namespace gov {
 namespace {
@@ -13,41 +13,41 @@ struct Part {
   Range range;
 
   uint64_t use_on(Stream &stream) const {
-    provider.record_use(buffer, stream);
+    provider.buffers.record_use(buffer, provider.user(stream));
     return range.begin;
   }
 };
 
 Provider &provider_of(Stream &stream, const gov_buffer &buffer) {
-  if (!stream.provider().owns(buffer)) {
+  if (!stream.provider().buffers.owns(buffer)) {
     const registry::Reader providers;
     if (Provider *other = providers.owner(buffer)) {
-      other->require_live(buffer);
+      other->buffers.lock(buffer);
       return *other;
     }
   }
-  stream.provider().require_live(buffer);
+  stream.provider().buffers.lock(buffer);
   return stream.provider();
 }
 
 Part checked_part(Stream &stream, Place place, uint64_t bytes) {
   stream.require_usable();
   Provider &provider = provider_of(stream, place.buffer);
-  if (&provider.device() != &stream.device())
+  if (&provider.device != &stream.device())
     fail(GOV_ERROR_WRONG_DEVICE, "`%s` is on %s, but the stream is on %s", place.name,
-         DeviceName(provider.device().id()).text, DeviceName(stream.device().id()).text);
+         DeviceName(provider.device.id()).text, DeviceName(stream.device().id()).text);
   if (place.offset > place.buffer.bytes || bytes > place.buffer.bytes - place.offset)
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "%" PRIu64 " bytes at offset %" PRIu64 " reach past the end of `%s`, which has %" PRIu64,
          bytes, place.offset, place.name, place.buffer.bytes);
-  provider.require_awake();
+  provider.life.require_awake();
   const uint64_t start = place.buffer.address + place.offset;
   return {provider, place.buffer, {start, start + bytes}};
 }
 
 Part checked_target(Stream &stream, Place place, uint64_t bytes) {
   const Part part = checked_part(stream, place, bytes);
-  if (const uint64_t read_only = part.provider.read_only_bytes(place.buffer);
+  if (const uint64_t read_only = part.provider.inspector.read_only_bytes(place.buffer);
       bytes != 0 && place.offset < read_only)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the first %" PRIu64 " bytes of `%s` are read-only", read_only,
          place.name);
@@ -64,8 +64,8 @@ uint64_t use_host(Stream &stream, const void *pointer, bool written, uint64_t by
   if (!found)
     return address;
   const Place place{found->buffer, address - found->buffer.address, name};
-  const bool plain_memory = found->buffer.device.kind == GOV_DEVICE_HOST &&
-                            &found->provider->device() != &stream.device();
+  const bool plain_memory =
+      found->buffer.device.kind == GOV_DEVICE_HOST && &found->provider->device != &stream.device();
   if (plain_memory)
     return address;
   return (written ? checked_target : checked_part)(stream, place, bytes).use_on(stream);
@@ -77,7 +77,7 @@ void each_piece(Stream &stream, const Part &target, Queue queue) {
   for (Range piece{target.use_on(stream), 0}; piece.begin < target.range.end;
        piece.begin = piece.end) {
     piece.end = target.range.end;
-    if (target.provider.is_pinned())
+    if (target.provider.is_pinned)
       piece.end = std::min(piece.end, stream.device().inspect(piece.begin).mapped.end);
     queue(piece);
   }
@@ -115,11 +115,11 @@ void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
     stream.device().copy(stream.handle(), kind, piece.begin,
                          start + (piece.begin - target.range.begin), piece.size());
   };
-  if (source.provider.is_pinned()) {
+  if (source.provider.is_pinned) {
     each_piece(stream, target, [&](Range piece) { copy(CopyKind::upload, piece); });
   } else {
     target.use_on(stream);
-    copy(target.provider.is_pinned() ? CopyKind::download : CopyKind::within, target.range);
+    copy(target.provider.is_pinned ? CopyKind::download : CopyKind::within, target.range);
   }
 }
 

@@ -1,7 +1,7 @@
 // Single copies and fills, checked against their buffers and recorded as uses of them.
 #pragma once
 
-#include "provider/stream.hpp"
+#include "runtime/stream.hpp"
 
 namespace gov {
 

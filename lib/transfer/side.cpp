@@ -6,19 +6,19 @@ AddressInfo Side::describe(const registry::Found &found) {
   const Range range{found.buffer.address, found.buffer.address + found.buffer.bytes};
   AddressInfo info{MemoryKind::elsewhere, range, range, true};
   const bool on_host = found.buffer.device.kind == GOV_DEVICE_HOST;
-  if (&found.provider->device() != &device_) {
+  if (&found.provider->device != &device_) {
     if (on_host)
       info.kind = MemoryKind::pageable;
     return info;
   }
-  found.provider->require_awake();
+  found.provider->life.require_awake();
   used_.push_back(found);
   if (written_)
-    info.mapped.begin += found.provider->read_only_bytes(found.buffer);
+    info.mapped.begin += found.provider->inspector.read_only_bytes(found.buffer);
   if (on_host)
     info.kind = MemoryKind::any;
   else
-    info.kind = found.provider->is_pinned() ? MemoryKind::pinned : MemoryKind::device;
+    info.kind = found.provider->is_pinned ? MemoryKind::pinned : MemoryKind::device;
   // Registered memory may have another address on the device.
   if (info.kind == MemoryKind::pinned && !found.provider->has_one_address())
     info.seen_by_kernels = device_.inspect(range.begin).seen_by_kernels;
@@ -68,7 +68,8 @@ void Side::look_up(uint64_t address, uint64_t bytes) {
     fail(GOV_ERROR_INVALID_ARGUMENT, "%" PRIu64 " bytes at `%s` (%#" PRIx64 ") overflow", bytes,
          name_, address);
   std::optional<registry::Found> found;
-  if (const std::optional<gov_buffer> buffer = likely_ ? likely_->find(address) : std::nullopt)
+  if (const std::optional<gov_buffer> buffer =
+          likely_ ? likely_->inspector.find(address) : std::nullopt)
     found = {likely_, *buffer};
   else
     found = providers_.find(address);

@@ -2,8 +2,8 @@
 // is allowed. It remembers the last allocation, so most entries cost two comparisons.
 #pragma once
 
-#include "provider/provider.hpp"
-#include "provider/registry.hpp"
+#include "runtime/provider.hpp"
+#include "runtime/registry.hpp"
 
 namespace gov {
 

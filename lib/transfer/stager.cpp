@@ -1,6 +1,7 @@
 #include "transfer/stager.hpp"
 
 #include "os/thread_pool.hpp"
+#include "policy/copies.hpp"
 
 #include <cstring>
 #include <functional>
@@ -10,11 +11,7 @@
 namespace gov {
 namespace {
 
-constexpr size_t most_threads = 8;
-constexpr uint64_t slot_bytes = 2 * MiB;
-constexpr uint64_t staging_bytes = most_threads * 2 * slot_bytes;
-// Below this, waking the threads costs more than it saves.
-constexpr uint64_t smallest_job = 4 * MiB;
+constexpr uint64_t staging_bytes = policy::staging_threads * 2 * policy::staging_slot_bytes;
 
 // Hands out the pieces of some copies, none larger than a slot. Thread-safe.
 class Pieces {
@@ -26,7 +23,8 @@ public:
     if (copies_.empty())
       return std::nullopt;
     const Copy &copy = copies_.front();
-    const Copy piece{copy.to + done_, copy.from + done_, std::min(slot_bytes, copy.bytes - done_)};
+    const Copy piece{copy.to + done_, copy.from + done_,
+                     std::min(policy::staging_slot_bytes, copy.bytes - done_)};
     done_ += piece.bytes;
     if (done_ == copy.bytes) {
       copies_ = copies_.subspan(1);
@@ -36,7 +34,7 @@ public:
   }
 
 private:
-  SpinLock lock_;
+  SpinLock lock_{Rank::index};
   std::span<const Copy> copies_;
   uint64_t done_ = 0;
 };
@@ -44,9 +42,9 @@ private:
 class Stager : Immovable {
 public:
   // Null if another caller has it.
-  static std::pair<Stager *, std::unique_lock<std::mutex>> claim(Device &device) {
+  static std::pair<Stager *, MutexLock> claim(Device &device) {
     struct All {
-      std::mutex mutex;
+      Mutex mutex{Rank::stagers};
       std::map<Device *, Stager> by_device;
     };
     auto &all = immortal<All>();
@@ -65,14 +63,15 @@ public:
     for (std::optional<EventHandle> &event : events_)
       if (!event)
         event = device_.create_event();
-    threads_.grow_to(most_threads);
+    threads_.grow_to(policy::staging_threads);
   }
 
   void copy(StreamHandle stream, CopyKind kind, std::span<const Copy> copies) {
     // Each thread would otherwise spin behind the stream's earlier work.
     device_.synchronize(stream);
     // The slots must be at rest before the next caller has them.
-    const AtScopeEnd drain([&] { succeeds([&] { device_.synchronize(stream); }); });
+    const AtScopeEnd drain(
+        [&] { best_effort("waiting for staged copies", [&] { device_.synchronize(stream); }); });
     Pieces pieces(copies);
     threads_.run([&](size_t member) {
       if (kind == CopyKind::upload)
@@ -96,7 +95,9 @@ private:
     return range.begin;
   }
 
-  [[nodiscard]] uint64_t address(size_t slot) const { return memory_ + slot * slot_bytes; }
+  [[nodiscard]] uint64_t address(size_t slot) const {
+    return memory_ + slot * policy::staging_slot_bytes;
+  }
   [[nodiscard]] EventHandle event(size_t slot) const {
     return events_[slot].value_or(EventHandle{});
   }
@@ -129,9 +130,9 @@ private:
   }
 
   Device &device_;
-  std::mutex turn_;
+  Mutex turn_{Rank::stager};
   uint64_t memory_ = 0;
-  std::array<std::optional<EventHandle>, 2 * most_threads> events_;
+  std::array<std::optional<EventHandle>, 2 * policy::staging_threads> events_;
   ThreadPool threads_;
 };
 
@@ -142,9 +143,11 @@ void copy_pageable(Stream &stream, CopyKind kind, std::span<const Copy> copies) 
   const uint64_t bytes = std::transform_reduce(copies.begin(), copies.end(), uint64_t{0},
                                                std::plus{}, std::mem_fn(&Copy::bytes));
   // Other threads cannot queue work on a per-thread stream, and the host has no bus to feed.
-  if (bytes >= smallest_job && !stream.is_per_thread() && device.id().kind != GOV_DEVICE_HOST) {
+  if (bytes >= policy::smallest_staged_job && !stream.is_per_thread() &&
+      device.id().kind != GOV_DEVICE_HOST) {
     const auto claimed = Stager::claim(device);
-    if (Stager *stager = claimed.first; stager && succeeds([&] { stager->prepare(); })) {
+    if (Stager *stager = claimed.first;
+        stager && best_effort("preparing to stage copies", [&] { stager->prepare(); })) {
       stager->copy(stream.handle(), kind, copies);
       return;
     }

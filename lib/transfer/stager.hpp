@@ -4,7 +4,7 @@
 // first use and kept. A caller that finds it busy, or cannot have one, takes the driver's path.
 #pragma once
 
-#include "provider/stream.hpp"
+#include "runtime/stream.hpp"
 
 namespace gov {
 

@@ -20,7 +20,7 @@ struct Physical {
   }
   Physical(const Physical &) = delete;
   ~Physical() {
-    gov::succeeds([&] { memory().pages.release(page, size); });
+    gov::best_effort("releasing a fake page", [&] { memory().pages.release(page, size); });
     count(0 - size);
   }
 

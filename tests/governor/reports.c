@@ -106,3 +106,23 @@ TEST(HOST, the_map_of_a_crowded_arena_stops_early_and_says_so) {
   for (size_t i = 0; i < COUNT(buffers); ++i)
     deallocate(provider, buffers[i], NULL);
 }
+
+TEST(HOST, a_refusal_walks_few_blocks_and_its_report_has_the_whole_map_while_nothing_changes) {
+  static gov_buffer buffers[2000];
+  gov_provider *provider = make_provider(64 * MiB);
+  gov_buffer refused;
+  for (gov_tag i = 0; i < COUNT(buffers); ++i)
+    OK(gov_provider_allocate(provider, 4096, 256, NULL, 1 + i % 2, &buffers[i], &error));
+  REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 63 * MiB, NULL, &refused));
+  load(provider, GOV_REPORT_LAST_REFUSAL);
+  CHECK(json_length("/map") >= COUNT(buffers));
+
+  REFUSED(OVER_BUDGET, "limit", try_allocate(provider, 63 * MiB, NULL, &refused));
+  for (size_t i = 0; i < COUNT(buffers); ++i)
+    deallocate(provider, buffers[i], NULL);
+  load(provider, GOV_REPORT_LAST_REFUSAL);
+  CHECK(json_length("/map") > 0 && json_length("/map") <= 256);
+  EQUAL(json_number("/tags/1/live_buffers"), COUNT(buffers) / 2);
+  EQUAL(json_number("/bytes/live"), COUNT(buffers) * 4096);
+  SAME(json_text("/refusal/refused_by"), "budget");
+}

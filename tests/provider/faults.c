@@ -34,6 +34,7 @@ TEST(FAKE, a_fence_that_fails_is_not_taken_for_complete_and_is_tried_again) {
 
 TEST(FAKE | ALONE, with_little_address_space_a_smaller_reservation_is_used) {
   fake()->settings->largest_reservation = 4 * GiB;
+  fake()->settings->address_bytes = 6 * GiB;
   gov_provider *provider = make_provider(0);
   gov_buffer held = allocate(provider, 3 * GiB, NULL);
   gov_buffer buffer = {0};

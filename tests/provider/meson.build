@@ -1,7 +1,9 @@
 provider_programs = {
   'provider': executable('test-provider',
+    'addresses.c',
     'bad_input.c',
     'basics.c',
+    'brief_streams.c',
     'capture.c',
     'capture_lifetimes.c',
     'capture_scene.c',

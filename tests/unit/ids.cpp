@@ -1,5 +1,5 @@
 // A buffer's id stays unique when a record's generations run out, which no run is long enough for.
-#include "memory/block_pool.hpp"
+#include "heap/block_records.hpp"
 
 #include <set>
 
@@ -15,13 +15,13 @@ using namespace gov;
 
 void ids_stay_unique_and_lead_back_after_the_generations_wrap(void ** /*state*/) {
   constexpr uint64_t last_generation = ~uint64_t{0} << 28;
-  BlockPool pool;
-  const BlockPool other;
+  BlockRecords pool;
+  const BlockRecords other;
   const std::array blocks{pool.take(), pool.take()};
   std::set<uint64_t> ids{0};
   for (int wrap = 0; wrap < 3; ++wrap) {
     for (Block *block : blocks) {
-      const uint64_t id = BlockPool::next_id(*block);
+      const uint64_t id = BlockRecords::next_id(*block);
       assert_true(ids.insert(id).second);
       assert_ptr_equal(pool.locate(id), block);
       assert_null(other.locate(id));

@@ -1,7 +1,7 @@
 # Tests of parts that the ABI cannot reach.
 unit_sources = {
   'placement': ['placement.cpp'],
-  'ids': ['ids.cpp', '../../lib/memory/block_pool.cpp'],
+  'ids': ['ids.cpp', '../../lib/heap/block_records.cpp'],
 }
 
 foreach name, sources : unit_sources

@@ -7,6 +7,7 @@ from pathlib import Path
 
 LAYERS = [
     "base",
+    "policy",
     "os",
     "text",
     "range",
@@ -14,8 +15,13 @@ LAYERS = [
     "device",
     "order",
     "budget",
-    "memory",
-    "provider",
+    "pages",
+    "heap",
+    "arena",
+    "observe",
+    "backend",
+    "region",
+    "runtime",
     "transfer",
     "plan",
     "capi",
@@ -53,9 +59,9 @@ def planted(name: str, text: str) -> list[str]:
 def main() -> None:
     root = Path(sys.argv[1])
     assert {path.name for path in root.iterdir() if path.is_dir()} == set(LAYERS)
-    assert planted("order/a.cpp", '#include "memory/block.hpp"')
-    assert planted("memory/a.cpp", '#include "device/host/pages.hpp"')
-    assert planted("memory/a.hpp", "CUstream stream;")
+    assert planted("order/a.cpp", '#include "heap/block.hpp"')
+    assert planted("heap/a.cpp", '#include "device/host/pages.hpp"')
+    assert planted("heap/a.hpp", "CUstream stream;")
     assert not violations(root), "\n".join(violations(root))
 
 

@@ -4,8 +4,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
-
-#include <mutex>
+#include "os/lock.hpp"
 
 namespace gov::cuda {
 
@@ -24,7 +23,7 @@ public:
 
 private:
   const Context &context_;
-  std::mutex loading_;
+  Mutex loading_{Rank::device};
   CUmodule module_ = nullptr; // guarded by loading_
   bool ruled_out_ = false;    // guarded by loading_
   std::atomic<CUfunction> kernel_{nullptr};

@@ -6,10 +6,10 @@
 #include "device/cuda/device_pages.hpp"
 #include "device/cuda/graphs.hpp"
 #include "device/cuda/pinned.hpp"
+#include "os/lock.hpp"
 #include "os/process.hpp"
 
 #include <map>
-#include <mutex>
 
 namespace gov::cuda {
 namespace {
@@ -234,7 +234,7 @@ private:
 };
 
 struct OpenDevices {
-  std::mutex mutex;
+  Mutex mutex{Rank::devices};
   std::map<uint32_t, CudaDevice> by_ordinal;
 };
 

@@ -7,8 +7,7 @@
 #pragma once
 
 #include "device/cuda/pages.hpp"
-
-#include <mutex>
+#include "os/lock.hpp"
 
 namespace gov::cuda {
 
@@ -31,7 +30,7 @@ private:
   Choice choose(CUmemAllocationHandleType sharing);
 
   const bool offers_rdma_;
-  std::mutex choosing_; // guards both records, and is held during a trial
+  Mutex choosing_{Rank::device}; // guards both records, and is held during a trial
   RdmaRecord private_pages_;
   RdmaRecord exportable_pages_;
 };

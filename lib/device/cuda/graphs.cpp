@@ -59,7 +59,7 @@ CUgraphExec Graphs::instantiate(CUstream stream) const {
 }
 
 void Graphs::destroy(CUgraphExec executable) const noexcept {
-  succeeds([&] {
+  best_effort("destroying a graph", [&] {
     const Context::Relaxed relaxed(context_);
     const Context::Current current(context_);
     context_.check("cuGraphExecDestroy", context_.api.GraphExecDestroy(executable));

@@ -4,8 +4,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
-
-#include <mutex>
+#include "os/lock.hpp"
 
 namespace gov::cuda {
 
@@ -29,7 +28,7 @@ private:
 
   const Context &context_;
   // A graph is not thread-safe, and streams that one capture has joined may each have a thread.
-  std::mutex editing_;
+  Mutex editing_{Rank::device};
 };
 
 } // namespace gov::cuda

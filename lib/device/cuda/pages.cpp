@@ -53,7 +53,8 @@ uint64_t granule_of(uint32_t ordinal) {
 std::optional<uint64_t> Pages::reserve(uint64_t size) {
   CUdeviceptr start = 0;
   const CUresult result = context_.api.MemAddressReserve(&start, size, granule_, 0, 0);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+  // The arguments are valid. Some drivers say that they are not when they have too few addresses.
+  if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE)
     return std::nullopt;
   context_.check("cuMemAddressReserve", result);
   return start;
@@ -108,9 +109,11 @@ gov_status Pages::try_a_page(const std::function<std::optional<PageHandle>()> &m
     const std::optional<PageHandle> page = make_page();
     if (!page)
       return GOV_ERROR_OUT_OF_MEMORY;
-    const AtScopeEnd drop([&] { succeeds([&] { release(*page, granule_); }); });
+    const AtScopeEnd drop(
+        [&] { best_effort("releasing a trial page", [&] { release(*page, granule_); }); });
     map(range, *page);
-    const AtScopeEnd take_away([&] { succeeds([&] { unmap(range); }); });
+    const AtScopeEnd take_away(
+        [&] { best_effort("unmapping a trial page", [&] { unmap(range); }); });
     grant_access(range, {});
     return GOV_OK;
   } catch (const Error &error) {

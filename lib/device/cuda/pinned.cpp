@@ -49,7 +49,8 @@ public:
     void *start = as_pointer(range.begin);
     if (mprotect(start, range.size(), PROT_READ | PROT_WRITE) != 0)
       fail_system(GOV_ERROR_OUT_OF_MEMORY, "mapping host memory to pin");
-    AtScopeEnd undo([&] { succeeds([&] { host_memory::vacate(range); }); });
+    AtScopeEnd undo(
+        [&] { best_effort("unmapping a pinned page", [&] { host_memory::vacate(range); }); });
     madvise(start, range.size(), MADV_HUGEPAGE);
     madvise(start, range.size(), MADV_DONTFORK);
     for (uint64_t at = range.begin; at < range.end; at += 4 * KiB)

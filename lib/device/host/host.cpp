@@ -3,6 +3,7 @@
 #include "device/host/pages.hpp"
 #include "device/host/stream.hpp"
 #include "os/host_memory.hpp"
+#include "os/lock.hpp"
 #include "os/process.hpp"
 
 #include <algorithm>
@@ -152,7 +153,7 @@ public:
 
 private:
   Pages pages_;
-  std::mutex mutex_;
+  Mutex mutex_{Rank::device};
   std::map<StreamHandle, std::unique_ptr<Stream>> streams_;
 };
 

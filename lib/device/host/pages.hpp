@@ -4,8 +4,7 @@
 
 #include "device/device.hpp"
 #include "os/host_memory.hpp"
-
-#include <mutex>
+#include "os/lock.hpp"
 
 namespace gov::host {
 
@@ -32,7 +31,7 @@ public:
   void unmap(Range range) override;
 
 private:
-  std::mutex mutex_;
+  Mutex mutex_{Rank::device_leaf};
   std::atomic<int> file_{-1};
   uint64_t file_bytes_ = 0; // offsets are never reused: a released page is a hole in the file
 };

@@ -60,13 +60,13 @@ void Queue::push(Task task) {
   }
   tasks_.push_back(std::move(task));
   ++pushed_;
-  work_.notify_one();
+  work_.notify_all();
 }
 
 void Queue::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
-  work_.notify_one();
+  work_.notify_all();
 }
 
 void Queue::serve() {

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/scope.hpp"
+#include "os/lock.hpp"
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 namespace gov::host {
@@ -48,9 +47,9 @@ private:
   friend struct Mark;
   void serve();
 
-  std::mutex mutex_;
-  std::condition_variable work_;
-  std::condition_variable progress_;
+  Mutex mutex_{Rank::device_leaf};
+  Condition work_;
+  Condition progress_;
   std::vector<Task> tasks_;
   std::vector<Task> running_; // the thread's own
   std::atomic<uint64_t> pushed_{0};

@@ -3,6 +3,7 @@
 
 #include "device/device.hpp"
 #include "device/host/queue.hpp"
+#include "os/lock.hpp"
 
 namespace gov::host {
 
@@ -65,7 +66,7 @@ private:
     (*recording_.*list).push_back(std::move(task));
   }
 
-  std::mutex mutex_;
+  Mutex mutex_{Rank::device_stream};
   std::unique_ptr<Graph> recording_;
   std::atomic<Capture> capture_{Capture::none};
   std::atomic<uint64_t> capture_id_{0};

@@ -5,7 +5,7 @@ stress_work = static_library('stress-work', 'work.c', 'ptx.cpp', dependencies: s
 # The library exports no type information, which UBSan's check of dynamic types would need.
 model_validators = static_library('model-validators', 'validate.cpp',
   include_directories: [public_include, lib_include],
-  cpp_args: ['-fno-access-control', '-fno-sanitize=vptr'])
+  cpp_args: ['-fno-sanitize=vptr'])
 
 model_sources = files(
   'buffers.c', 'graphs.c', 'order.c', 'places.c', 'providers.c', 'reclaim.c', 'regions.c',

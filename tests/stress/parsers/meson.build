@@ -6,7 +6,7 @@ endif
 parser_targets = static_library('parser-targets',
   'targets.cpp',
   '../../../lib/base/error.cpp',
-  '../../../lib/provider/settings_text.cpp',
+  '../../../lib/runtime/settings_text.cpp',
   include_directories: lib_include,
   override_options: untimed,
   dependencies: gov_command_parts_dep)

@@ -4,7 +4,7 @@
 #include "errors.hpp"
 #include "output/report.hpp"
 #include "page/page.hpp"
-#include "provider/settings_text.hpp"
+#include "runtime/settings_text.hpp"
 #include "text.hpp"
 
 #include <sys/mman.h>

@@ -1,0 +1,86 @@
+// Turns the largest free blocks into stretches, and lays as few of those as will do side by side.
+// The caller's locks keep the blocks still.
+#include "arena/splice_choice.hpp"
+
+#include <algorithm>
+
+namespace gov {
+
+void SpliceChoice::add_stretch(const Segment &segment, const WindowSearch &search,
+                               const Block *seed) {
+  Range all = search.free_around(seed).value_or(Range{});
+  all.begin = round_up(all.begin, search.spec.align);
+  if (all.begin >= all.end)
+    return;
+  const Range first = segment.page_under(all.begin);
+  const Range last = segment.page_under(all.end - 1);
+  const Range pages{first.begin == all.begin ? first.begin : first.end,
+                    last.end == all.end ? last.end : last.begin};
+  const auto same = [&](const Stretch &each) { return each.all.begin == all.begin; };
+  if (pages.begin <= pages.end &&
+      std::none_of(stretches_.begin(), stretches_.begin() + stretch_count_, same))
+    stretches_[stretch_count_++] = {all, pages};
+}
+
+// Returns the fewest stretches that are enough, largest first. If all are not enough, it returns
+// all of them, with the longest head first and the longest tail last, since only those two can be
+// used.
+std::span<const SpliceChoice::Stretch> SpliceChoice::choose() {
+  const std::span<Stretch> all(stretches_.data(), stretch_count_);
+  std::ranges::sort(all, [](const Stretch &a, const Stretch &b) {
+    return std::pair(b.pages.size(), a.all.begin) < std::pair(a.pages.size(), b.all.begin);
+  });
+  uint64_t bytes = 0;
+  for (size_t count = 1; count <= all.size(); ++count) {
+    bytes += all[count - 1].pages.size();
+    if (bytes + all.front().head() >= missing_)
+      return all.first(count);
+  }
+  if (all.size() > 1) {
+    std::swap(all.front(), *std::ranges::max_element(all, {}, &Stretch::head));
+    std::swap(all.back(), *std::ranges::max_element(all.subspan(1), {}, &Stretch::tail));
+  }
+  return all;
+}
+
+// Takes from each chosen stretch what is still missing, and rounds that out to whole pages.
+void SpliceChoice::lay_out(const AddressSpace &addresses, uint64_t size) {
+  missing_ = size;
+  run_count_ = 0;
+  const std::span<const Stretch> chosen = choose();
+  for (const Stretch &stretch : chosen) {
+    Range used = stretch.pages;
+    if (&stretch == &chosen.front())
+      used.begin = stretch.all.begin;
+    // A page at both ends could later serve the same bytes twice.
+    else if (&stretch == &chosen.back() && (run_count_ == 0 || runs_[0].begin != used.end))
+      used.end = stretch.all.end;
+    used.end = std::min(used.end, used.begin + missing_);
+    if (used.size() == 0)
+      continue;
+    missing_ -= used.size();
+    const Segment &segment = *addresses.segment_at(used.begin);
+    runs_[run_count_++] = {segment.page_under(used.begin).begin,
+                           segment.page_under(used.end - 1).end};
+  }
+}
+
+// The pages of small blocks come last: they are smaller, and less likely to be free the next time.
+SpliceChoice::SpliceChoice(const AddressSpace &addresses, const Searches &searches,
+                           bool with_small_pages) {
+  for (const SizeClass size_class : {large_blocks, small_blocks}) {
+    const WindowSearch &search = searches[size_class];
+    for (const FreeIndex *index : {&search.own, &search.idle}) {
+      size_t seeds = 0;
+      index->each_from_largest([&](Span *seed) {
+        add_stretch(addresses.segment_of(*as_block(seed)), search, as_block(seed));
+        return ++seeds < policy::splice_seeds;
+      });
+    }
+    lay_out(addresses, search.spec.size);
+    if (missing_ == 0 || !with_small_pages)
+      return;
+  }
+}
+
+} // namespace gov

@@ -1,0 +1,49 @@
+// Chooses the free memory for a new splice. It changes nothing. The caller holds the arena's mutex,
+// and the locks of the requesting cache and of the idle cache.
+#pragma once
+
+#include "heap/address_space.hpp"
+#include "heap/window.hpp"
+#include "policy/growth.hpp"
+
+#include <span>
+
+namespace gov {
+
+// What is free for one request, in each size class.
+using Searches = std::array<WindowSearch, cached_classes.size()>;
+
+class SpliceChoice {
+public:
+  SpliceChoice(const AddressSpace &addresses, const Searches &searches, bool with_small_pages);
+
+  // How many more bytes of whole pages the request needs.
+  [[nodiscard]] uint64_t missing() const { return missing_; }
+  // The pages to map side by side, if none are missing.
+  [[nodiscard]] std::span<const Range> runs() const { return {runs_.data(), run_count_}; }
+
+private:
+  // A stretch is a row of neighbouring free blocks. Two stretches can meet only at the edges of
+  // pages, so the bytes outside `pages` are of use only at the two ends of a splice.
+  struct Stretch {
+    Range all;
+    Range pages;
+
+    [[nodiscard]] uint64_t head() const { return pages.begin - all.begin; }
+    [[nodiscard]] uint64_t tail() const { return all.end - pages.end; }
+  };
+  // Each size class has two indexes to draw on.
+  static constexpr size_t most_stretches = 2 * cached_classes.size() * policy::splice_seeds;
+
+  void add_stretch(const Segment &segment, const WindowSearch &search, const Block *seed);
+  std::span<const Stretch> choose();
+  void lay_out(const AddressSpace &addresses, uint64_t size);
+
+  std::array<Stretch, most_stretches> stretches_;
+  size_t stretch_count_ = 0;
+  std::array<Range, most_stretches> runs_;
+  size_t run_count_ = 0;
+  uint64_t missing_ = 0;
+};
+
+} // namespace gov

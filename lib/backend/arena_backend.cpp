@@ -1,0 +1,46 @@
+// Passes each call of the back end on to the arena's parts, which take their own locks.
+#include "backend/slow_path.hpp"
+
+namespace gov {
+
+void require_power_of_two(uint64_t align) {
+  if (!is_power_of_two(align))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "alignment %" PRIu64 " is not a power of two; 256 suits most",
+         align);
+}
+
+Block *ArenaBackend::allocate(uint64_t bytes, uint64_t align, Cache &cache, Claim &claim) {
+  require_power_of_two(align);
+  return SlowPath(parts_, {bytes, align}, traits.is_stream_ordered ? cache : parts_.caches.idle(),
+                  claim)
+      .run();
+}
+
+Releaser::Outcome ArenaBackend::carry_out(Release &release) noexcept {
+  parts_.collector.give_idle(static_cast<Block *>(release.subject));
+  return Outcome::done;
+}
+
+// The first look takes no lock, so it can miss while another thread changes the neighbourhood.
+std::optional<gov_buffer> ArenaBackend::find(uint64_t address) {
+  std::optional<gov_buffer> buffer;
+  const auto look = [&](bool is_unlocked) {
+    const Segment *segment = parts_.heap.addresses.segment_at(address, is_unlocked);
+    if (const Block *block = segment ? segment->find(address) : nullptr)
+      buffer = parts_.buffers.at(&buffer_block(*block), address);
+  };
+  look(true);
+  if (!buffer && covers(address))
+    parts_.caches.with_all_locked([&] { look(false); });
+  return buffer;
+}
+
+uint64_t ArenaBackend::trim(uint64_t keep) {
+  if (parts_.arena.pages.account.used() <= keep)
+    return 0;
+  parts_.queue.poll();
+  parts_.collector.collect_all();
+  return parts_.arena.pager.trim(keep);
+}
+
+} // namespace gov

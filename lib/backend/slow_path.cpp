@@ -1,0 +1,159 @@
+// The steps of the slow path. Each takes and releases its own locks.
+#include "backend/slow_path.hpp"
+
+#include "policy/addresses.hpp"
+
+namespace gov {
+
+// What no amount of freeing could allow is refused before anything is disturbed.
+std::optional<Shortage> SlowPath::check_possible() {
+  const PageSource &source = arena.pages.source;
+  const Budget &budget = arena.pages.account.budget();
+  if (!arena.pager.start())
+    return Shortage{Shortage::Of::addresses, spec_.size};
+  if (budget.ceiling() != 0 && spec_.size > budget.ceiling())
+    return Shortage{Shortage::Of::budget,
+                    excess(round_up(spec_.size, source.granule()), budget.room())};
+  if (spec_.size > source.total_bytes())
+    return Shortage{Shortage::Of::device,
+                    spec_.size - excess(source.total_bytes(), arena.pages.account.used())};
+  if (spec_.padded() > policy::largest_reservation(source.total_bytes()))
+    return Shortage{Shortage::Of::addresses, spec_.size};
+  return std::nullopt;
+}
+
+// If the stream may be captured, no other call could record this fence.
+void SlowPath::fence_own_frees() {
+  if (cache_.timeline->may_be_captured())
+    cache_.fence_frees();
+}
+
+Block *SlowPath::take_after_flush() {
+  if (spec_.size_class != small_blocks || cache_.quick.bytes() == 0)
+    return nullptr;
+  // Otherwise a block with no fence would hold up the neighbours that it merges with.
+  fence_own_frees();
+  {
+    const std::scoped_lock lock(cache_.lock);
+    heap.flush_quick_list(cache_);
+  }
+  return heap.take(cache_, spec_);
+}
+
+Block *SlowPath::take_collected() {
+  const uint64_t before = collector.progress();
+  queue.poll();
+  collector.collect_others(cache_, spec_.size_class);
+  return collector.progress() != before ? heap.take(cache_, spec_) : nullptr;
+}
+
+Block *SlowPath::take_mapped() {
+  // A stream with no large frees of its own is often taking over from another. What that one left
+  // should merge with idle memory before anything is placed there.
+  const bool collects_first =
+      spec_.size_class == large_blocks && has_stream_ && cache_.free[large_blocks].bytes() == 0;
+  Block *block = collects_first ? take_collected() : nullptr;
+  block = block ? block : heap.take(cache_, spec_);
+  block = block ? block : take_after_flush();
+  block = block ? block : take_collected();
+  block = block ? block : heap.take_across_seams(cache_, spec_);
+  if (block || !arena.splicer.may_splice(spec_))
+    return block;
+  collector.collect_others(cache_, small_blocks);
+  return arena.splicer.take_mapped(cache_, spec_);
+}
+
+// These ways to grow need nothing of other streams.
+Block *SlowPath::take_grown() {
+  if (Block *block = arena.splicer.take_new(cache_, spec_, growth_, Splicer::Resort::first))
+    return block;
+  if (growth_ == Growth::device_full)
+    return nullptr;
+  const Grown grown = arena.pager.grow(cache_, spec_, Growth::fresh);
+  if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY)
+    growth_ = Growth::device_full;
+  return grown.block;
+}
+
+Block *SlowPath::take_at_limit() {
+  if (Block *block = arena.splicer.take_new(cache_, spec_, growth_, Splicer::Resort::last))
+    return block;
+  // The other size class may have a page with room in it.
+  BlockSpec other = spec_;
+  other.size_class = spec_.size_class == small_blocks ? large_blocks : small_blocks;
+  if (Block *block = heap.take(cache_, other))
+    return block;
+  return claim_.terms().may_reclaim && has_stream_ ? heap.take_pending(cache_, spec_) : nullptr;
+}
+
+// Once the claim's time is spent, the arena grows after all.
+bool SlowPath::has_too_much_pending() {
+  const uint64_t most =
+      policy::most_pending_bytes(caches.peak_live_bytes(), arena.pages.source.total_bytes());
+  return claim_.has_time() && arena.pages.account.used() > most &&
+         collector.count().pending_bytes > most;
+}
+
+// Frees can help in two ways. They can empty pages, which are then moved, or they can leave a place
+// where the block fits. The stream's own frees are usable already, so they make up for nothing.
+Shortage SlowPath::shortage_of(const Grown &grown) {
+  Shortage shortage{Shortage::Of::addresses, grown.missing, 1};
+  shortage.used_own_pages = true;
+  if (grown.refusal == GOV_ERROR_OUT_OF_ADDRESS_SPACE)
+    return shortage;
+  shortage.of =
+      grown.refusal == GOV_ERROR_OVER_BUDGET ? Shortage::Of::budget : Shortage::Of::device;
+  const uint64_t own = has_stream_ ? cache_.free_bytes() : 0;
+  const uint64_t at_hand = grown.room + caches.idle().free_bytes();
+  shortage.sure_bytes = std::min(spec_.size, grown.missing + own);
+  shortage.hopeful_bytes =
+      std::clamp<uint64_t>(excess(spec_.size, at_hand), 1, shortage.sure_bytes);
+  return shortage;
+}
+
+std::optional<Shortage> SlowPath::attempt() {
+  constexpr Shortage again{Shortage::Of::luck};
+  const Shortage behind_another{Shortage::Of::turn, spec_.size};
+  if (claim_.check_turn(0))
+    return behind_another;
+  if ((block_ = take_mapped()))
+    return std::nullopt;
+  device.require_alive();
+  if (claim_.check_turn(spec_.size))
+    return behind_another;
+  if (!has_too_much_pending() && (block_ = take_grown()))
+    return std::nullopt;
+
+  fence_own_frees();
+  collector.collect_all();
+  if (has_too_much_pending())
+    return Shortage{Shortage::Of::order};
+  const uint64_t committed = arena.pages.account.used();
+  const Grown grown = arena.pager.grow(cache_, spec_, growth_);
+  if ((block_ = grown.block))
+    return std::nullopt;
+  if (grown.refusal == GOV_OK)
+    return again;
+  // After the device's first refusal, idle pages are moved instead. A move that fails releases its
+  // pages, which may be the room that the next attempt needs.
+  if (grown.refusal == GOV_ERROR_OUT_OF_MEMORY &&
+      (std::exchange(growth_, Growth::device_full) != Growth::device_full ||
+       arena.pages.account.used() < committed))
+    return again;
+  // Other providers' idle pages are better than making this stream wait for another.
+  const Shortage shortage = shortage_of(grown);
+  if (claim_.shed_idle_pages(shortage))
+    return again;
+  block_ = take_at_limit();
+  return block_ ? std::nullopt : std::optional(shortage);
+}
+
+Block *SlowPath::run() {
+  const std::optional<Shortage> impossible = check_possible();
+  if (!has_stream_ && queue.next_ticket() % policy::frees_between_polls == 0)
+    queue.poll();
+  return claim_.run([&] { return impossible ? impossible->for_good() : attempt(); }) ? block_
+                                                                                     : nullptr;
+}
+
+} // namespace gov

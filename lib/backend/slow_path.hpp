@@ -1,0 +1,46 @@
+// The slow path is what an allocation from the arena tries when its own cache has no block. From
+// the cheapest to the dearest:
+//
+//   1. Memory that is mapped and free: idle blocks, other streams' completed frees, an old splice.
+//   2. A new splice or new pages, as the policy prefers.
+//   3. Idle pages that are moved from elsewhere.
+//   4. When no page can be added: any splice, the other size class, another stream's pending free.
+//
+// That is one attempt of the claim. If it fails, the claim finds memory or waits, and tries again.
+// A SlowPath belongs to one call on one thread, which holds no lock between the steps.
+#pragma once
+
+#include "backend/arena_backend.hpp"
+
+namespace gov {
+
+class SlowPath : Immovable, ArenaParts {
+public:
+  SlowPath(const ArenaParts &parts, const BlockSpec &spec, Cache &cache, Claim &claim)
+      : ArenaParts(parts), spec_(spec), cache_(cache), claim_(claim),
+        has_stream_(&cache != &caches.idle()) {}
+
+  // Returns null if the claim is refused.
+  Block *run();
+
+private:
+  std::optional<Shortage> check_possible();
+  std::optional<Shortage> attempt();
+  Block *take_mapped();
+  Block *take_after_flush();
+  Block *take_collected();
+  Block *take_grown();
+  Block *take_at_limit();
+  void fence_own_frees();
+  bool has_too_much_pending();
+  Shortage shortage_of(const Grown &grown);
+
+  const BlockSpec spec_;
+  Cache &cache_;
+  Claim &claim_;
+  const bool has_stream_;
+  Growth growth_ = Growth::moving;
+  Block *block_ = nullptr; // what the latest attempt got
+};
+
+} // namespace gov

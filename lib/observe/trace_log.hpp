@@ -1,0 +1,57 @@
+// A provider's log of allocations and frees, as CSV in RMM's format with a column of tags.
+// Thread-safe. It never fails a call: rows that cannot be written are counted.
+#pragma once
+
+#include "device/device.hpp"
+#include "os/file.hpp"
+#include "os/lock.hpp"
+
+#include <gov/types.h>
+
+#include <atomic>
+
+namespace gov {
+
+class TraceLog : Immovable {
+public:
+  enum class Action : uint8_t { allocate, free, failure };
+
+  TraceLog() = default;
+  ~TraceLog();
+
+  // Starts a new file, or with an empty path stops. Nothing changes if this throws.
+  void switch_to(const std::string &path);
+  [[nodiscard]] bool is_on() const { return on_.load(std::memory_order_relaxed); }
+  [[nodiscard]] uint64_t dropped() const { return dropped_; }
+  std::string path();
+
+  // No spin lock is held. A free is logged before its memory can be reused. No stream is handle 0.
+  void log(Action action, uint64_t address, uint64_t bytes, StreamHandle stream,
+           gov_tag tag) noexcept {
+    if (is_on())
+      add_row(action, address, bytes, stream, tag);
+  }
+  void flush() noexcept;
+  // For the rows of a program that has gone quiet, which a signal would otherwise lose.
+  void flush_if_due() noexcept;
+
+private:
+  struct Open;
+
+  void add_row(Action action, uint64_t address, uint64_t bytes, StreamHandle stream,
+               gov_tag tag) noexcept;
+  void write_rows() noexcept;
+  void write_rows_if_due(uint64_t now) noexcept;
+
+  std::atomic<bool> on_{false};
+  std::atomic<uint64_t> dropped_{0};
+  Mutex mutex_{Rank::trace_log};
+  std::string path_;
+  Descriptor file_;
+  std::string rows_; // with room for one more than a full buffer
+  uint64_t file_bytes_ = 0;
+  uint64_t began_ns_ = 0;
+  uint64_t written_ns_ = 0;
+};
+
+} // namespace gov

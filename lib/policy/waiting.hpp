@@ -1,0 +1,45 @@
+// The tuning of how long gov waits, and how often it tries. These are constants and pure functions.
+#pragma once
+
+#include "base/bytes.hpp"
+
+#include <algorithm>
+
+namespace gov::policy {
+
+// A thread that finds a spin lock taken looks this many times before it sleeps. Holders stay for
+// well under a microsecond, unless they have lost their core.
+constexpr unsigned lock_spins = 128;
+// It sleeps for this long at most, since an unlock can miss a thread that is just going to sleep.
+constexpr long lock_nap_ns = 50'000;
+
+// A wait yields its core for this long before it starts to sleep. A sleep takes about as long.
+constexpr uint64_t yielding_ns = 50'000;
+
+// How long to leave between two polls, so that polling adds a small share to any wait.
+constexpr uint64_t poll_interval_ns(uint64_t waited_ns) {
+  return std::clamp<uint64_t>(waited_ns / 16, 10'000, 20'000'000);
+}
+
+// These bounds end a claim that makes no progress, although each of its steps seems to succeed.
+// Other threads can take the pages that it had released, or change things under its attempts.
+constexpr unsigned most_sheddings = 64;
+constexpr unsigned most_lost_races = 256;
+constexpr unsigned most_second_looks = 8;
+// A reclaimer is passed over after this many calls in which it only said that it gave.
+constexpr unsigned most_stalls = 16;
+// A claim that waits for holders asks the reclaimers again this often, in case they now have more.
+constexpr uint64_t reclaim_interval_ns = 50'000'000;
+
+// A host function waits this long to learn whether a stream is capturing. The question can be held
+// up by a call that waits for the whole device, and so for that very host function. Such a call
+// breaks any capture, so the answer no longer matters.
+constexpr uint64_t capture_probe_patience_ns = 1'000'000'000;
+
+// The driver tells of a graph's end a little after it is destroyed. An eviction waits this long.
+constexpr uint64_t graph_notice_patience_ns = 100'000'000;
+
+// The exit handler waits this long for a host's running callback, which may never return.
+constexpr uint64_t exit_patience_ns = 2'000'000'000;
+
+} // namespace gov::policy

@@ -1,0 +1,47 @@
+// Runs a provider's claims, and deals with those that fail: it counts them, explains them, and
+// keeps a snapshot of each refusal. Thread-safe. No lock is held by its callers.
+#pragma once
+
+#include "runtime/inspector.hpp"
+
+namespace gov {
+
+struct ClaimRunner {
+  // Calls `body` with a new claim, and throws the refusal if it returns false. `purpose` is read
+  // only then, so the body may fill it in.
+  template <class Body>
+  void run(const Purpose &purpose, const Terms &terms, Body body) {
+    Claim claim(budget, terms, &frees, &on_device);
+    const AtScopeEnd count_wait([&] {
+      if (claim.waited_ns() != 0)
+        counts.waited_ns += claim.waited_ns();
+    });
+    if (!body(claim))
+      refuse(purpose, claim);
+  }
+
+  // Runs the whole of a call that makes a claim, and counts its failure.
+  template <class Action>
+  auto counting_failure(Action action) {
+    try {
+      return action();
+    } catch (...) {
+      count_failure(current_error().status);
+      throw;
+    }
+  }
+
+  Budget &budget;
+  FreeTracker &frees;
+  ReclaimSources &on_device; // the providers whose pages come from the same memory
+  const Inspector &inspector;
+  TraceLog &trace;
+  RefusalLog &refusals;
+  ClaimCounts &counts;
+
+private:
+  void count_failure(gov_status status);
+  [[noreturn]] void refuse(const Purpose &purpose, const Claim &claim);
+};
+
+} // namespace gov

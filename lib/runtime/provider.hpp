@@ -1,0 +1,102 @@
+// A provider is what a gov_provider points to. It owns one of each part of the library, wires them
+// together, and ends them in order. The work is done by the parts, which know nothing of it.
+//
+// Thread-safe, because each part is. docs/architecture.md follows a call through them.
+#pragma once
+
+#include "backend/arena_backend.hpp"
+#include "runtime/deallocator.hpp"
+#include "runtime/registry.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/sleep.hpp"
+#include "runtime/stream.hpp"
+
+struct gov_provider {};
+
+namespace gov {
+
+class Provider : public gov_provider, Releaser, Immovable {
+public:
+  static Provider &create(const ProviderOptions &options);
+
+  void retain() { ++references_; }
+  void release();
+  // Finishes a released handle now if it may and can, or else leaves that to the worker. Either
+  // way, the handle's reference on the provider is released afterwards.
+  void finish(DeferredTask &task, bool may_try_now);
+  void close(bool abandon, uint64_t timeout_ns);
+  void inject(const Allocator &allocator);
+  void grant_access(gov_device peer);
+  void wait_idle(uint64_t timeout_ns);
+
+  gov_buffer allocate(const Request &request);
+  // The caller holds a reference.
+  void deallocate(const gov_buffer &buffer, Stream *stream);
+  // Who is using a buffer when this thread queues work on the stream.
+  User user(Stream &stream);
+
+  // Whether its memory is pages that kernels reach at the buffers' own addresses.
+  [[nodiscard]] bool has_one_address() const {
+    return backend->traits.commits_on_demand && source.joins_pages();
+  }
+  [[nodiscard]] bool can_have_regions() const { return has_one_address() && source.granule() != 0; }
+
+  // Runs every part's validator, and returns what is live. No other call may be in progress. It is
+  // virtual so that a test can reach it although the library does not export it.
+  virtual Tally validate();
+
+  // The parts, in the order in which each needs the ones before it.
+  Device &device;
+  const bool is_pinned;
+  PageSource &source;
+  Budget &budget;
+  Account account{Ref<Budget>(&budget)};
+  Lifecycle life;
+  Worker worker;
+  CallbackGate callbacks;
+  FailureCallback failures;
+  TraceLog trace;
+  RefusalLog refusals;
+  ClaimCounts claim_counts;
+
+  Timelines timelines{device};
+  ReleaseQueue queue{timelines, worker};
+  Caches caches{timelines};
+  Buffers buffers{caches, device.id()};
+  Heap heap{source, account, caches};
+  Collector collector{heap, caches, timelines, queue};
+  Arena arena{source, account, heap, caches, is_pinned};
+  ArenaBackend arena_backend{{device, arena, heap, caches, buffers, collector, queue}};
+  const InjectedParts injected_parts{device,  source, account,   caches.records(),
+                                     buffers, queue,  callbacks, failures};
+  CurrentBackend backend{arena_backend};
+  Regions regions{{caches, buffers, timelines, queue, trace}, source, account, callbacks, worker};
+
+  Deallocator deallocator{device,  budget, timelines, queue, caches,
+                          buffers, heap,   backend,   trace, worker};
+  FreeTracker frees{{account, timelines, queue, caches, collector, backend, worker}};
+  const Inspector inspector{is_pinned, source,  account,  life,        timelines, queue,
+                            caches,    buffers, heap,     collector,   backend,   regions,
+                            frees,     trace,   refusals, claim_counts};
+  ClaimRunner claims{budget,      frees, registry::sharing_memory(device, is_pinned),
+                     inspector,   trace, refusals,
+                     claim_counts};
+  ProviderSettings settings{is_pinned,      life,  backend,  arena_backend,
+                            injected_parts, trace, refusals, worker};
+  Stream compute_stream{*this};
+  Stream copy_stream{*this};
+  std::list<Listing> listings;
+  Sleep sleep{{life, timelines, queue, caches, heap, collector, arena, backend, regions, frees,
+               claims, copy_stream, listings}};
+
+private:
+  Provider(Device &on, const ProviderOptions &options);
+  virtual ~Provider();
+
+  Worker::Next work();
+  Outcome carry_out(Release &entry) noexcept override;
+
+  alignas(cache_line) std::atomic<uint64_t> references_{1};
+};
+
+} // namespace gov

@@ -1,0 +1,52 @@
+// Runs the validators of all of a provider's parts, and checks the parts against each other. It
+// takes every lock in order, which keeps the provider's own worker out.
+#include "runtime/provider.hpp"
+
+namespace gov {
+
+Tally Provider::validate() {
+  const std::scoped_lock regions_lock(regions.pages.mutex);
+  const std::scoped_lock queue_lock(queue.mutex());
+  const std::scoped_lock arena_lock(arena.pages.mutex);
+  for (Timeline &timeline : timelines)
+    timeline.validate();
+  const uint64_t charged = budget.validate();
+
+  Tally total;
+  caches.with_all_locked([&] {
+    Census census;
+    const size_t mappings = heap.addresses.validate(census);
+    arena.splices.validate(census);
+    backend->validate(census);
+    queue.validate([&](const Release &release) {
+      if (release.releaser == &arena_backend)
+        census.placed.push_back(static_cast<const Block *>(release.subject));
+    });
+    std::vector<std::pair<const Block *, uint64_t>> live;
+    for (const Block *block : census.existing) {
+      block->uses.validate();
+      if (block->id == 0)
+        continue;
+      GOV_REQUIRE(!block->index && !block->is_region);
+      GOV_REQUIRE(backend->traits.commits_on_demand
+                      ? block->size == BlockSpec(block->bytes, placement_step).size ||
+                            block->size == BlockSpec(block->bytes, policy::framework_align).size
+                      : block->size == block->bytes);
+      census.placed.push_back(block);
+      live.emplace_back(block, block->bytes);
+    }
+    const uint64_t committed =
+        arena.pages.validate(mappings, life.is_asleep()) + regions.validate(live, life.is_asleep());
+    total = caches.validate(live, census);
+    census.validate();
+    // The worker refunds an injected allocator's blocks with no lock held, so those cannot be
+    // summed.
+    if (backend->traits.commits_on_demand)
+      GOV_REQUIRE(account.used() == committed + account.quarantined() && account.used() == charged);
+    else
+      GOV_REQUIRE(account.used() >= total.bytes && committed == 0);
+  });
+  return total;
+}
+
+} // namespace gov
