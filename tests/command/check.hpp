@@ -27,6 +27,8 @@ inline void check_contains(const std::string &text, const std::string &part, con
 int run_number_tests();
 int run_table_tests();
 int run_trace_tests();
+int run_cut_log_tests();
+int run_mixed_log_tests();
 int run_program_tests();
 int run_plan_tests();
 int run_replay_tests();

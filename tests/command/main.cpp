@@ -23,6 +23,12 @@ int run_device_tests() {
   return run_verifier_tests() + run_replay_tests() == 0 ? 0 : 1;
 }
 
+int run_input_tests() {
+  const int failures = run_number_tests() + run_table_tests() + run_trace_tests() +
+                       run_cut_log_tests() + run_mixed_log_tests() + run_program_tests();
+  return failures == 0 ? 0 : 1;
+}
+
 } // namespace
 
 int main(int argc, char **argv) try {
@@ -32,9 +38,7 @@ int main(int argc, char **argv) try {
   if (part == "plan")
     return run_plan_tests() == 0 ? 0 : 1;
   if (part == "input")
-    return run_number_tests() + run_table_tests() + run_trace_tests() + run_program_tests() == 0
-               ? 0
-               : 1;
+    return run_input_tests();
   std::fputs("Usage: test-command input|plan|replay\n", stderr);
   return 2;
 } catch (const std::exception &error) {

@@ -18,7 +18,9 @@ foreach name, path : command_test_paths
 endforeach
 
 command_tests = executable('test-command',
+  'cut_log.cpp',
   'main.cpp',
+  'mixed_log.cpp',
   'numbers.cpp',
   'plan.cpp',
   'program.cpp',

@@ -44,7 +44,7 @@ void json_has_the_arena_the_bound_and_offsets_by_id(void **) {
   for (const auto &[key, value] : run.json())
     keys += key;
   assert_string_equal(keys.c_str(), "/align/arena_bytes/buffers/effort_spent/file/format_version"
-                                    "/lower_bound_bytes/offsets/a/offsets/b/offsets/c");
+                                    "/lower_bound_bytes/offsets/a/offsets/b/offsets/c/warnings");
   assert_int_equal(run.number("arena_bytes"), 150);
   assert_int_equal(run.number("lower_bound_bytes"), 150);
   assert_int_equal(run.number("offsets/a"), run.number("offsets/c"));
@@ -99,6 +99,35 @@ void odd_files_succeed_with_a_warning(void **) {
   const Run comments = plan(table_of("# a, b\n# of heads,0,4,9\n\"# kept\",0,4,1\n"), {"--json"});
   assert_contains(comments.errors, ":3: skipped a comment");
   assert_int_equal(comments.number("buffers"), 1);
+}
+
+void a_column_that_the_layout_ignores_is_named(void **) {
+  const auto with = [](const std::string &column, const std::string &cell) {
+    return plan("id,lower,upper,size," + column + "\na,0,9,8,\nb,1,4,8," + cell + '\n', {"--json"});
+  };
+  for (const auto &[column, cell] : std::map<std::string, std::string>{
+           {"offset", "0"}, {"Gaps", "2-3"}, {"hint", "64"}, {"memory space", "sram"}}) {
+    const Run run = with(column, cell);
+    assert_int_equal(run.status, 0);
+    assert_contains(run.errors, ":3: the column \"" + column + "\" is ignored");
+    assert_contains(run.json().at("/warnings/0"), column);
+  }
+  assert_string_equal(with("gaps", "").errors.c_str(), "");
+  assert_string_equal(with("hint", "-1").errors.c_str(), "");
+  assert_string_equal(with("Note", "weights").errors.c_str(), "");
+}
+
+// A layout that lacks a buffer is of no use, so a table is not read in part as a log is.
+void a_table_that_is_cut_or_mixed_never_passes_for_the_whole(void **) {
+  const std::string table = table_of("a,0,2,4096\nb,1,3,8192\n");
+  const std::string packed = gzip(table);
+  for (std::size_t kept = 2; kept < packed.size(); kept += 7)
+    assert_refused(plan(packed.substr(0, kept)), "the gzip data is cut short");
+  assert_refused(plan(table + std::string(8, '\0')), ":4: this is not text");
+  assert_refused(plan(table + "done\n"), ":4: the row ends before its lower");
+  const Run cut = plan(table.substr(0, table.size() - 3), {"--json"});
+  assert_int_equal(cut.number("buffers"), 2);
+  assert_contains(cut.errors, ":3: the last line has no line end, so its size \"81\" may be cut");
 }
 
 void bad_plan_arguments_give_status_2(void **) {
@@ -184,6 +213,8 @@ int run_plan_tests() {
       cmocka_unit_test(a_spreadsheets_file_gives_the_same_layout),
       cmocka_unit_test(a_bad_row_is_named_with_its_line_and_cause),
       cmocka_unit_test(odd_files_succeed_with_a_warning),
+      cmocka_unit_test(a_column_that_the_layout_ignores_is_named),
+      cmocka_unit_test(a_table_that_is_cut_or_mixed_never_passes_for_the_whole),
       cmocka_unit_test(bad_plan_arguments_give_status_2),
       cmocka_unit_test(a_picture_that_cannot_be_written_gives_status_3),
       cmocka_unit_test(a_picture_replaces_an_earlier_one_whole_or_not_at_all),

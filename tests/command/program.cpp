@@ -75,10 +75,10 @@ void the_json_keys_are_frozen(void **) {
   const TempFile log(small_log());
   assert_string_equal(
       keys_of(run_gov({"replay", log.path(), "--device", "host", "--json"})).c_str(),
-      "/allocations/damaged_blocks/device/failed_allocations/first_failure/first_pass_seconds"
-      "/format_version/limit_bytes/live_blocks_at_end/logged_failures/missing_frees/pages_moved"
-      "/peak_committed_bytes/peak_live_bytes/streams/trace/unknown_frees/verified_blocks"
-      "/warm_ns_per_pair/warm_pages_moved");
+      "/allocations/cut_line/damaged_blocks/device/failed_allocations/first_failure"
+      "/first_pass_seconds/format_version/limit_bytes/live_blocks_at_end/logged_failures"
+      "/missing_frees/other_lines/pages_moved/peak_committed_bytes/peak_live_bytes/streams/trace"
+      "/unknown_frees/verified_blocks/warm_ns_per_pair/warm_pages_moved/warnings");
   const std::string info = keys_of(run_gov({"info", "--json"}));
   for (const char *key :
        {"/abi_version", "/format_version", "/version", "/0/name", "/0/total_bytes",
@@ -111,6 +111,73 @@ void odd_rows_are_warned_of_and_counted(void **) {
   assert_int_equal(run.number("unknown_frees"), 2);
   assert_int_equal(run.number("logged_failures"), 1);
   assert_int_equal(run.number("warm_ns_per_pair"), 0);
+}
+
+Run replay_as_json(const std::string &contents) {
+  const TempFile log(contents);
+  return run({.arguments = {"replay", "-", "--device", "host", "--json"}, .input = log.path()});
+}
+
+void what_a_replay_leaves_out_is_on_standard_error_and_in_json(void **) {
+  const Run run = replay_as_json("starting\n" + small_log() + "step 1\nallocate,0x");
+  assert_int_equal(run.status, 0);
+  assert_int_equal(run.number("allocations"), 2);
+  assert_int_equal(run.number("other_lines"), 2);
+  assert_int_equal(run.number("cut_line"), 7);
+  const std::string other = "input:1: skipped a line that is not part of the log (2 in all)";
+  const std::string cut = "input:7: the log is cut short here";
+  assert_contains(run.errors, other);
+  assert_contains(run.errors, cut);
+  assert_contains(run.json().at("/warnings/0"), other);
+  assert_contains(run.json().at("/warnings/1"), cut);
+}
+
+void a_column_that_would_change_a_replay_is_named(void **) {
+  const auto errors = [](const std::string &column, const char *first, const char *second) {
+    return replay_as_json("Action,Pointer,Size," + column + "\nallocate,0xa,8," + first +
+                          "\nallocate,0xb,8," + second + '\n')
+        .errors;
+  };
+  for (const std::string column : {"Device", "PID", "rank"}) {
+    assert_contains(errors(column, "0", "1"), ":3: the column \"" + column + "\" is ignored");
+    assert_string_equal(errors(column, "1", "1").c_str(), "");
+  }
+  assert_contains(errors("Alignment", "", "4096"), ":3: the column \"Alignment\" is ignored");
+  assert_contains(errors("Unit", "MiB", "MiB"), ":2: the column \"Unit\" is ignored");
+  assert_string_equal(errors("Thread", "1", "2").c_str(), "");
+}
+
+void assert_every_command_refuses(const std::string &contents, const std::string &format,
+                                  const std::string &way_forward) {
+  for (const std::string &packed : {contents, gzip(contents)}) {
+    const TempFile file(packed);
+    for (const std::string &words : {format, way_forward}) {
+      assert_bad_input({"replay", file.path()}, words);
+      assert_bad_input({"report", file.path(), "-o", "-"}, words);
+      assert_bad_input({"plan", file.path()}, words);
+    }
+  }
+}
+
+void a_pickle_of_any_protocol_is_named(void **) {
+  using namespace std::string_literals;
+  // How {"segments": []} starts in protocols 0 to 5, and then in the archive of torch.save.
+  for (const std::string &start :
+       {"(dp0\nVsegments\np1\n(lp2\ns."s, "}q\0X\10\0\0\0segments"s, "\x80\2}q\0X\10"s,
+        "\x80\3}q\0X\10"s, "\x80\4\x95\21\0\0\0\0\0\0\0}"s, "\x80\5\x95\21\0\0\0\0\0\0\0}"s,
+        "PK\3\4"s + std::string(22, '\0') + "\15\0\0\0dump/data.pkl\x80\2"s})
+    assert_every_command_refuses(start, "pickle, such as PyTorch's memory snapshot", "trace=");
+}
+
+void a_debug_log_or_a_summary_is_named(void **) {
+  for (const char *line :
+       {"[  4242][09:30:00:000017][info  ] ----- RMM LOG BEGIN [PTDS DISABLED] -----\n",
+        "starting\n[  4242][09:30:01:000400][error ] [A][Stream 0x2][Upstream 512B][FAILURE]\n"})
+    assert_every_command_refuses(line, "RMM's debug log", "logging_resource_adaptor");
+  assert_every_command_refuses("|  PyTorch CUDA memory summary, device ID 0  |\n",
+                               "PyTorch's memory summary", "trace=");
+  const TempFile report(R"({"format": "gov-report", "format_version": 1})");
+  assert_bad_input({"replay", report.path()}, "this is a JSON report");
 }
 
 void a_terminal_shows_progress(void **) {
@@ -147,6 +214,10 @@ int run_program_tests() {
       cmocka_unit_test(a_name_that_is_not_utf8_still_gives_json),
       cmocka_unit_test(a_log_can_come_on_standard_input),
       cmocka_unit_test(odd_rows_are_warned_of_and_counted),
+      cmocka_unit_test(what_a_replay_leaves_out_is_on_standard_error_and_in_json),
+      cmocka_unit_test(a_column_that_would_change_a_replay_is_named),
+      cmocka_unit_test(a_pickle_of_any_protocol_is_named),
+      cmocka_unit_test(a_debug_log_or_a_summary_is_named),
       cmocka_unit_test(a_terminal_shows_progress),
       cmocka_unit_test(output_that_cannot_be_written_is_an_error),
   };

@@ -80,6 +80,25 @@ std::string gzip(const std::string &text) {
   return file.contents();
 }
 
+std::string replaced(const std::string &text, const std::string &from, const std::string &to) {
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos;) {
+    result.append(text, done, at - done).append(to);
+    done = at + from.size();
+  }
+  return result.append(text, done);
+}
+
+std::string utf16(const std::u16string &title, const std::string &text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : title + std::u16string(text.begin(), text.end())) {
+    bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
+  }
+  return bytes;
+}
+
 std::string log_of(const std::string &rows) { return "Action,Pointer,Size,Stream\n" + rows; }
 
 std::string refusal_of(const std::string &contents) {

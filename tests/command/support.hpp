@@ -24,6 +24,11 @@ private:
 
 std::string gzip(const std::string &text);
 
+std::string replaced(const std::string &text, const std::string &from, const std::string &to);
+
+// The title and then the ASCII text, as UTF-16.
+std::string utf16(const std::u16string &title, const std::string &text, bool big_endian);
+
 // The rows, under RMM's header less its thread and time.
 std::string log_of(const std::string &rows);
 

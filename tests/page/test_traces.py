@@ -103,6 +103,23 @@ class Traces(Case):
     def test_an_empty_log_gives_a_page_that_says_so(self) -> None:
         self.assertIn("The log has no allocations", self.page(HEADER).source)
 
+    def test_the_page_says_what_it_leaves_out(self) -> None:
+        rows = "Action,Pointer,Size,GPU\nallocate,0x1,8,0\nstep 1\nallocate,0x2,8,1\nallocate,0x"
+        page = self.page(rows)
+        self.assertEqual(page.figures()[0], 16)
+        for line, words in (
+            (3, "skipped a line that is not part of the log"),
+            (4, 'the column "GPU" is ignored'),
+            (5, "the log is cut short here"),
+        ):
+            self.assertIn(f"Line {line}: {words}", page.text["head"])
+            self.assertIn(f"standard input:{line}: {words}", self.errors)
+
+    def test_a_log_after_output_in_json_is_not_taken_for_a_report(self) -> None:
+        for output in ('{\n  "batch": 8\n}\n', '{"level": "info"}\n' * 5000):
+            page = self.page(output + log("allocate,0x1,300,0xa,"))
+            self.assertEqual(page.figures()[0], 300)
+
     def test_bad_input_leaves_an_earlier_page_alone(self) -> None:
         self.output.write_text("earlier")
         self.gov(

@@ -7,6 +7,7 @@
 #include "output/file.hpp"
 #include "output/progress.hpp"
 #include "output/report.hpp"
+#include "output/warnings.hpp"
 #include "page/page.hpp"
 #include "replay/replay.hpp"
 #include "text.hpp"
@@ -46,32 +47,9 @@ ReplayResult replay_with_progress(const Trace &trace, const ReplayOptions &optio
   });
 }
 
-void warn_of_oddities(const Trace &trace, bool skips_failures = true) {
-  const auto warn = [&](const Oddity &oddity, const char *what) {
-    if (oddity.count != 0)
-      std::cerr << "gov: warning: " << trace.name << ':' << oddity.first_line << ": " << what
-                << " (" << format_count(oddity.count) << " in all)\n";
-  };
-  warn(trace.unknown_frees, "skipped a free of an unknown pointer; the log may start mid-run");
-  warn(trace.missing_frees, "a live pointer is allocated again, so the log lacks its free; the "
-                            "replay frees it here");
-  if (skips_failures)
-    warn(trace.logged_failures, "skipped an allocation that failed when the log was made");
-  if (trace.allocations == 0)
-    std::cerr << "gov: warning: " << trace.name << " has no allocations\n";
-}
-
-void warn_of_oddities(const Buffers &buffers) {
-  if (!buffers.never_live_lines.empty())
-    std::cerr << "gov: warning: " << buffers.name << ':' << buffers.never_live_lines.front()
-              << ": lower equals upper, so the buffer is never live and gets offset 0; if upper is "
-                 "meant to be included, add 1 to it in every row ("
-              << format_count(buffers.never_live_lines.size()) << " in all)\n";
-  if (buffers.comment_like_a_row != 0)
-    std::cerr << "gov: warning: " << buffers.name << ':' << buffers.comment_like_a_row
-              << ": skipped a comment that has a row's cells; if it is a buffer, quote its id\n";
-  if (buffers.items.empty())
-    std::cerr << "gov: warning: " << buffers.name << " has no buffers\n";
+void print_warnings(const std::vector<std::string> &warnings) {
+  for (const std::string &warning : warnings)
+    std::cerr << "gov: warning: " << warning << '\n';
 }
 
 Plan plan_with_progress(const Buffers &buffers, const PlanOptions &options) {
@@ -105,7 +83,7 @@ int report_trace(const ReportArguments &arguments, LineReader lines) {
   progress.show("replaying it on the host device");
   const History history = record_history(trace, notes, limit);
   progress.show({});
-  warn_of_oddities(trace, false);
+  print_warnings(warnings_of(trace, false));
   write_page(arguments, trace_page(trace, notes, history));
   if (!history.moment.refusal)
     return exit_ok;
@@ -125,7 +103,7 @@ int info_command(const InfoArguments &arguments) {
 int replay_command(const ReplayArguments &arguments) {
   const ReplayOptions options = parse_options(arguments);
   const Trace trace = read_with_progress(arguments.trace);
-  warn_of_oddities(trace);
+  print_warnings(warnings_of(trace));
   const ReplayResult result = replay_with_progress(trace, options);
   std::cout << (arguments.json ? replay_json : replay_table)(trace, options, result);
 
@@ -143,7 +121,7 @@ int plan_command(const PlanArguments &arguments) {
   const PlanOptions options =
       parse_plan_options(arguments.align, arguments.seconds, arguments.effort);
   const Buffers buffers = read_buffers(arguments.file, options.align);
-  warn_of_oddities(buffers);
+  print_warnings(warnings_of(buffers));
   // Checked first, so that a bad path does not cost a search.
   std::optional<OutputFile> picture;
   if (arguments.svg)

@@ -23,6 +23,23 @@ std::vector<Column> buffer_columns() {
   };
 }
 
+// A layout that leaves out a constraint looks as good as any other, so every column is warned of
+// unless it is known to be a label. The first three are MiniMalloc's.
+std::vector<UnreadColumn> unread_buffer_columns() {
+  using enum UnreadColumn::Matters;
+  return {
+      {{"offset"}, if_set, ", so no buffer keeps a fixed place: gov chooses every offset"},
+      {{"gaps"},
+       if_set,
+       ", so each buffer is live from lower to upper, and the arena may be larger"},
+      {{"hint"}, if_set, ", so gov chooses every offset without it"},
+      {{"Buffer ID", "Buffer", "Name", "Tensor", "Label", "Index", "Note", "Notes", "Comment",
+        "Comments", "Description"},
+       never},
+      {{}, if_set, "; only id, lower, upper, size and alignment shape the layout"},
+  };
+}
+
 std::string read_id(const TableReader &table) {
   const std::string_view text = table.text(id);
   if (text.empty())
@@ -52,7 +69,7 @@ gov_layout_item read_item(const TableReader &table, std::uint64_t align) {
 } // namespace
 
 Buffers read_buffers(const std::string &path, std::uint64_t align) {
-  TableReader table(LineReader(path), buffer_columns());
+  TableReader table(LineReader(path), buffer_columns(), unread_buffer_columns());
   Buffers buffers;
   buffers.name = table.name();
   std::unordered_map<std::string, std::uint64_t> lines;
@@ -70,11 +87,14 @@ Buffers read_buffers(const std::string &path, std::uint64_t align) {
     if (item.bytes > GOV_LAYOUT_MAX_BYTES || sizes + paddings > GOV_LAYOUT_MAX_BYTES)
       table.fail(buffer_size, "takes the sum of sizes and alignments past 2^60 bytes");
     if (item.begin == item.end)
-      buffers.never_live_lines.push_back(table.line());
+      buffers.never_live.add(table.line());
+    if (const auto column = table.open_column())
+      table.warn_of_open_cell(*column);
     buffers.ids.push_back(entry->first);
     buffers.items.push_back(item);
   }
   buffers.comment_like_a_row = table.comment_like_a_row();
+  buffers.warnings = table.warnings();
   return buffers;
 }
 

@@ -42,7 +42,7 @@ bool CellSplitter::feed(std::string_view line) {
       state_ = State::bare;
     }
   }
-  return state_ != State::quoted;
+  return !is_in_quotes();
 }
 
 std::string_view CellSplitter::literal(std::size_t index) const { return trim(cells_[index]); }

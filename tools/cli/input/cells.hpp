@@ -18,6 +18,9 @@ public:
   // Goes on with the next line of a row that ended inside quotes. False if this one does too.
   bool resume(std::string_view line);
 
+  // Whether the last line ended inside quotes.
+  bool is_in_quotes() const { return state_ == State::quoted; }
+
   std::size_t size() const { return cells_.size(); }
 
   // Without its quotes, and trimmed.

@@ -1,13 +1,13 @@
 #include "input/lines.hpp"
 
 #include "errors.hpp"
+#include "input/formats.hpp"
 #include "text.hpp"
 
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -22,21 +22,6 @@ constexpr unsigned chunk_bytes = 65536;
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 std::string errno_text() { return std::generic_category().message(errno); }
-
-// The name of a container that people mistake for a plain or gzipped table, or null.
-const char *foreign_format(std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, const char *>, 5> magics{{
-      {"PK\3\4", "a zip archive or a workbook"},
-      {"\x28\xb5\x2f\xfd", "zstd data"},
-      {"\xfd\x37zXZ", "xz data"},
-      {"BZh9", "bzip2 data"},
-      {"\x1f\x8b", "gzipped twice"},
-  }};
-  for (const auto &[magic, name] : magics)
-    if (start.starts_with(magic))
-      return name;
-  return nullptr;
-}
 
 void append_utf8(std::string &out, unsigned unit) {
   const auto put = [&](unsigned byte) { out += static_cast<char>(byte); };
@@ -67,8 +52,8 @@ LineReader::LineReader(const std::string &path)
   if (!file_)
     throw InputError(concat(name_, ": cannot open: ", errno_text()));
   read_chunk();
-  if (const char *format = foreign_format(chunk_))
-    fail(1, concat("this is ", format, "; unpack it or save it as CSV"));
+  if (const char *refusal = binary_format_refusal(chunk_))
+    fail(1, refusal);
   detect_encoding();
   decode_chunk();
 }
@@ -89,6 +74,10 @@ void LineReader::read_chunk() {
   gzerror(file_.get(), &code);
   if (code == Z_ERRNO)
     throw InputError(concat(name_, ": cannot read: ", errno_text()));
+  if (code == Z_BUF_ERROR && allows_cut_) {
+    was_cut_ = true;
+    return;
+  }
   if (code == Z_BUF_ERROR)
     fail(number_ + 1, concat("the gzip data is cut short; copy the file again, or keep its whole "
                              "lines with: zcat FILE | head -n ",
@@ -128,7 +117,7 @@ void LineReader::decode_chunk() {
       append_utf8(decoded, unit);
   }
   if (chunk_.size() % 2 != 0)
-    decoded += '\0'; // half a character, which `next` refuses on its own line
+    decoded += '\0'; // half a character, which `next` treats as a null byte
   chunk_ = std::move(decoded);
 }
 
@@ -160,6 +149,20 @@ std::string LineReader::rest(std::size_t most_bytes) {
   return text;
 }
 
+// After a crash, a file system can give a file its new length but not its last bytes, which then
+// read as zeros. Zeros with more text after them are damage in the middle.
+void LineReader::take_null_padding() {
+  const auto refuse = [&] {
+    fail(number_ + 1, "this is not text: the line has a null byte or half a character");
+  };
+  if (!allows_cut_)
+    refuse();
+  for (; has_bytes(); position_ = chunk_.size())
+    if (chunk_.find_first_not_of("\n\r\0"sv, position_) != std::string::npos)
+      refuse();
+  was_cut_ = true;
+}
+
 bool LineReader::next(std::string &line) {
   line.clear();
   if (std::exchange(after_carriage_return_, false) && has_bytes() && chunk_[position_] == '\n')
@@ -167,21 +170,23 @@ bool LineReader::next(std::string &line) {
   if (!has_bytes())
     return false;
 
-  for (bool ended = false; !ended && has_bytes();) {
+  for (has_line_end_ = false; !has_line_end_ && has_bytes();) {
     const std::string_view rest = std::string_view(chunk_).substr(position_);
     const std::string_view part = rest.substr(0, rest.find_first_of("\n\r\0"sv));
     if (line.size() + part.size() > max_line_bytes)
       fail(number_ + 1, concat("the line is longer than the limit of ", max_line_bytes, " bytes"));
     line += part;
     position_ += part.size();
-    ended = part.size() < rest.size();
-    if (ended) {
-      const char end = chunk_[position_++];
-      if (end == '\0')
-        fail(number_ + 1, "this is not text: the line has a null byte or half a character");
-      after_carriage_return_ = end == '\r';
-    }
+    if (part.size() == rest.size())
+      continue;
+    const char end = chunk_[position_++];
+    has_line_end_ = end != '\0';
+    after_carriage_return_ = end == '\r';
+    if (end == '\0')
+      take_null_padding();
   }
+  if (was_cut_ && !has_line_end_)
+    return false;
   // On any line, since joining files leaves their marks in the middle.
   if (line.starts_with(byte_order_mark))
     line.erase(0, byte_order_mark.size());

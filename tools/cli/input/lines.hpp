@@ -21,6 +21,15 @@ public:
   // Reads one line as UTF-8, without its end. False at the end of the file.
   bool next(std::string &line);
 
+  // False if the file stops in the line last read.
+  bool has_line_end() const { return has_line_end_; }
+
+  // Some files are certainly cut short: their gzip data stops early, or they end in null bytes or
+  // half a character. From now on, `next` ends such a file at its last whole line instead of
+  // refusing it, and `was_cut` then returns true.
+  void allow_cut() { allows_cut_ = true; }
+  bool was_cut() const { return was_cut_; }
+
   // The next bytes as UTF-8, without taking them: up to a chunk, and empty at the end of the file.
   std::string_view peek();
 
@@ -45,6 +54,7 @@ private:
   void detect_encoding();
   void decode_chunk();
   bool has_bytes();
+  void take_null_padding();
 
   std::string name_;
   std::unique_ptr<gzFile_s, Close> file_;
@@ -54,6 +64,9 @@ private:
   std::uint64_t number_ = 0;
   unsigned high_surrogate_ = 0; // waits for its other half, which may be in the next chunk
   bool after_carriage_return_ = false;
+  bool has_line_end_ = true;
+  bool allows_cut_ = false;
+  bool was_cut_ = false;
 };
 
 } // namespace gov::cli

@@ -1,6 +1,7 @@
 #include "input/snapshot.hpp"
 
 #include "errors.hpp"
+#include "input/formats.hpp"
 #include "input/numbers.hpp"
 #include "text.hpp"
 
@@ -196,9 +197,13 @@ bool is_json(LineReader &lines) {
   const std::string_view start = lines.peek();
   const auto has = [&](const char *words) { return start.find(words) != std::string_view::npos; };
   const std::size_t first = start.find_first_not_of(" \t\r\n[");
-  return (first != std::string_view::npos && start[first] == '{') ||
-         (has(R"("gov-report")") && has(R"("format_version":)")) ||
-         lines.name().ends_with(".json") || lines.name().ends_with(".json.gz");
+  // A program that logs in JSON prints many objects, one on each line.
+  const bool is_one_object =
+      first != std::string_view::npos && start[first] == '{' && !has("}\n{") && !has("}\r\n{");
+  const bool may_be_report = is_one_object ||
+                             (has(R"("gov-report")") && has(R"("format_version":)")) ||
+                             lines.name().ends_with(".json") || lines.name().ends_with(".json.gz");
+  return may_be_report && !has_log_header(start);
 }
 
 Snapshot parse_snapshot(const std::string &text, const std::string &name) {

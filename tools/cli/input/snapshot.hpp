@@ -64,6 +64,7 @@ struct Snapshot {
 };
 
 // By how it starts or, so that a damaged report gets a report's errors, by its name or its keys.
+// A log among a program's JSON output is not JSON.
 bool is_json(LineReader &lines);
 
 // Unknown keys are ignored, and a later version is read as far as it keeps these keys. Throws an

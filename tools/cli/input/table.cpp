@@ -3,18 +3,10 @@
 #include "input/numbers.hpp"
 #include "text.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace gov::cli {
 namespace {
-
-std::string join(const std::vector<std::string_view> &names) {
-  std::string out;
-  for (const std::string_view name : names)
-    out += concat(out.empty() ? "" : ", ", name);
-  return out;
-}
 
 // The number of cells up to the last one that holds anything.
 std::size_t used_width(const CellSplitter &row) {
@@ -26,139 +18,140 @@ std::size_t used_width(const CellSplitter &row) {
 
 } // namespace
 
-TableReader::TableReader(LineReader lines, std::vector<Column> columns)
-    : lines_(std::move(lines)), columns_(std::move(columns)) {
-  find_header();
-  check_header();
-  row_ = CellSplitter(header_.delimiter());
-}
-
-// The header is the first line that has every required column under some delimiter.
-void TableReader::find_header() {
-  const std::vector<std::string_view> required = missing(Positions(columns_.size()));
-  std::vector<std::string_view> fewest_missing = required;
-  std::uint64_t closest_line = 1;
-  while (lines_.number() < max_title_lines && lines_.next(buffer_)) {
-    for (const char delimiter : {',', ';', '\t', '|'}) {
-      header_ = CellSplitter(delimiter);
-      header_.start(buffer_);
-      positions_ = locate(header_);
-      std::vector<std::string_view> lacking = missing(positions_);
-      if (lacking.empty())
-        return;
-      if (lacking.size() < fewest_missing.size()) {
-        fewest_missing = std::move(lacking);
-        closest_line = lines_.number();
-      }
-    }
-  }
-  const std::string need = concat("a header must name the columns ", join(required));
-  if (lines_.number() == 0)
-    lines_.fail(1, concat("the file is empty; ", need));
-  if (fewest_missing.size() < required.size())
-    lines_.fail(closest_line, concat("the header lacks ", join(fewest_missing), "; ", need));
-  lines_.fail(1, concat("no header in the first ", max_title_lines, " lines; ", need,
-                        ", between commas, semicolons, tabs or bars"));
-}
-
-TableReader::Positions TableReader::locate(const CellSplitter &header) const {
-  std::vector<std::string> folded(header.size());
-  for (std::size_t i = 0; i < header.size(); ++i)
-    folded[i] = fold(header[i]);
-
-  Positions positions(columns_.size());
-  for (std::size_t column = 0; column < columns_.size(); ++column) {
-    for (const std::string_view name : columns_[column].names) {
-      const auto found = std::ranges::find(folded, fold(name));
-      if (found != folded.end() && !positions[column])
-        positions[column] = static_cast<std::size_t>(found - folded.begin());
-    }
-  }
-  return positions;
-}
-
-std::vector<std::string_view> TableReader::missing(const Positions &positions) const {
-  std::vector<std::string_view> names;
-  for (std::size_t column = 0; column < columns_.size(); ++column)
-    if (columns_[column].required && !positions[column])
-      names.push_back(columns_[column].names.front());
-  return names;
-}
-
-void TableReader::check_header() const {
-  for (const auto &position : positions_) {
-    if (!position)
-      continue;
-    const std::size_t first = *position;
-    const std::string name = fold(header_[first]);
-    for (std::size_t other = first + 1; other < header_.size(); ++other)
-      if (fold(header_[other]) == name)
-        lines_.fail(lines_.number(),
-                    concat("columns ", first + 1, " and ", other + 1, " are both named ",
-                           quote(header_[other]), "; rename or remove one"));
-  }
+TableReader::TableReader(LineReader lines, std::vector<Column> columns,
+                         const std::vector<UnreadColumn> &unread, const RowFinder *finder)
+    : lines_(std::move(lines)), header_(std::move(columns)), other_lines_(header_.find(lines_)),
+      unread_(header_, unread), finder_(finder), row_(header_.cells().delimiter()) {
+  if (finder_ != nullptr)
+    lines_.allow_cut();
 }
 
 bool TableReader::next() {
-  while (read_row()) {
-    if (used_width(row_) != 0 && !repeats_header()) {
-      check_width();
-      return true;
-    }
+  while (lines_.next(buffer_)) {
+    line_ = lines_.number();
+    if (!start_row() || !finish_row())
+      continue;
+    check_width();
+    unread_.check(row_, line_, warnings_);
+    return true;
   }
+  if (lines_.was_cut())
+    cut_line_ = lines_.number() + 1;
   return false;
 }
 
-bool TableReader::skips_as_comment() {
-  // A spreadsheet writes "####" or "#N/A" into a cell, and that row must not vanish.
-  if (buffer_ != "#" && !buffer_.starts_with("# "))
+// Splits the line just read into `row_`. Returns false if the line is not a row.
+bool TableReader::start_row() {
+  if (resumes_open_quote())
+    return true;
+  const bool closed = row_.start(buffer_);
+  if (is_comment(buffer_)) {
+    if (comment_like_a_row_ == 0 && closed && used_width(row_) >= used_width(header_.cells()))
+      comment_like_a_row_ = line_;
     return false;
-  if (comment_like_a_row_ == 0 && row_.start(buffer_) && used_width(row_) >= used_width(header_))
-    comment_like_a_row_ = lines_.number();
+  }
+  if (closed && (used_width(row_) == 0 || header_.is_repeated_by(row_)))
+    return false;
+  if (finder_ == nullptr)
+    return true;
+
+  const std::optional<std::size_t> start = finder_->find_row(buffer_, row_, header_);
+  if (!start) {
+    skip_other_line();
+    return false;
+  }
+  open_quote_.reset();
+  if (*start != 0)
+    row_.start(buffer_.erase(0, *start));
   return true;
 }
 
-bool TableReader::read_row() {
-  do {
-    if (!lines_.next(buffer_))
-      return false;
-  } while (skips_as_comment());
+// Returns true if the line just read shows that the open quote did start a row.
+bool TableReader::resumes_open_quote() {
+  if (!open_quote_)
+    return false;
+  OpenQuote &open = *open_quote_;
+  const bool closed = open.cells.resume(buffer_);
+  open.bytes += buffer_.size() + 1;
+  const bool is_row = finder_->is_row(open.cells, header_);
+  if (is_row) {
+    row_ = open.cells;
+    line_ = open.line;
+    other_lines_ = open.other_lines_before;
+  }
+  if (is_row || closed || open.bytes > max_line_bytes)
+    open_quote_.reset();
+  return is_row;
+}
 
-  line_ = lines_.number();
-  std::size_t bytes = buffer_.size();
-  for (bool closed = row_.start(buffer_); !closed; closed = row_.resume(buffer_)) {
+void TableReader::skip_other_line() {
+  // Too little may be left of a cut row for it to look like one, but a row's first cell is seldom
+  // more than one word.
+  if (!lines_.has_line_end() && row_[0].find(' ') == std::string_view::npos) {
+    skip_cut_row();
+    return;
+  }
+  if (row_.is_in_quotes() && !open_quote_)
+    open_quote_ = OpenQuote{row_, line_, buffer_.size(), other_lines_};
+  other_lines_.add(line_);
+}
+
+// Reads on to the end of any quoted cell. Returns false if there is no row to use after all.
+bool TableReader::finish_row() {
+  if (finder_ != nullptr && !lines_.has_line_end() && (row_.is_in_quotes() || missing_column())) {
+    skip_cut_row();
+    return false;
+  }
+  for (std::size_t bytes = buffer_.size(); row_.is_in_quotes(); bytes += buffer_.size() + 1) {
     if (bytes > max_line_bytes || !lines_.next(buffer_))
       lines_.fail(line_, "a quote opens in this row and does not close; close or remove it");
-    bytes += buffer_.size() + 1;
+    row_.resume(buffer_);
   }
   return true;
 }
 
-bool TableReader::repeats_header() const {
-  return std::ranges::all_of(positions_, [&](const auto &position) {
-    return !position || (*position < row_.size() && row_[*position] == header_[*position]);
-  });
+// The first column that is needed and that the row ends before.
+std::optional<std::size_t> TableReader::missing_column() const {
+  for (std::size_t column = 0; column < header_.columns(); ++column)
+    if (header_.position(column) >= row_.size() &&
+        (lines_.has_line_end() || !header_.is_note(column)))
+      return column;
+  return std::nullopt;
 }
 
 // A row of the wrong width has its cells under the wrong names.
 void TableReader::check_width() const {
-  if (used_width(row_) > header_.size())
-    lines_.fail(line_, concat("the row has ", used_width(row_), " cells and the header ",
-                              header_.size(), "; quote any cell that holds the delimiter"));
-  for (std::size_t column = 0; column < columns_.size(); ++column)
-    if (positions_[column] >= row_.size())
-      lines_.fail(line_, concat("the row ends before its ", columns_[column].names.front(),
-                                " cell: ", quote(buffer_), "; complete the line or delete it"));
+  const std::size_t width = header_.cells().size();
+  if (used_width(row_) > width)
+    lines_.fail(line_, concat("the row has ", used_width(row_), " cells and the header ", width,
+                              "; quote any cell that holds the delimiter"));
+  if (const auto column = missing_column())
+    lines_.fail(line_, concat("the row ends before its ", header_.name(*column),
+                              " cell: ", quote(buffer_), "; complete the line or delete it"));
+}
+
+std::optional<std::size_t> TableReader::open_column() const {
+  if (lines_.has_line_end() || buffer_.ends_with('"'))
+    return std::nullopt;
+  return header_.column_at(row_.size() - 1);
+}
+
+void TableReader::warn_of_open_cell(std::size_t column) {
+  warnings_.push_back(
+      {line_, concat("the last line has no line end, so its ", header_.name(column), ' ',
+                     quote(text(column)),
+                     " may be cut short; it is used as it stands, so end the line if it is whole "
+                     "and delete it if not")});
 }
 
 std::string_view TableReader::text(std::size_t column) const {
-  const auto &position = positions_[column];
-  return position ? row_[*position] : std::string_view();
+  const auto position = header_.position(column);
+  return position && *position < row_.size() ? row_[*position] : std::string_view();
 }
 
 std::string_view TableReader::literal(std::size_t column) const {
-  const auto &position = positions_[column];
-  return position ? row_.literal(*position) : std::string_view();
+  const auto position = header_.position(column);
+  return position && *position < row_.size() ? row_.literal(*position) : std::string_view();
 }
 
 std::uint64_t TableReader::whole_number(std::size_t column) const {
@@ -174,10 +167,11 @@ std::uint64_t TableReader::bytes(std::size_t column) const {
   const auto is_digits = [](std::string_view cell) {
     return cell.find_first_not_of("0123456789") == std::string_view::npos;
   };
-  const std::size_t next = positions_[column].value_or(row_.size()) + 1;
+  const std::size_t next = header_.position(column).value_or(row_.size()) + 1;
   if (row_.delimiter() == ',' && next < row_.size() &&
-      (row_.size() > header_.size() || header_[next].empty()) && text(column).size() <= 3 &&
-      is_digits(text(column)) && row_[next].size() == 3 && is_digits(row_[next]))
+      (row_.size() > header_.cells().size() || header_.cells()[next].empty()) &&
+      text(column).size() <= 3 && is_digits(text(column)) && row_[next].size() == 3 &&
+      is_digits(row_[next]))
     fail(column, concat("may be the start of ", text(column), ',', row_[next],
                         "; quote such a number, or give each cell of the row a heading"));
   return whole_number(column);
@@ -191,8 +185,7 @@ std::uint64_t TableReader::pointer(std::size_t column) const {
 }
 
 void TableReader::fail(std::size_t column, std::string_view complaint) const {
-  lines_.fail(line_,
-              concat(columns_[column].names.front(), ' ', quote(text(column)), ' ', complaint));
+  lines_.fail(line_, concat(header_.name(column), ' ', quote(text(column)), ' ', complaint));
 }
 
 } // namespace gov::cli

@@ -1,10 +1,13 @@
 #include "input/trace.hpp"
 
+#include "input/log_format.hpp"
 #include "input/notes.hpp"
+#include "input/numbers.hpp"
 #include "input/table.hpp"
 #include "text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 #include <unordered_map>
@@ -13,32 +16,42 @@
 namespace gov::cli {
 namespace {
 
-enum TraceField : std::uint8_t { action, pointer, size, stream, time, tag };
-
-std::vector<Column> trace_columns(bool with_notes) {
-  std::vector<Column> columns{
-      {.names = {"Action", "Event", "Operation", "Op"}},
-      {.names = {"Pointer", "Ptr", "Address", "Addr"}},
-      {.names = {"Size", "Size (bytes)", "Size (B)", "Size in bytes", "Bytes", "nbytes"}},
-      {.names = {"Stream", "Stream ID", "CUDA stream"}, .required = false},
+std::vector<UnreadColumn> unread_trace_columns() {
+  using enum UnreadColumn::Matters;
+  return {
+      {{"Device", "Device ID", "GPU", "GPU ID", "Process", "Process ID", "PID", "Rank", "Pool"},
+       if_it_varies,
+       ", so all rows are replayed in one arena; make a log for each of its values"},
+      {{"Alignment", "Align"}, if_set, ", so every block is aligned to 256 bytes"},
+      {{"Unit", "Units"}, if_set, ", so every size is taken as bytes"},
+      {{"Count"}, if_set, ", so every row is taken as one block of its size"},
   };
-  if (with_notes) {
-    columns.push_back({.names = {"Time", "Timestamp"}, .required = false});
-    columns.push_back({.names = {"Tag"}, .required = false});
-  }
-  return columns;
+}
+
+// Whether only more digits would make this a number, as with "", "0x" and "1 04".
+bool is_unfinished_number(std::string_view text) {
+  const auto is_number_with = [&](const char *more) {
+    return parse_whole_number(concat(text, more), true).complaint == nullptr;
+  };
+  return !is_number_with("") && std::ranges::any_of(std::array{"0", "00", "000"}, is_number_with);
 }
 
 class TraceBuilder {
 public:
   TraceBuilder(LineReader lines, TraceNotes *notes)
-      : table_(std::move(lines), trace_columns(notes != nullptr)), notes_(notes) {}
+      : table_(std::move(lines), trace_columns(notes != nullptr), unread_trace_columns(),
+               &log_row_finder()),
+        notes_(notes) {}
 
   Trace build() && {
     while (table_.next())
-      add_row();
+      if (keeps_open_cell())
+        add_row();
     free_the_rest();
     trace_.name = table_.name();
+    trace_.other_lines = table_.other_lines();
+    trace_.cut_line = table_.cut_line();
+    trace_.warnings = table_.warnings();
     trace_.streams = streams_.size();
     if (notes_ != nullptr) {
       notes_->handles.resize(streams_.size());
@@ -49,22 +62,76 @@ public:
   }
 
 private:
+  enum class Cell : std::uint8_t { whole, cut, unknown };
+
+  // A file can stop in its last cell because of a crash, or because an editor wrote no line end.
+  // Returns false if the row is skipped as cut.
+  bool keeps_open_cell() {
+    const std::optional<std::size_t> column = table_.open_column();
+    if (!column)
+      return true;
+    const Cell cell = judge_open_cell(*column);
+    if (cell == Cell::cut)
+      table_.skip_cut_row();
+    if (cell == Cell::unknown)
+      table_.warn_of_open_cell(*column);
+    return cell != Cell::cut;
+  }
+
+  // A cell that can be read is never taken as cut, since the file may be whole.
+  Cell judge_open_cell(std::size_t column) const {
+    const std::string_view text = table_.text(column);
+    const std::optional<Action> row_action = parse_action(table_.text(action));
+    if (column == action)
+      return row_action ? Cell::whole : Cell::cut;
+    if (column == stream)
+      return judge_open_stream(text);
+    if (column != pointer && column != size)
+      return Cell::whole;
+
+    // A free that agrees with its allocation has lost nothing.
+    const Parsed address = parse_pointer(table_.text(pointer));
+    const auto block = live_.find(address.value);
+    const bool frees_block = row_action == Action::free && block != live_.end();
+    if (column == pointer) {
+      const bool allocates_null = row_action == Action::allocate && address.value == 0 &&
+                                  parse_whole_number(table_.text(size), true).value != 0;
+      if (address.complaint != nullptr || allocates_null)
+        return Cell::cut;
+      return frees_block ? Cell::whole : Cell::unknown;
+    }
+    if (row_action == Action::free && text.empty())
+      return Cell::whole;
+    if (frees_block && parse_whole_number(text, true).value == trace_.steps[block->second].bytes)
+      return Cell::whole;
+    return is_unfinished_number(text) ? Cell::cut : Cell::unknown;
+  }
+
+  // A log has few streams, so a last row that names an earlier row's stream is most likely whole.
+  Cell judge_open_stream(std::string_view text) const {
+    if (!text.empty() && parse_pointer(text).complaint != nullptr)
+      return Cell::cut;
+    return std::ranges::any_of(stream_names_, [&](const auto &each) { return each.second == text; })
+               ? Cell::whole
+               : Cell::unknown;
+  }
+
   void add_row() {
     if (notes_ != nullptr)
       notes_->clock.advance(table_.text(time), table_.line());
-    const std::string name = fold(table_.text(action));
-    if (name == "allocate" || name == "alloc")
+    const std::optional<Action> row_action = parse_action(table_.text(action));
+    if (row_action == Action::allocate)
       add_allocation();
-    else if (name == "free" || name == "deallocate")
+    else if (row_action == Action::free)
       add_free();
-    else if (name == "allocatefailure")
+    else if (row_action == Action::failure)
       add_failure();
     else
       table_.fail(action, "is not allocate, free or allocate failure; correct or delete the row");
   }
 
   void add_failure() {
-    note(trace_.logged_failures);
+    trace_.logged_failures.add(table_.line());
     if (notes_ != nullptr)
       notes_->failures.push_back({.steps_before = trace_.steps.size(),
                                   .line = table_.line(),
@@ -81,7 +148,7 @@ private:
       table_.fail(pointer, "is null, but the size is not 0; if the allocation failed, make the "
                            "action \"allocate failure\"");
     if (const auto old = live_.find(address); old != live_.end()) {
-      note(trace_.missing_frees);
+      trace_.missing_frees.add(table_.line());
       free_where_allocated(old->second);
     }
     if (__builtin_add_overflow(live_bytes_, bytes, &live_bytes_))
@@ -90,7 +157,7 @@ private:
     ++trace_.allocations;
 
     const std::size_t index = trace_.steps.size();
-    push({.bytes = bytes, .slot = take_slot(), .stream = row_stream(), .allocates = true},
+    push({.bytes = bytes, .slot = take_slot(), .stream = step_stream(), .allocates = true},
          table_.line(), row_tag());
     // RMM gives every empty block the null pointer, so no later row can name this one.
     if (address == 0)
@@ -108,10 +175,10 @@ private:
       return;
     const auto block = live_.find(address);
     if (block == live_.end()) {
-      note(trace_.unknown_frees);
+      trace_.unknown_frees.add(table_.line());
       return;
     }
-    push_free(block->second, row_stream(), table_.line());
+    push_free(block->second, step_stream(), table_.line());
     live_.erase(block);
   }
 
@@ -159,6 +226,13 @@ private:
     return slot;
   }
 
+  // Only steps count, so that a log's last row is judged alike with and without notes.
+  std::uint16_t step_stream() {
+    const std::uint16_t index = row_stream();
+    stream_names_.try_emplace(index, table_.text(stream));
+    return index;
+  }
+
   std::uint16_t row_stream() {
     const std::uint64_t handle = table_.text(stream).empty() ? 0 : table_.pointer(stream);
     const auto entry = streams_.try_emplace(handle, static_cast<std::uint16_t>(streams_.size()));
@@ -168,16 +242,12 @@ private:
     return entry.first->second;
   }
 
-  void note(Oddity &oddity) const {
-    if (oddity.count++ == 0)
-      oddity.first_line = table_.line();
-  }
-
   TableReader table_;
   TraceNotes *notes_;
   Trace trace_;
   std::unordered_map<std::uint64_t, std::size_t> live_; // pointer to the step that allocated it
   std::map<std::uint64_t, std::uint16_t> streams_;
+  std::map<std::uint16_t, std::string> stream_names_; // as each one's first step wrote it
   std::vector<std::uint32_t> free_slots_;
   std::uint64_t live_bytes_ = 0;
 };

@@ -2,6 +2,8 @@
 // stream handles dense indexes.
 #pragma once
 
+#include "input/warning.hpp"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -18,12 +20,6 @@ struct Step {
   bool allocates;
 };
 
-// Rows of one kind that are not replayed as written.
-struct Oddity {
-  std::uint64_t count = 0;
-  std::uint64_t first_line = 0;
-};
-
 struct Trace {
   std::string name;
   std::vector<Step> steps;          // in row order; every block is freed by the last
@@ -33,9 +29,12 @@ struct Trace {
   std::uint64_t allocations = 0;
   std::uint64_t peak_live_bytes = 0;
   std::uint64_t never_freed = 0;
-  Oddity unknown_frees;   // skipped
-  Oddity missing_frees;   // a live pointer is allocated again, so its block is freed first
-  Oddity logged_failures; // skipped, since the program got no memory
+  Oddity unknown_frees;          // skipped
+  Oddity missing_frees;          // a live pointer is allocated again, so its block is freed first
+  Oddity logged_failures;        // skipped, since the program got no memory
+  Oddity other_lines;            // skipped, since they are not part of the log
+  std::uint64_t cut_line = 0;    // the skipped last line of a log that is cut short, or 0
+  std::vector<Warning> warnings; // of ignored columns, and of a last cell that may be cut
 };
 
 // "-" is standard input. Throws InputError.

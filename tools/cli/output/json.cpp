@@ -2,6 +2,8 @@
 // without a new format_version.
 #include "output/report.hpp"
 
+#include "output/warnings.hpp"
+
 #include <nlohmann/json.hpp>
 
 namespace gov::cli {
@@ -75,6 +77,9 @@ std::string replay_json(const Trace &trace, const ReplayOptions &options,
       {"missing_frees", trace.missing_frees.count},
       {"logged_failures", trace.logged_failures.count},
       {"live_blocks_at_end", trace.never_freed},
+      {"other_lines", trace.other_lines.count},
+      {"cut_line", trace.cut_line == 0 ? Json() : Json(trace.cut_line)},
+      {"warnings", warnings_of(trace)},
   });
 }
 
@@ -92,6 +97,7 @@ std::string plan_json(const Buffers &buffers, const PlanOptions &options, const 
       {"arena_bytes", plan.result.arena_bytes},
       {"lower_bound_bytes", plan.result.lower_bound_bytes},
       {"effort_spent", plan.result.effort_spent},
+      {"warnings", warnings_of(buffers)},
       {"offsets", Json(std::move(offsets))},
   });
 }

@@ -1,5 +1,6 @@
 #include "page/page.hpp"
 
+#include "output/warnings.hpp"
 #include "page/html.hpp"
 #include "page/style.hpp"
 
@@ -231,10 +232,13 @@ std::string snapshot_page(const std::string &input, const Snapshot &snapshot) {
 }
 
 std::string trace_page(const Trace &trace, const TraceNotes &notes, const History &history) {
-  const std::string about = note(
+  std::string about = note(
       "Live bytes are the log's own. A log has no committed bytes: those, and the address map, "
       "come from a replay on gov's host device. No kernels run there, so a program with several "
       "streams may have needed more.");
+  for (const Warning &warning : reading_warnings(trace))
+    about += note(concat("Line ", format_count(warning.line), ": ",
+                         html::escape(warning.text, warning.text.size()), '.'));
   std::string body =
       figures(figure("Peak live", size(trace.peak_live_bytes)) +
               figure("Peak committed", size(history.peak_committed)) +
