@@ -30,6 +30,22 @@ void any_encoding_and_line_end_is_read(void **) {
   }
 }
 
+void utf16_is_decoded_across_reads_and_past_lone_surrogates(void **) {
+  for (const bool big_endian : {false, true}) {
+    // One of the two puts the halves of a pair on either side of a chunk's end.
+    for (std::u16string text : {u"\ufeff", u"\ufeff\n"}) {
+      std::string expected;
+      for (int pair = 0; pair < 20000; ++pair) {
+        text += u"\U0001f600";
+        expected += "\U0001f600";
+      }
+      const TempFile file(utf16(text, "", big_endian));
+      assert_true(gov::cli::LineReader(file.path()).rest(1 << 20).ends_with(expected));
+    }
+    assert_same_as_clean(utf16({0xfeff, 0xdc00, u'a', 0xd800, u'\n'}, clean, big_endian));
+  }
+}
+
 void any_delimiter_and_quoting_is_read(void **) {
   for (const char *delimiter : {";", "\t", "|", " , "})
     assert_same_as_clean(replaced(clean, ",", delimiter));
@@ -134,6 +150,7 @@ void mutated_files_are_read_or_refused_by_line(void **) {
 int run_table_tests() {
   const CMUnitTest tables[] = {
       cmocka_unit_test(any_encoding_and_line_end_is_read),
+      cmocka_unit_test(utf16_is_decoded_across_reads_and_past_lone_surrogates),
       cmocka_unit_test(any_delimiter_and_quoting_is_read),
       cmocka_unit_test(columns_are_found_by_name),
       cmocka_unit_test(titles_blank_rows_and_comments_are_skipped),

@@ -8,13 +8,6 @@
 
 namespace gov::cli {
 
-namespace {
-
-struct Letter {
-  std::size_t bytes = 0; // 0 if the text does not start with one in UTF-8
-  std::uint32_t point = 0;
-};
-
 Letter first_letter(std::string_view text) {
   constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
@@ -31,6 +24,8 @@ Letter first_letter(std::string_view text) {
     return {};
   return {std::max<std::size_t>(length, 1), point};
 }
+
+namespace {
 
 // Not controls, nor the spaces and marks that would hide why a value is wrong.
 bool is_visible(std::uint32_t point) {

@@ -23,25 +23,6 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
-void append_utf8(std::string &out, unsigned unit) {
-  const auto put = [&](unsigned byte) { out += static_cast<char>(byte); };
-  if (unit < 0x80) {
-    put(unit);
-    return;
-  }
-  if (unit < 0x800) {
-    put(0xc0U | unit >> 6U);
-  } else if (unit < 0x10000) {
-    put(0xe0U | unit >> 12U);
-    put(0x80U | (unit >> 6U & 0x3fU));
-  } else {
-    put(0xf0U | unit >> 18U);
-    put(0x80U | (unit >> 12U & 0x3fU));
-    put(0x80U | (unit >> 6U & 0x3fU));
-  }
-  put(0x80U | (unit & 0x3fU));
-}
-
 } // namespace
 
 void LineReader::Close::operator()(gzFile_s *file) const { gzclose(file); }
@@ -91,34 +72,18 @@ void LineReader::detect_encoding() {
   if (chunk_.size() < 2)
     return;
   if (chunk_.starts_with("\xff\xfe") || (chunk_[0] != 0 && chunk_[1] == 0))
-    encoding_ = Encoding::utf16_little;
+    utf16_.emplace("UTF-16LE");
   else if (chunk_.starts_with("\xfe\xff") || (chunk_[0] == 0 && chunk_[1] != 0))
-    encoding_ = Encoding::utf16_big;
+    utf16_.emplace("UTF-16BE");
 }
 
 void LineReader::decode_chunk() {
-  if (encoding_ == Encoding::utf8)
+  if (!utf16_)
     return;
-  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
-  const auto byte = [&](std::size_t i) -> unsigned {
-    return static_cast<unsigned char>(chunk_[i]);
-  };
-  std::string decoded;
-  for (std::size_t i = 0; i + 1 < chunk_.size(); i += 2) {
-    unsigned unit = byte(i + high) << 8U | byte(i + 1 - high);
-    const unsigned first = std::exchange(high_surrogate_, 0);
-    if (first != 0 && unit >> 10U == 0xdc00 >> 10U)
-      unit = 0x10000 + ((first & 0x3ffU) << 10U | (unit & 0x3ffU));
-    else if (first != 0)
-      append_utf8(decoded, first);
-    if (unit >> 10U == 0xd800 >> 10U)
-      high_surrogate_ = unit;
-    else
-      append_utf8(decoded, unit);
-  }
-  if (chunk_.size() % 2 != 0)
-    decoded += '\0'; // half a character, which `next` treats as a null byte
-  chunk_ = std::move(decoded);
+  const bool ends_in_half_a_unit = chunk_.size() % 2 != 0;
+  chunk_ = utf16_->decode(chunk_);
+  if (ends_in_half_a_unit)
+    chunk_ += '\0'; // so that `next` treats it as it does a null byte
 }
 
 bool LineReader::has_bytes() {

@@ -1,9 +1,12 @@
 // The lines of a text file: plain or gzipped, UTF-8 or UTF-16, with any kind of line end.
 #pragma once
 
+#include "input/utf16.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -45,7 +48,6 @@ public:
   [[noreturn]] void fail(std::uint64_t line, std::string_view cause) const;
 
 private:
-  enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
   struct Close {
     void operator()(gzFile_s *file) const;
   };
@@ -58,11 +60,10 @@ private:
 
   std::string name_;
   std::unique_ptr<gzFile_s, Close> file_;
-  Encoding encoding_ = Encoding::utf8;
+  std::optional<Utf16Decoder> utf16_; // empty for UTF-8
   std::string chunk_;
   std::size_t position_ = 0;
   std::uint64_t number_ = 0;
-  unsigned high_surrogate_ = 0; // waits for its other half, which may be in the next chunk
   bool after_carriage_return_ = false;
   bool has_line_end_ = true;
   bool allows_cut_ = false;

@@ -4,7 +4,6 @@
 #include "text.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <string>
 #include <string_view>
 
@@ -20,11 +19,10 @@ inline std::string escape(std::string_view text, std::size_t most_bytes = 255) {
     if (at >= most_bytes)
       return out + "…";
     const auto lead = static_cast<unsigned char>(text[at]);
-    const std::string_view letter =
-        text.substr(at, static_cast<std::size_t>(std::max(std::countl_one(lead), 1)));
-    const bool reorders =
-        (letter > "\u2029" && letter < "\u202f") || (letter > "\u2065" && letter < "\u206a");
-    if (lead < 0x20 || lead == 0x7f || reorders || !is_utf8(letter)) {
+    const auto [bytes, point] = first_letter(text.substr(at));
+    const std::string_view letter = text.substr(at, bytes);
+    const bool reorders = (point > 0x2029 && point < 0x202f) || (point > 0x2065 && point < 0x206a);
+    if (bytes == 0 || point < 0x20 || point == 0x7f || reorders) {
       out += {'\\', 'x', hex[lead / 16], hex[lead % 16]};
       ++at;
       continue;
