@@ -4,6 +4,7 @@ endif
 
 lossy_command = executable('gov-lossy', 'lossy.c',
   objects: gov_command.extract_all_objects(recursive: false),
+  link_with: command_main,
   dependencies: gov_command_parts_dep)
 
 # The paths are compiled in because the device environments are shared with the other suites.

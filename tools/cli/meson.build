@@ -34,11 +34,19 @@ if fs.is_absolute(get_option('bindir'))
   command_rpath = get_option('prefix') / get_option('libdir')
 endif
 
-# Nothing here is timed, and optimising CLI11 takes several times as long as compiling it.
+command_version = '-DGOV_COMMAND_VERSION="@0@"'.format(meson.project_version())
+
+# Only the arguments are parsed here, and optimising CLI11 takes several times as long as compiling
+# it. Everything else is optimised, since gov report goes through millions of rows.
+command_main = static_library('gov-command-main',
+  'main.cpp',
+  cpp_args: command_version,
+  dependencies: [gov_dep, command_deps],
+  override_options: untimed)
+
 gov_command = executable('gov',
   'commands.cpp',
   'input/snapshot.cpp',
-  'main.cpp',
   'output/file.cpp',
   'output/json.cpp',
   'output/progress.cpp',
@@ -50,8 +58,9 @@ gov_command = executable('gov',
   'page/page.cpp',
   'page/refusal.cpp',
   'replay/history.cpp',
-  cpp_args: '-DGOV_COMMAND_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: command_version,
+  link_with: command_main,
   dependencies: gov_command_parts_dep,
-  override_options: untimed,
+  override_options: no_debug_in_unity,
   install: true,
   install_rpath: command_rpath)

@@ -36,7 +36,8 @@ no_gpu_reason() {
 
 command_run() {
   local reason device=cuda:0
-  build_default
+  configure "$build"
+  compile "$build" tools/cli/gov examples/eager_allocator
   reason=$(no_gpu_reason)
   if [[ -z $reason ]]; then
     say "Running on the GPU, $device"

@@ -11,7 +11,6 @@ parser_targets = static_library('parser-targets',
   override_options: untimed,
   dependencies: gov_command_parts_dep)
 
-# The command's objects bring its main, which each program here displaces.
 command_objects = gov_command.extract_all_objects(recursive: false)
 parser_dep = declare_dependency(
   link_with: parser_targets,
@@ -20,7 +19,6 @@ parser_dep = declare_dependency(
 
 mutation_tests = executable('test-parsers', 'mutate.c',
   objects: command_objects,
-  link_args: '-Wl,--wrap=main',
   dependencies: parser_dep)
 
 foreach name : ['trace', 'plan', 'report', 'settings']
@@ -37,7 +35,7 @@ foreach name : ['trace', 'plan', 'report', 'settings']
     executable('fuzz-' + name,
       objects: command_objects,
       link_whole: fuzzer_entry,
-      link_args: ['-fsanitize=fuzzer', '-Wl,--allow-multiple-definition'],
+      link_args: '-fsanitize=fuzzer',
       dependencies: parser_dep)
   endif
 endforeach

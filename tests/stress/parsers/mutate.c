@@ -128,8 +128,7 @@ static void read_seed(const char *path, struct input *seed) {
   require(fclose(file) == 0 && seed->size < sizeof seed->bytes, path, "is too long");
 }
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name */
-int __wrap_main(int argc, char **argv) {
+int main(int argc, char **argv) {
   require(argc == 3 && chdir(argv[2]) == 0, argv[0], "takes a target and the folder of its seeds");
   size_t t = 0;
   while (strcmp(targets[t].name, argv[1]) != 0)
