@@ -1,4 +1,4 @@
-"""The warm pair from Rust and from Go, beside the same from C."""
+"""The warm pair from Rust and from Go, beside the same from C and through bare cgo."""
 
 from harness import Contender, Figures, Harness
 from report import ABSENT, Section, Target, at_most, named_cells, ratio, table, times
@@ -7,11 +7,11 @@ RUST = Contender("rust", "gov from Rust", "rust", "no-capture")
 GO = Contender("go", "gov from Go", "go", "no-capture")
 
 
-def middle_run(harness: Harness, language: Contender, baseline: list[str]) -> Figures | None:
+def middle_run(harness: Harness, language: Contender, baseline: str) -> Figures | None:
     """Of three processes, whose memory lies differently, the one with the median ratio."""
     seconds = 0.002 if harness.quick else 0.1
     runs = [
-        got | {"baseline": sum(got[name] for name in baseline)}
+        got | {"baseline": got[baseline]}
         for _ in range(1 if harness.quick else 3)
         if (got := harness.row([language], "churn", threads=1, seconds=seconds)[language])
     ]
@@ -28,24 +28,20 @@ def heap_target(go: Figures | None) -> Target:
 
 
 def languages(harness: Harness) -> Section:
-    rust = middle_run(harness, RUST, ["c_ns_per_pair"])
-    go = middle_run(harness, GO, ["c_ns_per_pair", "empty_calls_ns"])
-    lines = [
-        ("From Rust", rust, "ns_per_pair", "C"),
-        ("From Go", go, "ns_per_pair", "C and two empty cgo calls"),
-        ("The two C functions through bare cgo", go, "bare_ns_per_pair", "The same"),
-    ]
+    rust = middle_run(harness, RUST, "c_ns_per_pair")
+    go = middle_run(harness, GO, "bare_ns_per_pair")
+    lines = [("From Rust", rust, "C"), ("From Go", go, "The two C functions through bare cgo")]
     pairs = table(
         "One-thread churn by language: ns a pair, and its baseline from the same process",
         ["Pair", "ns", "Baseline", "Which is", "Pair / baseline"],
         [
             [
                 what,
-                *named_cells(got, [name, "baseline"], ",.1f"),
+                *named_cells(got, ["ns_per_pair", "baseline"], ",.1f"),
                 which,
-                times(ratio(got, name, "baseline")),
+                times(ratio(got, "ns_per_pair", "baseline")),
             ]
-            for what, got, name, which in lines
+            for what, got, which in lines
         ],
     )
     parts = table(
@@ -59,9 +55,7 @@ def languages(harness: Harness) -> Section:
         [pairs, parts],
         [
             at_most("Rust: within 1.25 x C", ratio(rust, "ns_per_pair", "baseline"), 1.25),
-            at_most(
-                "Go: at most C and two empty cgo calls", ratio(go, "ns_per_pair", "baseline"), 1
-            ),
+            at_most("Go: no slower than bare cgo", ratio(go, "ns_per_pair", "baseline"), 1),
             heap_target(go),
         ],
     )

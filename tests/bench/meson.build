@@ -52,3 +52,7 @@ test('bench', bench_python,
   depends: [gov_command, host_workers],
   suite: ['bench', 'host'],
   timeout: 300)
+
+test('bench-exit-status', bench_python,
+  args: ['-B', files('test_exit_status.py')],
+  suite: ['bench', 'host'])

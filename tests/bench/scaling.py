@@ -6,7 +6,9 @@ from harness import Contender, Figures, Harness
 from report import ABSENT, Section, Target, at_most, named_cells, table, times
 
 KIB = 1024
-MOST_RATIO = 3
+MOST_RATIO = 3  # of many streams to few
+# A free reads its own record and its two neighbours', and with many blocks none is in the cache.
+MOST_READS = 3
 MOST_HOST_BYTES = 128
 HOST_BYTES = {"filled_host_bytes": "when filled", "scattered_host_bytes": "with the gaps' records"}
 # Few, many, and many in a quick run, which is too few to judge by.
@@ -59,9 +61,25 @@ def measure(harness: Harness, what: str, case: Case) -> Figures | None:
     )[worker]
 
 
-def ratio_target(what: str, case: Case, figures: Figures | None) -> Target:
-    few, many, _ = COUNTS[what]
-    claim = f"{many:,} {what} cost at most {MOST_RATIO} x {few:,}: {case.label}"
+def extra_reads(figures: Figures) -> float:
+    """What many blocks add to a pair, in random reads of memory as the same process timed them."""
+    return (figures["many_ns"] - figures["few_ns"]) / figures["read_ns"]
+
+
+def blocks_target(case: Case, figures: Figures | None) -> Target:
+    few, many, _ = COUNTS["blocks"]
+    claim = (
+        f"{many:,} blocks cost at most {MOST_READS} random reads more than {few:,}: {case.label}"
+    )
+    if not figures:
+        return Target(claim, ABSENT, None)
+    reads = extra_reads(figures)
+    return Target(claim, f"{reads:.2f} reads", reads <= MOST_READS)
+
+
+def streams_target(case: Case, figures: Figures | None) -> Target:
+    few, many, _ = COUNTS["streams"]
+    claim = f"{many:,} streams cost at most {MOST_RATIO} x {few:,}: {case.label}"
     if figures and figures.get("handed_share", 1) < 0.5:
         return Target(claim, "little was passed on", None)
     return at_most(claim, figures["ratio"] if figures else None, MOST_RATIO)
@@ -104,7 +122,8 @@ def scaling(harness: Harness) -> Section:
         results = {case: measure(harness, what, case) for case in cases}
         section.tables.append(scaling_table(what, COUNTS[what][2 if harness.quick else 1], results))
         judged = dict.fromkeys(results) if harness.quick else results
-        section.targets += [ratio_target(what, case, got) for case, got in judged.items()]
+        target = blocks_target if what == "blocks" else streams_target
+        section.targets += [target(case, got) for case, got in judged.items()]
         if what == "blocks":
             section.targets.append(metadata_target([*judged.values()]))
     return section

@@ -86,7 +86,7 @@ class Verdicts(unittest.TestCase):
 
     def test_a_cliff_and_the_largest_metadata_are_judged(self) -> None:
         def verdict(**figures: float) -> bool | None:
-            return scaling.ratio_target("streams", scaling.CASES["streams"][0], figures).met
+            return scaling.streams_target(scaling.CASES["streams"][0], figures).met
 
         self.assertEqual([verdict(ratio=3), verdict(ratio=3.1)], [True, False])
         self.assertIsNone(verdict(ratio=1, handed_share=0.1))
