@@ -1,6 +1,7 @@
 """Compares the library built from the working tree with each baseline in abi/baselines.
 
-Exits with 0 if every baseline is served, 1 on a break, and 2 if the check could not be made.
+Exits with 0 if every baseline is served, 1 on a break or if a released baseline is not as its
+commit had it, and 2 if the check could not be made.
 """
 
 import argparse
@@ -15,7 +16,9 @@ from .baseline import PROVISIONAL, Baseline, record
 from .facts import measure, version_of
 from .headers import Headers
 from .library import has_debug_information, read_exports
+from .pins import Pin, broken_pins
 from .programs import CheckError
+from .releases import RELEASES
 
 ABI = Path(__file__).resolve().parent.parent
 
@@ -88,11 +91,26 @@ def record_version(candidate: Candidate, baselines: Path, *, provisional: bool) 
     return True
 
 
+def write_pins() -> None:
+    for version, commit in RELEASES.items():
+        pin = Pin(ABI.parent, version, commit)
+        if not pin.folder.exists():
+            pin.write()
+            print(f"Wrote {pin.folder}")
+
+
+def require_pins(candidate: Candidate) -> None:
+    major = version_of(candidate.facts).partition(".")[0]
+    if not report("pins", broken_pins(ABI.parent, RELEASES, major)):
+        raise BreakError
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="abi/check", description=__doc__)
     action = parser.add_mutually_exclusive_group().add_argument
     action("--record", action="store_true", help="record this version, or replace it: provisional")
     action("--release", action="store_true", help="record this version for good")
+    action("--pin", action="store_true", help="first write the missing abi/releases folders")
     option = parser.add_argument
     option("--library", type=Path, help="a library in place of the working tree's")
     option("--include", type=Path, default=ABI.parent / "include", help="the library's headers")
@@ -110,6 +128,9 @@ def main() -> int:
     try:
         with tempfile.TemporaryDirectory(prefix="gov-abi-") as scratch:
             candidate = Candidate(library, include, Path(scratch))
+            if arguments.pin:
+                write_pins()
+            require_pins(candidate)
             if arguments.record or arguments.release:
                 passed = record_version(candidate, baselines, provisional=arguments.record)
             else:

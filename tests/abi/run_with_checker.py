@@ -13,8 +13,8 @@ EXIT_SKIPPED = 77
 
 
 def missing() -> str | None:
-    if not shutil.which("abidiff") or not importlib.util.find_spec("pycparser"):
-        return "abidiff and pycparser, which `tools/dev test abi` installs"
+    if not all(map(shutil.which, ["abidiff", "git"])) or not importlib.util.find_spec("pycparser"):
+        return "abidiff, git and pycparser, which `tools/dev test abi` installs"
     if not has_debug_information(Path(os.environ["GOV_LIBRARY"])):
         return "a build with debug information"
     return None

@@ -5,6 +5,7 @@ set_up_abi_check() {
   local version=2.23
   local folder=$root/.deps/pycparser-$version
   have abidiff || apt_install abigail-tools
+  have git || apt_install git
   if [[ ! -d $folder ]]; then
     say "Unpacking pycparser $version into .deps"
     unpack_wheels "$folder" "pycparser==$version"
@@ -13,11 +14,7 @@ set_up_abi_check() {
 }
 
 set_up_abi_suite() {
-  local pair missing=()
-  for pair in abidiff:abigail-tools cmake:cmake git:git; do
-    have "${pair%%:*}" || missing+=("${pair##*:}")
-  done
-  ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+  have cmake || apt_install cmake
   set_up_abi_check
   set_up_rust
   set_up_pip_consumer

@@ -28,7 +28,7 @@ collect_files() {
       fi ;;
     esac
   done < <(find "${files[@]}" -type d \( -name .git -o -name .deps -o -name target -o \
-    -path '*abi/baselines' -o \
+    -path '*abi/baselines' -o -path '*abi/releases' -o \
     -exec test -d {}/meson-private \; \) -prune -o -type f -print | sed 's|^\./||' | sort)
 }
 

@@ -1,0 +1,5 @@
+"""The commit of each release. Within a major version, a line is never changed or removed."""
+
+RELEASES = {
+    "1.0": "9441b80268cfee96398ad768eb95adcac203e7d6",
+}
