@@ -40,3 +40,17 @@ foreach name : ['command', 'breaks', 'rules', 'pins']
     priority: 10,
     timeout: 600)
 endforeach
+
+# These are in no device's suite, so that those need no mypy.
+examples_environment = environment()
+examples_environment.prepend('PYTHONPATH',
+  meson.project_source_root() / 'abi', meson.project_source_root() / 'tests/docs')
+
+foreach language : ['Rust', 'Go', 'Python']
+  test('abi-examples-' + language.to_lower(), find_program('python3'),
+    args: ['-B', files('test_examples.py'), language, meson.project_build_root()],
+    env: examples_environment,
+    depends: [gov_lib, gov_python_lib, fake_driver],
+    suite: 'abi',
+    timeout: 900)
+endforeach
