@@ -4,6 +4,7 @@
 launcher=()       # what Meson's test runner is started through
 totals_options=() # for totals.py
 targets=(all meson-test-prereq)
+sanitized_slowdown=4 # what a sanitized test's time-out is multiplied by
 
 # run_tests FOLDER SUITE [MESON_TEST_ARGUMENT...]: an empty suite is every test.
 run_tests() {
@@ -31,6 +32,20 @@ command_test() {
   run_tests "$build" "${1-}"
 }
 
+# choose_sweep_points USUAL_STRIDE: a sanitized sweep of faults tries every n-th point. The offset
+# comes from the commit, so that a run can be repeated and later commits try the other points.
+choose_sweep_points() {
+  local commit=0 origin='there is no commit'
+  if [[ -n ${GOV_SWEEP_OFFSET-} ]]; then
+    origin='as given'
+  elif [[ -e .git ]] && commit=$(git rev-parse --quiet --verify HEAD); then
+    origin="from commit ${commit:0:7}"
+  fi
+  export GOV_SWEEP_STRIDE=${GOV_SWEEP_STRIDE:-$1}
+  export GOV_SWEEP_OFFSET=${GOV_SWEEP_OFFSET:-$((16#0${commit:0:7}))}
+  say "Fault sweeps: GOV_SWEEP_STRIDE=$GOV_SWEEP_STRIDE GOV_SWEEP_OFFSET=$GOV_SWEEP_OFFSET ($origin)"
+}
+
 # run_sanitized NAME SANITIZERS OPTIMIZATION SUITE
 run_sanitized() {
   local folder=$build-$1
@@ -45,12 +60,13 @@ run_sanitized() {
   fi
   targets=(meson-test-prereq)
   # NVIDIA's driver is not instrumented, so the fake driver stands in for it.
-  run_tests "$folder" "$4" --no-suite cuda --timeout-multiplier 4
+  run_tests "$folder" "$4" --no-suite cuda --timeout-multiplier "$sanitized_slowdown"
 }
 
 command_asan() {
   export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_stack_use_after_return=1:abort_on_error=1}
   export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:abort_on_error=1:print_stacktrace=1}
+  choose_sweep_points 4
   # At -O1 this instrumented code takes half as long again to compile.
   run_sanitized asan address,undefined g "${1-}"
 }
@@ -58,7 +74,15 @@ command_asan() {
 command_tsan() {
   export TSAN_OPTIONS=${TSAN_OPTIONS:-halt_on_error=1:second_deadlock_stack=1:atexit_sleep_ms=0}
   TSAN_OPTIONS+=":suppressions='$root/tools/dev.d/tsan.supp'"
+  choose_sweep_points 12
   run_sanitized tsan thread 1 "${1-}"
+}
+
+command_sweep() {
+  export GOV_SWEEP_STRIDE=1
+  sanitized_slowdown=40
+  command_asan faults
+  command_tsan faults
 }
 
 command_gpu_test() {

@@ -33,7 +33,7 @@ fault_tests = executable('test-faults',
 device_tests += {
   'name': 'faults',
   'program': fault_tests,
-  'suite': 'stress',
+  'suite': ['stress', 'faults'],
   'devices': ['host', 'fake'],
   'priority': 10,
 }

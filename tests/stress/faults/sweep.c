@@ -1,21 +1,14 @@
 /* Each kind of fault, at each point of each scenario. These tests never call gov themselves, so
- * that their children can. GOV_TEST_SCENARIO chooses scenarios by a part of the name, tries every
- * point of them in any build, and prints their counts. */
+ * that their children can. GOV_TEST_SCENARIO chooses scenarios by a part of the name, and prints
+ * their counts. With GOV_SWEEP_STRIDE=n a sweep tries only every n-th point, and GOV_SWEEP_OFFSET
+ * chooses which: any n offsets in a row cover all the points. */
 #include "step.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum { DRIVER_NEEDS = DRIVER_TAKES | DRIVER_WORKS };
-
-/* A sanitized run takes many times longer. */
-#if defined(__SANITIZE_THREAD__)
-enum { usual_stride = 12 };
-#elif defined(__SANITIZE_ADDRESS__)
-enum { usual_stride = 8 };
-#else
-enum { usual_stride = 1 };
-#endif
 
 static const struct fault *sweep_fault;
 static unsigned first_point, stride;
@@ -72,9 +65,9 @@ static void sweep_here(const struct scenario *scenario, struct run *run) {
   stock_records();
   take_baseline(scenario, run);
   each_point(here, scenario, run);
-  /* LeakSanitizer looks at this exit, and sees what the census does not. It is slow, so only the
-   * lasting faults get it. */
-  if (sweep_fault->goes_on && !(sweep_fault->goes_on & DRIVER_RETURNS))
+  /* LeakSanitizer looks at this exit, and sees what the census does not. A fault that keeps
+   * the driver from taking something back excuses a leak. */
+  if (!((sweep_fault->starts_at | sweep_fault->goes_on) & (DRIVER_RETURNS | DRIVER_CONTEXT)))
     exit(0);
 }
 
@@ -93,28 +86,53 @@ static bool sweep_scenario(const struct scenario *scenario, struct run *run) {
   return true;
 }
 
-/* Sweeps that leave points out start at different ones. */
-static void sweep(struct fault fault, unsigned number) {
+static unsigned setting(const char *name, unsigned otherwise) {
+  const char *text = getenv(name);
+  char *end = NULL;
+  const unsigned long value = text ? strtoul(text, &end, 10) : otherwise;
+  if (text && (end == text || *end != '\0' || value > INT_MAX))
+    failed(__FILE__, __LINE__, "%s is `%s`, not a number from 0 to %d", name, text, INT_MAX);
+  return (unsigned)value;
+}
+
+/* Gives the number of faults that struck. */
+static unsigned sweep_scenarios(bool *passed) {
   const char *chosen = getenv("GOV_TEST_SCENARIO");
   struct run *run = make_run();
   unsigned strikes = 0;
-  bool passed = true;
-  sweep_fault = &fault;
-  stride = chosen ? 1 : usual_stride;
-  first_point = 1 + number % stride;
-  alarm(0); /* each run has a watchdog */
   for (const struct scenario *each = scenarios; each; each = each->next) {
     if (!running_on(each->where) || (chosen && !strstr(each->name, chosen)))
       continue;
     *run = (struct run){0};
-    passed = sweep_scenario(each, run) && passed;
+    *passed = sweep_scenario(each, run) && *passed;
     strikes += run->strikes;
     if (chosen)
       printf("%s: %u faults, %u failed calls\n", each->name, run->strikes, run->failed_calls);
     (void)fflush(stdout);
   }
+  return strikes;
+}
+
+/* `number` makes the sweeps of one run start at different points. */
+static void sweep(struct fault fault, unsigned number) {
+  const unsigned offset = setting("GOV_SWEEP_OFFSET", 0);
+  const unsigned given_stride = setting("GOV_SWEEP_STRIDE", 1);
+  CHECK(given_stride != 0);
+  bool passed = true;
+  sweep_fault = &fault;
+  stride = given_stride;
+  first_point = 1 + (offset + number) % stride;
+  alarm(0); /* each run has a watchdog */
+  unsigned strikes = sweep_scenarios(&passed);
+  /* No step has as many points as were passed over, so this sweep is short enough to run whole. */
+  if (strikes == 0 && first_point != 1) {
+    first_point = stride = 1;
+    strikes = sweep_scenarios(&passed);
+  }
   sweep_fault = NULL;
-  CHECK(passed);
+  if (!passed)
+    failed(__FILE__, __LINE__, "a scenario failed, with GOV_SWEEP_STRIDE=%u GOV_SWEEP_OFFSET=%u",
+           given_stride, offset);
   CHECK(strikes != 0);
 }
 
