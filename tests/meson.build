@@ -41,12 +41,7 @@ subdir('bench')
 subdir('docs')
 
 foreach entry : device_tests
-  devices = entry.get('devices', test_devices.keys())
-  foreach device : devices
-    # The fake driver runs on the host device's threads, so one run shows the races of both.
-    if device == 'host' and 'fake' in devices and get_option('b_sanitize') == 'thread'
-      continue
-    endif
+  foreach device : entry.get('devices', test_devices.keys())
     in_device_suite = device in entry.get('device_suites', [device])
     test(entry['name'] + '-' + device, entry['program'],
       args: entry.get('args', []),

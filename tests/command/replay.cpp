@@ -4,8 +4,6 @@
 
 #include "check.hpp"
 
-#include <span>
-
 namespace {
 
 using namespace gov::test;
@@ -24,14 +22,6 @@ ShippedTrace shipped[] = {
     {"gpt2-train", 23321, 24136882844},  {"llama-generate", 38424, 2542589964},
     {"resnet-train", 15561, 4685113759},
 };
-
-// Under a sanitizer each takes ten times as long, so there the one with several streams stands for
-// all.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr std::size_t shipped_count = 1;
-#else
-constexpr std::size_t shipped_count = std::size(shipped);
-#endif
 
 Launch replay(const std::string &path, const std::string &limit = "0") {
   return {{"replay", path, "--device", test_device(), "--limit", limit, "--verify", "--json"}};
@@ -135,7 +125,7 @@ int run_replay_tests() {
       cmocka_unit_test(info_describes_the_device),
       cmocka_unit_test(a_gpu_past_the_last_is_bad_input),
   };
-  for (ShippedTrace &trace : std::span(shipped).first(shipped_count))
+  for (ShippedTrace &trace : shipped)
     tests.push_back(
         {trace.name, verifies_within_three_percent_of_its_peak, nullptr, nullptr, &trace});
   if (test_device() == "host")

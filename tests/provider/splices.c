@@ -11,25 +11,37 @@ struct scene {
   gov_buffer going[GAPS], walls[GAPS];
 };
 
-/* Marks one byte of each MiB, since filling it all would take long under a sanitizer. With a step,
- * each has a value of its own, which shows a page that is missing, misplaced or there twice. */
+/* How much of each MiB is written. Under TSan, writing it all takes about a minute, and one byte
+ * still touches every page. */
+#ifdef __SANITIZE_THREAD__
+static const uint64_t mark_bytes = 1;
+#else
+static const uint64_t mark_bytes = MiB;
+#endif
+
+/* With a step, each MiB has a value of its own, which shows a page that is missing, misplaced or
+ * there twice. */
 static gov_buffer allocate_marked(const struct scene *scene, uint64_t bytes, uint8_t first,
                                   uint8_t step) {
   const gov_buffer buffer = allocate(scene->provider, bytes, scene->stream);
   for (uint64_t i = 0; i < bytes / MiB; ++i)
-    OK(gov_stream_fill(scene->stream, &buffer, i * MiB, (uint8_t)(first + i * step), 1, &error));
+    OK(gov_stream_fill(scene->stream, &buffer, i * MiB, (uint8_t)(first + i * step), mark_bytes,
+                       &error));
   return buffer;
 }
 
 static bool is_marked(const struct scene *scene, gov_buffer buffer, uint8_t first, uint8_t step) {
   uint8_t *bytes = pinned_scratch();
   const uint64_t count = buffer.bytes / MiB;
-  for (uint64_t i = 0; i < count; ++i)
-    OK(gov_stream_download(scene->stream, bytes + i, &buffer, i * MiB, 1, &error));
+  for (uint64_t i = 0; i < count; ++i) {
+    const uint64_t start = i * MiB, last = start + mark_bytes - 1;
+    OK(gov_stream_download(scene->stream, bytes + 2 * i, &buffer, start, 1, &error));
+    OK(gov_stream_download(scene->stream, bytes + 2 * i + 1, &buffer, last, 1, &error));
+  }
   synchronize(scene->stream);
   bool right = true;
-  for (uint64_t i = 0; i < count; ++i)
-    right = right && bytes[i] == first + i * step;
+  for (uint64_t i = 0; i < 2 * count; ++i)
+    right = right && bytes[i] == first + i / 2 * step;
   return right;
 }
 
@@ -132,7 +144,7 @@ TEST(ANYWHERE, a_trim_takes_the_idle_pages_of_a_splice_and_leaves_those_that_wor
   wait_idle(scene.provider);
   CHECK(trim(scene.provider) >= 100 * MiB);
   close_gate(scene.stream);
-  OK(gov_stream_download(scene.stream, last, &part, part.bytes - MiB, 1, &error));
+  OK(gov_stream_download(scene.stream, last, &part, part.bytes - MiB + mark_bytes - 1, 1, &error));
   deallocate(scene.provider, part, scene.stream);
   trim(scene.provider);
   open_gate();
@@ -337,7 +349,7 @@ TEST(FAKE | ALONE, old_splices_make_room_for_new_ones) {
       deallocate(provider, tenants[i], stream);
       deallocate(provider, tenants[j], stream);
       const gov_buffer both = allocate(provider, 4 * MiB, stream);
-      OK(gov_stream_fill(stream, &both, 2 * MiB - 1, 1, 2, &error));
+      OK(gov_stream_fill(stream, &both, 2 * (MiB - mark_bytes), 1, 4 * mark_bytes, &error));
       deallocate(provider, both, stream);
       tenants[j] = allocate(provider, 2 * MiB, stream);
       tenants[i] = allocate(provider, 2 * MiB, stream);

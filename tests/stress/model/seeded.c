@@ -5,12 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { bytes_per_step = 24 };
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { usual_seeds = 4 };
-#else
-enum { usual_seeds = 16 };
-#endif
+enum { bytes_per_step = 24, usual_seeds = 16 };
 
 static uint64_t setting(const char *name, uint64_t otherwise) {
   const char *text = getenv(name);
