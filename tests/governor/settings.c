@@ -80,13 +80,13 @@ TEST(HOST, settings_are_read_back_in_a_form_that_applies_again) {
   const char *path = scratch_path(name);
   const int folder = (int)(strlen(path) - strlen(name));
   (void)snprintf(text, sizeof text,
-                 "Trace = '%.*sa, \"b\" %%p-%%d 100%%.csv' , limit=1.5G, OOM-report=/tmp/x", folder,
-                 path);
+                 "Trace = '%.*sa, \"b\" %%p-%%d 100%%.csv' , limit=1.5G, OOM-report=%.*sx", folder,
+                 path, folder, path);
   OK(gov_provider_configure(provider, text, &error));
   (void)snprintf(expected, sizeof expected,
-                 "limit=1536MiB,trace=\"%.*sa, \"\"b\"\" %d-0 100%%%%.csv\",oom_report=/tmp/x"
+                 "limit=1536MiB,trace=\"%.*sa, \"\"b\"\" %d-0 100%%%%.csv\",oom_report=%.*sx"
                  ",isolate=off",
-                 folder, path, (int)getpid());
+                 folder, path, (int)getpid(), folder, path);
   SAME(settings_of(provider), expected);
   deallocate(provider, allocate(provider, 1, NULL), NULL);
   wait_idle(provider);
