@@ -68,6 +68,8 @@ def nanoseconds(timeout: float | None) -> int:
 
 
 def text(value: str, what: str) -> bytes:
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be a str, not {value!r}")
     if "\0" in value:
         raise ValueError(f"{what} must not hold a null character")
     return value.encode(errors="surrogateescape")

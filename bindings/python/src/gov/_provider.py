@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import json
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from ctypes import byref, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
@@ -181,11 +182,10 @@ class Provider(Handle):
     ) -> int:
         """Gives the memory back, and keeps its addresses. Returns the bytes given.
 
-        It saves the contents of the tags in `keep`, or of everything if that is None.
+        It saves the contents of the tags in `keep`, or of everything if that is None. It
+        first warns of a tag that none of this provider's buffers has, which may be misspelt.
         """
-        if isinstance(keep, str):
-            raise TypeError("keep takes a list of tags, not one string")
-        tags = [tag_of(name) for name in keep or ()]
+        tags = [] if keep is None else self._tags_to_keep(keep)
         array, released = (c_uint32 * len(tags))(*tags), c_uint64()
         options = _abi.SleepOptions(
             flags=_abi.SLEEP_DISCARD * (keep is not None),
@@ -196,6 +196,25 @@ class Provider(Handle):
         )
         call("gov_provider_sleep", self, byref(options), byref(released))
         return released.value
+
+    def _tags_to_keep(self, keep: Iterable[str | None]) -> list[int]:
+        if isinstance(keep, str | bytes) or not isinstance(keep, Iterable):
+            raise TypeError(f"keep takes a list of tags, or None for all, not {keep!r}")
+        names = list(keep)
+        if unused := [name for name in names if not self.tag_stats(name).live_buffers]:
+            in_use = [tag["tag_name"] for tag in self.report()["tags"]]
+            warnings.warn(
+                f"sleep is to keep {unused}, but no live buffer of this provider has such a tag. "
+                f"The tags in use are {in_use}, and those that are not kept lose their contents.",
+                stacklevel=3,
+            )
+        elif not names and isinstance(keep, Iterator):
+            warnings.warn(
+                "sleep is to keep the tags of an iterator that is empty, or was used up before, "
+                "so every buffer loses its contents. Pass [] if that is meant.",
+                stacklevel=3,
+            )
+        return [tag_of(name) for name in names]
 
     def wake(self, *, wait: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         claim("gov_provider_wake", self, byref(claim_options(wait, timeout)))
