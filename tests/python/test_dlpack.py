@@ -1,3 +1,5 @@
+import ctypes
+
 import driver
 import numpy as np
 import pytest
@@ -40,6 +42,25 @@ def test_an_array_shares_the_memory_and_keeps_it_alive(visible, wrap):
 def test_type_and_shape_arrive(visible, dtype, shape):
     array = np.from_dlpack(visible.allocate(24).view(dtype, shape))
     assert (array.dtype, array.shape) == (dtype, shape)
+
+
+def data_pointer(exporter, versioned):
+    """DLTensor begins with it, and a versioned capsule has four words before its DLTensor."""
+    capsule = exporter.__dlpack__(max_version=(1, 0) if versioned else None)
+    words_of = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p
+    )(("PyCapsule_GetPointer", ctypes.pythonapi))
+    if versioned:
+        return words_of(capsule, b"dltensor_versioned")[4]
+    return words_of(capsule, b"dltensor")[0]
+
+
+@pytest.mark.parametrize("versioned", [False, True])
+def test_only_a_tensor_with_elements_has_a_pointer(provider, versioned):
+    buffer = provider.allocate(8)
+    for empty in provider.allocate(0), buffer.view("int32", [2, 0]), buffer.view("int8", [0], 8):
+        assert data_pointer(empty, versioned) == 0
+    assert data_pointer(buffer.view("int32", [], 4), versioned) == buffer.address + 4
 
 
 @pytest.mark.parametrize("max_version", [None, (1, 0)])

@@ -70,7 +70,8 @@ def export(
     strides = list(itertools.accumulate(shape[:0:-1], operator.mul, initial=1))[: len(shape)]
     row = c_int64 * len(shape)
     arrays = row(*shape), row(*reversed(strides))
-    tensor = _Tensor(address, *device, len(shape), *DTYPES[dtype], 1, *arrays, 0)
+    data = address if all(shape) else None  # DLPack asks for null where there are no elements
+    tensor = _Tensor(data, *device, len(shape), *DTYPES[dtype], 1, *arrays, 0)
     managed: _Managed | _Versioned
     if versioned:
         deleter = _native.function("gov_python_delete_versioned_tensor")
