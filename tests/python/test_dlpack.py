@@ -99,3 +99,16 @@ def test_the_consumers_stream_waits_for_the_allocating_one(on_driver, provider):
             with pytest.raises(AssertionError, match="CUresult 600"):  # not ready
                 driver.cu("cuEventQuery", event)
         driver.cu("cuEventSynchronize", event)
+
+
+def test_a_failed_export_does_not_keep_the_consumers_stream(on_driver, provider):
+    buffer = provider.allocate(8, gov.Stream(provider))
+    with driver.context():
+        consumer = driver.new_stream()
+        with driver.capture(consumer) as graphs, pytest.raises(gov.Error) as caught:
+            buffer.__dlpack__(stream=consumer)
+        driver.cu("cuGraphDestroy", graphs[0])
+        driver.cu("cuStreamDestroy", consumer)
+    # A sleep waits for every stream that the provider still has.
+    assert provider.sleep() > 0
+    assert caught.value.status is gov.Status.CAPTURING

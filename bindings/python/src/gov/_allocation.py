@@ -51,13 +51,16 @@ class Allocation:
                 self.provider, _LEGACY_STREAM, capturable=False
             )
             self.record_use(stream)
+            if self.stream:
+                stream.join(self.stream)
         elif self.stream and consumer != self.stream.native:
-            # Nothing says how long this handle lives, so it is kept for this call alone.
+            # Nothing says how long this handle lives, so it is kept for this call alone. The
+            # release is explicit, because the traceback of a failure would keep the import.
             stream = _stream.Stream.from_native(self.provider, consumer or 0)
-        else:
-            return
-        if self.stream:
-            stream.join(self.stream)
+            try:
+                stream.join(self.stream)
+            finally:
+                stream._drop()
 
     def __del__(self) -> None:
         self._library.gov_provider_deallocate(self.provider, self.pointer, self.stream, None)

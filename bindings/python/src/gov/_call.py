@@ -97,7 +97,13 @@ class Handle:
         self._release = getattr(library(), release)
         self._as_parameter_ = pointer
 
+    def _drop(self) -> None:
+        """Releases now. Nothing may use the object afterwards."""
+        self._release(self._as_parameter_)
+        self._as_parameter_ = None
+
     def __del__(self) -> None:
+        # The pointer stays: an Allocation in the same dead cycle may still free through it.
         if self._as_parameter_:
             self._release(self._as_parameter_)
 
