@@ -181,6 +181,46 @@ def test_cupy_allocates_on_its_current_stream_which_may_be_dropped_first(cupy, p
     assert pool.tag_stats("cupy").live_bytes == before
 
 
+class Borrowed:
+    """Another library's stream object, which does not keep its handle alive."""
+
+    def __init__(self, handle):
+        self.handle = handle
+
+    def __cuda_stream__(self):
+        return 0, self.handle
+
+
+@pytest.mark.filterwarnings("ignore:.*ExternalStream:DeprecationWarning")
+@pytest.mark.parametrize("dropped_first", [True, False])
+@pytest.mark.parametrize("maker", ["from_external", "ExternalStream", "through PyTorch"])
+def test_cupy_touches_no_foreign_handle_after_its_end(torch, cupy, pool, maker, dropped_first):
+    before, size = pool.tag_stats("cupy").live_bytes, 1400 * MIB
+    handle = cupy.cuda.runtime.streamCreateWithFlags(cupy.cuda.runtime.streamNonBlocking)
+    if maker == "ExternalStream":
+        stream = cupy.cuda.ExternalStream(handle)
+    else:
+        lender = Borrowed if maker == "from_external" else torch.cuda.ExternalStream
+        stream = cupy.cuda.Stream.from_external(lender(handle))
+    with stream:
+        arrays = [cupy.ones(size, dtype=cupy.uint8)]
+    del stream
+    if dropped_first:
+        arrays.clear()
+    cupy.cuda.runtime.streamDestroy(handle)
+    arrays.clear()
+    assert cupy.zeros(size, dtype=cupy.uint8).max().item() == 0
+    assert pool.tag_stats("cupy").live_bytes == before
+
+
+@pytest.mark.parametrize("lender", ["CuPy", "PyTorch"])
+def test_cupy_frees_at_once_on_its_own_streams_and_on_pytorchs(torch, cupy, pool, lender):
+    before, kind = pool.tag_stats("cupy").live_bytes, cupy.cuda.Stream
+    with kind() if lender == "CuPy" else kind.from_external(torch.cuda.Stream()):
+        assert cupy.ones(MIB).sum().item() == MIB
+    assert pool.tag_stats("cupy").live_bytes == before
+
+
 def test_cupy_raises_its_own_error_with_govs_message(cupy):
     with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="global"):
         cupy.empty(3 * GIB, dtype=cupy.uint8)

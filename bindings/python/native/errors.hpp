@@ -3,31 +3,36 @@
 
 #include <gov/gov.h>
 
-#include <cstdio>
 #include <stdexcept>
 #include <string>
 
-namespace gov_torch {
+namespace gov_python {
 
-// Libraries that retry with a smaller batch look for PyTorch's own opening words.
-[[noreturn]] inline void throw_error(const gov_error &error) {
-  const bool is_shortage = error.status == GOV_ERROR_OVER_BUDGET ||
-                           error.status == GOV_ERROR_OUT_OF_MEMORY ||
-                           error.status == GOV_ERROR_OUT_OF_ADDRESS_SPACE;
-  throw std::runtime_error(std::string(is_shortage ? "CUDA out of memory. " : "") +
-                           gov_status_name(error.status) + ": " + error.message);
-}
+// A failed call of gov's. PyTorch shows what(), and gov.cupy is given error().
+class Failure : public std::runtime_error {
+public:
+  explicit Failure(const gov_error &error) : std::runtime_error(describe(error)), error_(error) {}
+
+  [[nodiscard]] const gov_error &error() const { return error_; }
+
+private:
+  // Libraries that retry with a smaller batch look for PyTorch's own opening words.
+  static std::string describe(const gov_error &error) {
+    const bool is_shortage = error.status == GOV_ERROR_OVER_BUDGET ||
+                             error.status == GOV_ERROR_OUT_OF_MEMORY ||
+                             error.status == GOV_ERROR_OUT_OF_ADDRESS_SPACE;
+    return std::string(is_shortage ? "CUDA out of memory. " : "") + gov_status_name(error.status) +
+           ": " + error.message;
+  }
+
+  gov_error error_;
+};
 
 template <class Function, class... Arguments>
 void call(Function function, Arguments... arguments) {
   gov_error error;
   if (function(arguments..., &error) != GOV_OK)
-    throw_error(error);
+    throw Failure(error);
 }
 
-// For a free, which runs in a destructor and so cannot throw.
-inline void warn_of_leak(const char *why) {
-  (void)std::fprintf(stderr, "gov.torch: a tensor's memory could not be freed: %s\n", why);
-}
-
-} // namespace gov_torch
+} // namespace gov_python

@@ -1,6 +1,6 @@
 # The compiled part of the Python package. It needs neither Python's headers nor PyTorch's.
 gov_python_lib = shared_library('gov-python',
-  'owners.cpp', 'parking.cpp', 'streams.cpp', 'torch_hooks.cpp',
+  'cupy_hooks.cpp', 'device.cpp', 'owners.cpp', 'parking.cpp', 'streams.cpp', 'torch_hooks.cpp',
   dependencies: [gov_dep, threads_dep, dl_dep, cuda_headers_dep],
   cpp_args: cpp.get_supported_arguments('-Wshadow', '-Wconversion'),
   gnu_symbol_visibility: 'inlineshidden',

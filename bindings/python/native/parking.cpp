@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace gov_torch {
+namespace gov_python {
 namespace {
 
 bool is_live(const gov_buffer &buffer) {
@@ -93,4 +93,4 @@ uint64_t Parking::drain(gov_provider *provider) {
   return freed;
 }
 
-} // namespace gov_torch
+} // namespace gov_python

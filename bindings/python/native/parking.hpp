@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-namespace gov_torch {
+namespace gov_python {
 
 class Parking {
 public:
@@ -44,4 +44,4 @@ private:
   std::unordered_map<StreamId, std::unordered_set<uint64_t>> parked_on_;
 };
 
-} // namespace gov_torch
+} // namespace gov_python

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace gov_torch {
+namespace gov_python {
 namespace {
 
 constexpr gov_native_stream legacy_handle = 1; // so is 0, which a trace has for no stream
@@ -79,4 +79,4 @@ gov_stream *LastingStreams::find(gov_provider *provider, gov_native_stream handl
 Visit::Visit(gov_provider *provider, gov_native_stream handle)
     : stream_(import_stream(provider, handle), gov_stream_release), id_(id_of(handle)) {}
 
-} // namespace gov_torch
+} // namespace gov_python

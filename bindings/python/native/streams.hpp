@@ -1,5 +1,5 @@
-// Turns PyTorch's raw handles into gov's streams. A handle is lasting if it is never destroyed, and
-// otherwise mortal: it may be dead, or another stream's, by the time that a free names it.
+// Turns a framework's raw handles into gov's streams. A handle is lasting if it is never destroyed,
+// and otherwise mortal: it may be dead, or another stream's, by the time that a free names it.
 #pragma once
 
 #include "errors.hpp"
@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-namespace gov_torch {
+namespace gov_python {
 
 // One device's lasting handles. Each is imported at its first use; after that, find takes no lock.
 class LastingStreams {
@@ -52,4 +52,4 @@ private:
   StreamId id_;
 };
 
-} // namespace gov_torch
+} // namespace gov_python

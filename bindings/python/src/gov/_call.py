@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import operator
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn, TypeVar
 
@@ -34,10 +35,15 @@ def _exception(error: _abi.Error, shortfall: _abi.Shortfall | None) -> Error:
     return made
 
 
-def call(name: str, *arguments: object) -> None:
+def checked(function: Callable[..., int], *arguments: object) -> None:
+    """For a C function that returns a status, and whose last argument is an error."""
     error = _abi.Error()
-    if getattr(library(), name)(*arguments, ctypes.byref(error)):
+    if function(*arguments, ctypes.byref(error)):
         raise _exception(error, None)
+
+
+def call(name: str, *arguments: object) -> None:
+    checked(getattr(library(), name), *arguments)
 
 
 def claim(name: str, *arguments: object) -> None:

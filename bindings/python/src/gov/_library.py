@@ -51,11 +51,18 @@ def library() -> ctypes.CDLL:
         raise LibraryError(
             f"{loaded._name} has ABI {major}.{minor}; this package needs {_abi.MAJOR}.{_abi.MINOR}"
         )
-    for name, signature in _abi.SIGNATURES.items():
+    declare(loaded, _abi.SIGNATURES)
+    return loaded
+
+
+def declare(loaded: ctypes.CDLL, signatures: dict[str, str]) -> None:
+    """Tells ctypes the functions' types, which are spelt with the letters of `_abi.TYPES`."""
+    for name, signature in signatures.items():
+        if not hasattr(loaded, name):
+            raise LibraryError(f"{loaded._name} has no {name}, so it is older than this package")
         function = getattr(loaded, name)
         function.restype = _abi.TYPES[signature[0]]
         function.argtypes = [_abi.TYPES[letter] for letter in signature[2:]]
-    return loaded
 
 
 def library_folder() -> Path:

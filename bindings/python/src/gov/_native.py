@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import _abi
 from ._errors import LibraryError
-from ._library import library_folder
+from ._library import declare, library_folder
 
 # In the order of `Interpreter` in native/owners.cpp.
 _INTERPRETER = (
@@ -18,6 +18,12 @@ _INTERPRETER = (
     "PyCapsule_IsValid",
     "PyCapsule_GetPointer",
 )
+
+_SIGNATURES = {
+    "gov_cupy_allocate": "i qiqupp",
+    "gov_cupy_free": "v qiq",
+    "gov_cupy_free_parked": "q ",
+}
 
 _add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
 
@@ -41,6 +47,7 @@ def native() -> ctypes.CDLL:
         raise LibraryError(
             f"{error}. It is installed beside libgov; elsewhere, set GOV_PYTHON_LIBRARY."
         ) from error
+    declare(loaded, _SIGNATURES)
     table = [_address(ctypes.pythonapi, name) for name in _INTERPRETER]
     loaded.gov_python_attach((ctypes.c_void_p * len(table))(*table))
     return loaded

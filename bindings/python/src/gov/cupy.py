@@ -1,26 +1,54 @@
 """gov as CuPy's allocator. It is in Python, because CuPy's C hook has no stream and no errors."""
 
+import ctypes
 import gc
 import importlib
 import threading
 import weakref
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
+from . import _native
 from ._buffer import Buffer
+from ._call import checked, tag_of
 from ._errors import OutOfMemoryError
 from ._library import library
 from ._provider import Provider
 from ._stream import Stream
 
-__all__ = ["install"]
+__all__ = ["free_parked", "install"]
 
 _LEGACY_STREAM = 1  # so is 0, which a trace has for no stream
+_PER_THREAD_STREAM = 2
+_TAG = "cupy"
 
 
 @cache
 def _provider(ordinal: int) -> Provider:
     return Provider.get_global(f"cuda:{ordinal}")
+
+
+class _ForeignBuffer:
+    """Memory on another library's stream, which may be destroyed as soon as the allocation returns.
+
+    The native hooks import such a handle for that one call, and park the free.
+    """
+
+    address = 0
+
+    def __init__(self, nbytes: int, ordinal: int, handle: int) -> None:
+        native, made = _native.native(), ctypes.c_uint64()
+        # Looked up now, since the module's names may be gone at exit.
+        self._free, self._place = native.gov_cupy_free, (ordinal, handle)
+        checked(native.gov_cupy_allocate, nbytes, ordinal, handle, tag_of(_TAG), ctypes.byref(made))
+        self.address = made.value
+
+    def __del__(self) -> None:
+        if self.address:
+            self._free(self.address, *self._place)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an array's memory cannot be copied or pickled")
 
 
 class _Allocator(threading.local):
@@ -33,27 +61,40 @@ class _Allocator(threading.local):
         self._imports = weakref.WeakValueDictionary()
         self._latest: Stream | None = None
 
-    def _current_stream(self, ordinal: int) -> Stream:
-        current = self._cuda.get_current_stream()
+    def _is_foreign(self, stream: Any) -> bool:
+        """Whether the handle can be destroyed while CuPy's object for it lives."""
+        # Stream.from_external gives a plain Stream. It holds the object that it was made from,
+        # which need not own the handle either, and it does not know its device.
+        return stream.ptr > _PER_THREAD_STREAM and (
+            isinstance(stream, self._cuda.ExternalStream)
+            or getattr(stream, "_foreign_stream_ref", None) is not None
+            or getattr(stream, "device_id", None) == -1
+        )
+
+    def _import(self, current: Any, ordinal: int) -> Stream:
         handle = current.ptr or _LEGACY_STREAM
         stream = self._imports.get((ordinal, handle))
         if stream is None:
             stream = self._imports[ordinal, handle] = Stream.from_native(
                 _provider(ordinal), handle, owner=current, capturable=handle != _LEGACY_STREAM
             )
-        # An ExternalStream does not keep its handle alive.
-        if not isinstance(current, self._cuda.ExternalStream):
-            self._latest = stream
+        self._latest = stream
         return stream
 
-    def _allocate(self, nbytes: int, ordinal: int) -> Buffer:
-        provider = _provider(ordinal)
+    def _allocate_once(self, nbytes: int, ordinal: int) -> Buffer | _ForeignBuffer:
+        current = self._cuda.get_current_stream()
+        if self._is_foreign(current):
+            return _ForeignBuffer(nbytes, ordinal, current.ptr)
+        stream = self._import(current, ordinal)
+        return _provider(ordinal).allocate(nbytes, stream, tag=_TAG)
+
+    def _allocate(self, nbytes: int, ordinal: int) -> Buffer | _ForeignBuffer:
         try:
-            return provider.allocate(nbytes, self._current_stream(ordinal), tag="cupy")
+            return self._allocate_once(nbytes, ordinal)
         except OutOfMemoryError:
             if not gc.collect():  # arrays in dead cycles may hold what is missing
                 raise
-        return provider.allocate(nbytes, self._current_stream(ordinal), tag="cupy")
+        return self._allocate_once(nbytes, ordinal)
 
     def __call__(self, nbytes: int) -> object:
         cuda = self._cuda
@@ -80,3 +121,11 @@ def install() -> None:
     library()
     cuda = importlib.import_module("cupy").cuda
     cuda.set_allocator(_Allocator(cuda))
+
+
+def free_parked() -> int:
+    """Frees the dropped arrays of other libraries' streams, and returns their bytes.
+
+    If there are any it waits for their whole GPU, so do not call it during a capture.
+    """
+    return int(_native.native().gov_cupy_free_parked())
