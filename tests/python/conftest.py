@@ -1,4 +1,6 @@
+import copy
 import os
+import pickle
 from pathlib import Path
 
 import pytest
@@ -49,3 +51,12 @@ def command(request):
 @pytest.fixture
 def provider(device):
     return gov.Provider(device, limit=64 << 20, name="tested")
+
+
+def through_pickle(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.fixture(params=[copy.copy, copy.deepcopy, through_pickle])
+def clone(request):
+    return request.param

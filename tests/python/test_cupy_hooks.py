@@ -24,6 +24,17 @@ class OwningStream:
         driver.cu("cuStreamDestroy", self.ptr)
 
 
+class Refusal(MemoryError):
+    """Like CuPy's, it is pickled as its figures."""
+
+    def __init__(self, size, total, limit):
+        super().__init__("CuPy's words")
+        self.figures = size, total, limit
+
+    def __reduce__(self):
+        return type(self), self.figures
+
+
 class ExternalStream(SimpleNamespace):
     pass
 
@@ -63,7 +74,7 @@ def cuda(on_fake, monkeypatch, capfd):
         get_current_stream=lambda: cuda.current,
         set_allocator=lambda allocator: setattr(cuda, "alloc", allocator),
         runtime=SimpleNamespace(getDevice=lambda: 0),
-        memory=SimpleNamespace(OutOfMemoryError=type("Refusal", (MemoryError,), {})),
+        memory=SimpleNamespace(OutOfMemoryError=Refusal),
         ExternalStream=ExternalStream,
         UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(ptr=ptr, owner=owner),
         MemoryPointer=lambda memory, offset: memory,
@@ -145,3 +156,12 @@ def test_a_refusal_on_a_foreign_stream_is_cupys_and_keeps_no_handle(cuda):
     assert caught.value.__cause__.status is gov.Status.OVER_BUDGET
     del caught
     assert cuda.alloc(MIB).ptr
+
+
+def test_a_refusal_keeps_its_message_when_it_is_pickled_or_copied(cuda, clone):
+    with pytest.raises(Refusal, match="global") as caught:
+        cuda.alloc(65 * MIB)
+    caught.value.remark = "added by a caller"
+    twin = clone(clone(caught.value))
+    assert type(twin) is type(caught.value)
+    assert (twin.args, vars(twin)) == (caught.value.args, vars(caught.value))

@@ -167,6 +167,11 @@ def test_pytorch_cupy_and_gov_see_one_buffer(torch, cupy, pool):
     assert pool.tag_stats("shared").live_buffers == 0
 
 
+def test_pytorch_and_cupy_take_an_empty_buffer(torch, cupy, pool):
+    view = pool.allocate(0).view("float32", (0, 3))
+    assert torch.from_dlpack(view).shape == cupy.from_dlpack(view).shape == (0, 3)
+
+
 def test_cupy_allocates_on_its_current_stream_which_may_be_dropped_first(cupy, pool):
     before = pool.tag_stats("cupy").live_bytes
     with cupy.cuda.Stream(non_blocking=True) as stream:
@@ -221,9 +226,11 @@ def test_cupy_frees_at_once_on_its_own_streams_and_on_pytorchs(torch, cupy, pool
     assert pool.tag_stats("cupy").live_bytes == before
 
 
-def test_cupy_raises_its_own_error_with_govs_message(cupy):
-    with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="global"):
+def test_cupy_raises_its_own_error_with_govs_message(cupy, clone):
+    with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="global") as caught:
         cupy.empty(3 * GIB, dtype=cupy.uint8)
+    twin = clone(caught.value)
+    assert (type(twin), str(twin)) == (type(caught.value), str(caught.value))
     assert cupy.zeros(1).get().tolist() == [0]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import gov
-from gov import _abi
+from gov import _abi, _library
 
 MIB = 1 << 20
 INCLUDE = Path(__file__).parents[2] / "include"
@@ -64,6 +64,22 @@ def test_a_refusal_has_numbers_and_a_report_and_the_program_goes_on(provider):
     assert provider.last_refusal()["refusal"]["request"]["tag_name"] == '<b>"é'
     with provider.allocate(60 * MIB):
         assert provider.report()["bytes"]["live"] == 60 * MIB
+
+
+def test_every_exception_survives_pickle_and_copy(provider, clone, monkeypatch):
+    monkeypatch.setenv("GOV_LIBRARY", "/no/such")
+    failures = {
+        gov.Error: lambda: provider.configure("colour=red"),
+        gov.OutOfMemoryError: lambda: provider.allocate(65 * MIB),
+        gov.LibraryError: _library._open,
+    }
+    classes = [each for each in vars(gov).values() if isinstance(each, type)]
+    assert set(failures) == {each for each in classes if issubclass(each, BaseException)}
+    for kind, fail in failures.items():
+        with pytest.raises(kind) as caught:
+            fail()
+        twin = clone(caught.value)
+        assert (type(twin), str(twin), vars(twin)) == (kind, str(caught.value), vars(caught.value))
 
 
 def test_trim_gives_idle_pages_back(provider):

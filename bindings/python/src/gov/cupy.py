@@ -28,6 +28,25 @@ def _provider(ordinal: int) -> Provider:
     return Provider.get_global(f"cuda:{ordinal}")
 
 
+@cache
+def _refusal_type(cupys: Any) -> Any:
+    """A subclass, because CuPy's own writes its message anew when it is pickled or copied."""
+
+    def reduce(self: Any) -> tuple[object, ...]:
+        return _refusal, (str(self), *self._figures), vars(self)
+
+    return type(cupys.__name__, (cupys,), {"__reduce__": reduce})
+
+
+def _refusal(message: str, *figures: int) -> MemoryError:
+    """CuPy's own exception, which its callers catch, with gov's words."""
+    cupys = importlib.import_module("cupy").cuda.memory.OutOfMemoryError
+    refusal: MemoryError = _refusal_type(cupys)(*figures)
+    refusal.args = (message,)
+    vars(refusal)["_figures"] = figures
+    return refusal
+
+
 class _ForeignBuffer:
     """Memory on another library's stream, which may be destroyed as soon as the allocation returns.
 
@@ -102,18 +121,10 @@ class _Allocator(threading.local):
         try:
             buffer = self._allocate(nbytes, ordinal) if nbytes else None
         except OutOfMemoryError as error:
-            raise self._refusal(nbytes, ordinal, str(error)) from error
+            stats = _provider(ordinal).stats()
+            raise _refusal(str(error), nbytes, stats.committed_bytes, stats.limit_bytes) from error
         address = buffer.address if buffer else 0
         return cuda.MemoryPointer(cuda.UnownedMemory(address, nbytes, buffer, ordinal), 0)
-
-    def _refusal(self, nbytes: int, ordinal: int, message: str) -> MemoryError:
-        """CuPy's own exception, which its callers catch, with gov's words."""
-        stats = _provider(ordinal).stats()
-        refusal: MemoryError = self._cuda.memory.OutOfMemoryError(
-            nbytes, stats.committed_bytes, stats.limit_bytes
-        )
-        refusal.args = (message,)
-        return refusal
 
 
 def install() -> None:
