@@ -165,3 +165,13 @@ def test_a_refusal_keeps_its_message_when_it_is_pickled_or_copied(cuda, clone):
     twin = clone(clone(caught.value))
     assert type(twin) is type(caught.value)
     assert (twin.args, vars(twin)) == (caught.value.args, vars(caught.value))
+
+
+@pytest.mark.parametrize("kind", ["default", "own", "foreign"])
+def test_addresses_are_multiples_of_512_also_when_memory_is_reused(cuda, kind):
+    lender = OwningStream()
+    stream = {"default": cuda.current, "own": lender, "foreign": from_external(lender.ptr)}[kind]
+    for _ in range(3):
+        arrays = [alloc_on(cuda, stream, size) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
+        assert {each.ptr % 512 for each in arrays} == {0}
+    assert cuda.alloc(1).ptr  # on the default stream, so that gov lets go of the other

@@ -226,6 +226,20 @@ def test_cupy_frees_at_once_on_its_own_streams_and_on_pytorchs(torch, cupy, pool
     assert pool.tag_stats("cupy").live_bytes == before
 
 
+def test_small_arrays_of_both_frameworks_can_back_a_linear_texture(torch, cupy):
+    runtime, texture = cupy.cuda.runtime, cupy.cuda.texture
+    tensors = [torch.zeros(16, device="cuda") for _ in range(4)]
+    arrays = [cupy.zeros(16, cupy.float32) for _ in range(4)] + list(map(cupy.asarray, tensors))
+    assert {array.data.ptr % 512 for array in arrays} == {0}
+    channel = texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat)
+    reading = texture.TextureDescriptor(readMode=runtime.cudaReadModeElementType)
+    for array in arrays:
+        resource = texture.ResourceDescriptor(
+            runtime.cudaResourceTypeLinear, arr=array, chDesc=channel, sizeInBytes=array.nbytes
+        )
+        assert texture.TextureObject(resource, reading).ptr
+
+
 def test_cupy_raises_its_own_error_with_govs_message(cupy, clone):
     with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="global") as caught:
         cupy.empty(3 * GIB, dtype=cupy.uint8)

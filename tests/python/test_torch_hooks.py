@@ -69,6 +69,17 @@ def test_a_lasting_stream_reuses_its_frees_at_once(pool, make_stream):
     assert pool.stats().committed_bytes == 0
 
 
+@pytest.mark.parametrize("make_stream", [lambda: 0, lasting_stream, driver.new_stream])
+def test_addresses_are_multiples_of_512_also_when_memory_is_reused(pool, make_stream):
+    stream = make_stream()
+    for _ in range(3):
+        with pool.allocate(1, tag="another library"):
+            addresses = [allocate(size, stream) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
+        for address in addresses:
+            free(address, stream)
+        assert {address % 512 for address in addresses} == {0}
+
+
 def test_no_bytes_are_null_and_foreign_pointers_are_ignored(pool):
     before = pool.stats().allocations
     assert allocate(0, 0) == 0

@@ -6,7 +6,7 @@ namespace gov_python {
 namespace {
 
 // What the frameworks' own allocators give. A texture over linear memory needs it.
-constexpr size_t alignment = 256;
+constexpr size_t alignment = 512;
 
 std::mutex opening;
 

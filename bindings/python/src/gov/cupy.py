@@ -21,6 +21,7 @@ __all__ = ["free_parked", "install"]
 _LEGACY_STREAM = 1  # so is 0, which a trace has for no stream
 _PER_THREAD_STREAM = 2
 _TAG = "cupy"
+_ALIGNMENT = 512  # as CuPy's own pool gives; a texture over linear memory needs it
 
 
 @cache
@@ -105,7 +106,7 @@ class _Allocator(threading.local):
         if self._is_foreign(current):
             return _ForeignBuffer(nbytes, ordinal, current.ptr)
         stream = self._import(current, ordinal)
-        return _provider(ordinal).allocate(nbytes, stream, tag=_TAG)
+        return _provider(ordinal).allocate(nbytes, stream, align=_ALIGNMENT, tag=_TAG)
 
     def _allocate(self, nbytes: int, ordinal: int) -> Buffer | _ForeignBuffer:
         try:
