@@ -154,6 +154,11 @@ def test_a_graph_of_a_training_step_replays_as_it_runs_eagerly(torch, pool):
     assert driver.graphs_end(pool)
 
 
+def test_empty_cache_ends_parked_frees_after_a_failed_capture():
+    # In a process of its own, since the failure leaves PyTorch's random generator unusable.
+    assert run(sys.executable, PROGRAMS / "failed_capture.py") == "0\n"
+
+
 def test_pytorch_cupy_and_gov_see_one_buffer(torch, cupy, pool):
     buffer = pool.allocate(24, gov.Stream(pool), tag="shared")
     tensor = torch.from_dlpack(buffer.view("int32", (2, 3)))

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_uint64
+from unittest.mock import MagicMock
 
 import driver
 import pytest
@@ -195,6 +197,86 @@ def test_nothing_is_drained_during_a_capture_that_gov_cannot_see(pool):
         hook("end_capture", 0)
     cu("cuGraphDestroy", graphs[0])
     free(allocate(MOST, 0), 0)
+
+
+@pytest.fixture
+def graph(monkeypatch):
+    """A CUDAGraph that tells the hooks what PyTorch's does, after gov.torch.install()."""
+
+    class Graph:
+        stream = driver.new_stream()
+        reports_a_failed_end = False
+
+        def capture_begin(self, mode=0):
+            hook("begin_capture", 0)
+            cu("cuStreamBeginCapture", self.stream, mode)
+
+        def capture_end(self, on_its_stream=True):
+            assert on_its_stream
+            try:
+                made = driver.made_by("cuStreamEndCapture", self.stream)
+            except AssertionError:
+                if self.reports_a_failed_end:
+                    hook("end_capture", 0)
+                raise
+            hook("end_capture", 0)
+            cu("cuGraphDestroy", made)
+
+    def is_capturing():
+        status = ctypes.c_int()
+        cu("cuStreamIsCapturing", Graph.stream, ctypes.byref(status))
+        return status.value != 0
+
+    torch = MagicMock()
+    torch.cuda.CUDAGraph, torch.cuda.is_current_stream_capturing = Graph, is_capturing
+    torch.cuda.is_initialized.return_value = False
+    torch.cuda.current_device.return_value = 0
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setattr(gov.torch, "_installed", False)
+    gov.torch.install([])
+    yield Graph()
+    cu("cuStreamDestroy", Graph.stream)
+
+
+def empty_cache_ends_a_parked_free(pool):
+    stream = driver.new_stream()
+    free(allocate(MIB, stream), stream)
+    cu("cuStreamDestroy", stream)
+    hook("empty_cache")
+    return pool.stats().live_buffers == 0
+
+
+def fail_a_capture(graph):
+    graph.capture_begin()
+    with pytest.raises(AssertionError, match="cuStreamSynchronize"):
+        cu("cuStreamSynchronize", graph.stream)
+    with pytest.raises(AssertionError, match="cuStreamEndCapture"):
+        graph.capture_end()
+
+
+def test_a_capture_that_fails_at_its_end_is_over(pool, graph):
+    fail_a_capture(graph)
+    assert empty_cache_ends_a_parked_free(pool)
+
+
+def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(on_fake, pool, graph):
+    graph.capture_begin()
+    with pytest.raises(AssertionError, match="cuStreamBeginCapture"):
+        graph.capture_begin()
+    with pytest.raises(AssertionError):
+        graph.capture_end(on_its_stream=False)
+    assert not empty_cache_ends_a_parked_free(pool)
+    graph.capture_end()
+    assert empty_cache_ends_a_parked_free(pool)
+
+
+def test_a_failure_that_pytorch_reports_itself_does_not_end_another_capture(pool, graph):
+    graph.reports_a_failed_end = True
+    hook("begin_capture", 0)
+    fail_a_capture(graph)
+    assert not empty_cache_ends_a_parked_free(pool)
+    hook("end_capture", 0)
+    assert empty_cache_ends_a_parked_free(pool)
 
 
 def test_another_devices_stream_is_refused(on_fake):

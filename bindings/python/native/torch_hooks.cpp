@@ -18,7 +18,10 @@ void empty_cache(Device &device) {
   call(gov_provider_trim, provider, uint64_t{0}, nullptr);
 }
 
+thread_local int captures_of_this_thread = 0;
+
 void count_capture(int ordinal, int change) {
+  captures_of_this_thread += change;
   Device &device = device_at(ordinal);
   const std::scoped_lock gate(device.capture_gate);
   device.captures = std::max(0, device.captures + change);
@@ -83,4 +86,7 @@ GOV_API void gov_torch_empty_cache() {
 // calling convention lets them go unnamed.
 GOV_API void gov_torch_begin_capture(int ordinal) { gov_python::count_capture(ordinal, 1); }
 GOV_API void gov_torch_end_capture(int ordinal) { gov_python::count_capture(ordinal, -1); }
+
+// The begins less the ends that the calling thread has reported, on all devices.
+GOV_API int gov_torch_thread_captures() noexcept { return gov_python::captures_of_this_thread; }
 }

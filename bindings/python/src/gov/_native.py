@@ -23,6 +23,9 @@ _SIGNATURES = {
     "gov_cupy_allocate": "i qiqupp",
     "gov_cupy_free": "v qiq",
     "gov_cupy_free_parked": "q ",
+    "gov_torch_add_lasting_stream": "i iq",
+    "gov_torch_end_capture": "v i",
+    "gov_torch_thread_captures": "i ",
 }
 
 _add_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))

@@ -1,10 +1,10 @@
 """gov as PyTorch's allocator."""
 
-import ctypes
+import functools
 import importlib
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _native
@@ -63,7 +63,34 @@ def _plug_in(torch: Any) -> None:
     for setter, address in hooks.items():
         getattr(allocator.allocator(), setter)(address)
     torch.cuda.memory.change_current_allocator(allocator)
+    graph = torch.cuda.CUDAGraph
+    graph.capture_begin = _reporting_failure(torch, graph.capture_begin)
+    graph.capture_end = _reporting_failure(torch, graph.capture_end)
     _installed = True
+
+
+def _reporting_failure(torch: Any, method: Callable[..., object]) -> Callable[..., object]:
+    """Wraps a method of CUDAGraph, so that the hooks hear of a capture that it fails.
+
+    PyTorch tells its allocator of a capture before the driver begins it, and after the driver has
+    ended it. If the driver fails, no end is reported, and gov would never wait for the GPU again.
+    """
+    native = _native.native()
+
+    def surplus() -> int:
+        return int(native.gov_torch_thread_captures() - torch.cuda.is_current_stream_capturing())
+
+    @functools.wraps(method)
+    def wrapper(*arguments: object, **options: object) -> object:
+        before = surplus()
+        try:
+            return method(*arguments, **options)
+        except BaseException:
+            if surplus() > before:
+                native.gov_torch_end_capture(torch.cuda.current_device())
+            raise
+
+    return wrapper
 
 
 def _pool(torch: Any, ordinal: int, priority: int) -> set[int]:
@@ -78,5 +105,5 @@ def _pool(torch: Any, ordinal: int, priority: int) -> set[int]:
 
 
 def _add_lasting_stream(ordinal: int, handle: int) -> None:
-    if not _native.native().gov_torch_add_lasting_stream(ordinal, ctypes.c_uint64(handle)):
+    if not _native.native().gov_torch_add_lasting_stream(ordinal, handle):
         raise MemoryError("gov.torch could not note a stream")
