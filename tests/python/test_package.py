@@ -147,6 +147,7 @@ def test_an_import_holds_its_owner_until_its_buffers_are_gone(provider):
         (TypeError, "float", lambda p: p.allocate(1.5)),
         (TypeError, "gov.Stream", lambda p: p.allocate(1, p)),
         (TypeError, "gov.Stream", lambda p: p.allocate(1, 0)),
+        (TypeError, "gov.Provider, not Budget", lambda p: gov.Stream(p.budget)),
         (gov.Error, "align", lambda p: p.allocate(1, align=3)),
         (ValueError, "null", lambda p: p.allocate(1, tag="a\0b")),
         (gov.Error, "gov_stream_upload", lambda p: p.allocate(1).write(b"ab")),

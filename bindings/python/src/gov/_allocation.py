@@ -5,9 +5,10 @@ from __future__ import annotations
 from ctypes import byref
 from typing import NoReturn
 
-from . import _abi, _provider, _stream
+from . import _abi, _stream
 from ._call import call, pointer_of
 from ._library import library
+from ._provider_handle import ProviderHandle
 
 _LEGACY_STREAM = 1
 
@@ -16,7 +17,7 @@ class Allocation:
     """Frees when the Buffer, its views and the arrays that were made from them are all gone."""
 
     def __init__(
-        self, provider: _provider.Provider, struct: _abi.Buffer, stream: _stream.Stream | None
+        self, provider: ProviderHandle, struct: _abi.Buffer, stream: _stream.Stream | None
     ) -> None:
         self.provider, self.struct, self.stream = provider, struct, stream
         self.pointer = byref(struct)

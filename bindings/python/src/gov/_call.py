@@ -121,5 +121,6 @@ def pointer_of(handle: Handle | None, kind: type[Handle]) -> ctypes.c_void_p | N
     if handle is None:
         return None
     if not isinstance(handle, kind):
-        raise TypeError(f"expected a gov.{kind.__name__}, not {type(handle).__name__}")
+        public_name = kind.__name__.removesuffix("Handle")
+        raise TypeError(f"expected a gov.{public_name}, not {type(handle).__name__}")
     return handle._as_parameter_

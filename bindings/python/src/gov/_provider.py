@@ -14,7 +14,6 @@ from . import _abi, _allocation, _buffer, _device, _stream
 from ._budget import Budget
 from ._call import (
     DEFAULT_TIMEOUT,
-    Handle,
     call,
     claim,
     claim_options,
@@ -27,6 +26,7 @@ from ._call import (
     unsigned,
 )
 from ._library import library
+from ._provider_handle import ProviderHandle
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class TagStats:
     live_buffers: int
 
 
-class Provider(Handle):
+class Provider(ProviderHandle):
     """Serves one device's memory or, with `pinned`, pinned host memory for that device."""
 
     def __init__(
@@ -218,10 +218,6 @@ class Provider(Handle):
 
     def wake(self, *, wait: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         claim("gov_provider_wake", self, byref(claim_options(wait, timeout)))
-
-    @property
-    def is_asleep(self) -> bool:
-        return bool(library().gov_provider_is_asleep(self))
 
     def _text(self, name: str, *arguments: object) -> bytes:
         given = ctypes.c_char_p()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ctypes import byref, c_void_p
 
-from . import _abi, _native, _provider
+from . import _abi, _native
 from ._call import Handle, call, pointer_of, unsigned
 from ._library import library
+from ._provider_handle import ProviderHandle
 
 
 def _flags(capturable: bool, guards_frees: bool) -> int:
@@ -17,16 +18,16 @@ class Stream(Handle):
     """A non-blocking stream. `capturable=False` promises that no graph is captured on it."""
 
     def __init__(
-        self, provider: _provider.Provider, *, capturable: bool = True, guards_frees: bool = False
+        self, provider: ProviderHandle, *, capturable: bool = True, guards_frees: bool = False
     ) -> None:
         made, flags = c_void_p(), _flags(capturable, guards_frees)
-        call("gov_stream_create", pointer_of(provider, _provider.Provider), flags, byref(made))
+        call("gov_stream_create", pointer_of(provider, ProviderHandle), flags, byref(made))
         self._own(made, "gov_stream_release")
 
     @classmethod
     def from_native(
         cls,
-        provider: _provider.Provider,
+        provider: ProviderHandle,
         handle: int,
         *,
         owner: object = None,
@@ -38,7 +39,7 @@ class Stream(Handle):
         With no owner, keep the handle alive until this object and its buffers are gone.
         """
         made, flags = c_void_p(), _flags(capturable, guards_frees)
-        arguments = pointer_of(provider, _provider.Provider), unsigned(handle, "handle"), flags
+        arguments = pointer_of(provider, ProviderHandle), unsigned(handle, "handle"), flags
         if owner is None:
             call("gov_stream_import", *arguments, None, None, byref(made))
         else:
