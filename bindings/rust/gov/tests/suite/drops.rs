@@ -51,6 +51,48 @@ fn buffers_dropped_under_a_queued_copy_keep_their_pages_until_it_has_run() -> Ou
     Ok(())
 }
 
+/// Queues a copy out of a buffer on a stream that is held shut, and ends the buffer. The
+/// allocating stream would reuse and zero that memory at once, if the free forgot the copy.
+fn end_a_cast_buffer_under_its_copy(
+    end: impl Fn(DeviceBuffer<u16>, &Stream, &mut Option<Gate>) -> gov::Result<()>,
+) -> Outcome {
+    let Scene { provider, stream, .. } = &Scene::new()?;
+    let copier = Stream::new(provider)?;
+    for seed in [1, 2] {
+        let bytes = pattern(4 * MIB, seed);
+        let source = DeviceBuffer::from_slice(stream, &bytes)?.cast::<u32>().unwrap();
+        let mut target = DeviceBuffer::<u32>::zeroed(provider, MIB)?;
+        let mut gate = Some(Gate::shut(&copier)?);
+        target.copy_from(&copier, &source)?;
+        end(source.cast().unwrap(), stream, &mut gate)?;
+        assert_eq!(provider.stats()?.live_buffers, 1);
+
+        let _next = DeviceBuffer::<u8>::zeroed(stream, bytes.len())?;
+        stream.synchronize()?;
+        drop(gate);
+        assert!(target.cast::<u8>().unwrap().to_vec(&copier)? == bytes);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cast_buffer_dropped_under_a_pending_copy_waits_and_the_copy_is_right() -> Outcome {
+    end_a_cast_buffer_under_its_copy(|buffer, _, gate| {
+        gate.take().unwrap().holds_up(|| drop(buffer));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_cast_buffer_dropped_on_its_stream_under_a_pending_copy_leaves_the_copy_right() -> Outcome {
+    end_a_cast_buffer_under_its_copy(|buffer, stream, _| buffer.drop_on(stream))
+}
+
+#[test]
+fn a_cast_buffer_dropped_deferred_under_a_pending_copy_leaves_the_copy_right() -> Outcome {
+    end_a_cast_buffer_under_its_copy(|buffer, _, _| buffer.drop_deferred())
+}
+
 #[test]
 fn a_host_function_can_drop_buffers_and_streams() -> Outcome {
     let Scene { provider, pinned, stream, .. } = &Scene::new()?;
