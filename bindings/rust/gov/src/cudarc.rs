@@ -23,6 +23,18 @@ impl Stream {
     /// # Safety
     /// The result, and whatever cudarc makes on it, must not outlive this stream. The rule on
     /// captures of [`StreamOptions::import`] holds too.
+    ///
+    /// cudarc does not count a borrowed stream among its context's, and orders the uses of its own
+    /// memory, such as a `CudaSlice`, only while it counts one. So its safe calls can race on that
+    /// memory, or free it under queued work. If any of it is used both on the result and on another
+    /// stream, the default one included, do one of these:
+    ///
+    /// - Keep a stream from [`CudaContext::new_stream`] alive from before the memory's first use
+    ///   until it has been dropped, so that [`CudaContext::is_managing_stream_synchronization`]
+    ///   holds. Sharing that very stream with [`StreamOptions::import_cudarc`] needs no such care.
+    /// - Order those uses, and the drop, yourself.
+    ///
+    /// gov's buffers are not affected: [`use_on`](crate::DeviceBuffer::use_on) orders them.
     pub unsafe fn to_cudarc(&self, context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
         require_same_context(self.provider(), context)?;
         // SAFETY: it is a stream of that context, and the caller keeps it alive.

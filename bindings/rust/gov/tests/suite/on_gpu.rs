@@ -80,3 +80,24 @@ fn cudarc_launches_on_its_own_stream_and_the_use_is_recorded() -> Outcome {
     assert_eq!(Arc::strong_count(&theirs), 1);
     Ok(())
 }
+
+/// The advice in the safety section of `to_cudarc`.
+#[test]
+#[ignore = "needs a GPU"]
+fn cudarc_orders_its_own_memory_on_govs_stream_while_it_has_a_stream_of_its_own() -> Outcome {
+    let Scene { stream: ours, .. } = &Scene::new()?;
+    let context = CudaContext::new(0)?;
+    // SAFETY: it is dropped first, nothing is captured, and `_counted` outlives the slice.
+    let theirs = unsafe { ours.to_cudarc(&context) }?;
+    assert!(!context.is_managing_stream_synchronization(), "the advice is no longer needed");
+    let _counted = context.new_stream()?;
+    let reader = context.default_stream();
+    let mut slice = reader.clone_htod(&[7u32; 256])?;
+    // A first fill may load a kernel, which would wait for the gate.
+    theirs.alloc_zeros::<u32>(256)?;
+
+    let gate = Gate::shut(ours)?;
+    theirs.memset_zeros(&mut slice)?;
+    assert_eq!(gate.holds_up(|| reader.clone_dtoh(&slice))?, [0; 256]);
+    Ok(())
+}
