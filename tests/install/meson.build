@@ -14,7 +14,8 @@ install_consumers = [
 ]
 
 test('install', find_program('run'),
-  args: [cuda_include_dir, install_consumers],
+  args: [cuda_include_dir, dlpack_include_dir, install_consumers],
+  depends: gov_python_lib, # a build that had to leave it out cannot install it either
   suite: ['abi', 'host'],
   priority: 20,
   timeout: 900)

@@ -1,10 +1,12 @@
 import ctypes
+import sys
 
 import driver
 import numpy as np
 import pytest
 
 import gov
+from gov import _dlpack
 
 
 class Unversioned:
@@ -69,6 +71,16 @@ def test_a_capsule_that_nobody_takes_frees_its_buffer(provider, max_version):
     assert provider.stats().live_buffers == 1
     del capsule
     assert provider.stats().live_buffers == 0
+
+
+@pytest.mark.parametrize("versioned", [False, True])
+def test_a_capsule_holds_one_reference_to_its_owner_until_it_dies(versioned):
+    owner = object()
+    alone = sys.getrefcount(owner)
+    capsule = _dlpack.export(owner, 0, (_dlpack.CPU, 0), "int8", (0,), versioned)
+    assert (sys.getrefcount(owner), sys.getrefcount(capsule)) == (alone + 1, alone)
+    del capsule
+    assert sys.getrefcount(owner) == alone
 
 
 def test_an_array_that_dies_in_an_exception_leaves_it_alone(visible):

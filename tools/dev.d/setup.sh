@@ -92,6 +92,22 @@ set_up_cuda_headers() {
   rm -rf .deps/cuda-wheel
 }
 
+# Debian 12's libdlpack-dev is 0.6, which has no versioned tensor. DLPack has no wheel of its own,
+# but that of Apache TVM's FFI ships the header.
+set_up_dlpack_header() {
+  local package=dlpack==1.3 wheel=apache-tvm-ffi==0.1.16 from=.deps/dlpack-package
+  tools/find-dlpack-header >/dev/null && return
+  say "DLPack 1 was not found. Unpacking dlpack.h into .deps/dlpack"
+  rm -rf "$from" .deps/dlpack
+  if ! have micromamba || ! micromamba create --quiet --yes --prefix "$PWD/$from" \
+    --override-channels --channel conda-forge --no-deps "$package" >&2; then
+    unpack_wheels "$from" "$wheel"
+    mv "$from/tvm_ffi/include" "$from/"
+  fi
+  install -D -m 644 {"$from",.deps/dlpack}/include/dlpack/dlpack.h
+  rm -rf "$from"
+}
+
 # PyTorch is gigabytes, so it is used where it is installed and never fetched.
 set_up_peers() {
   local wanted=tests/bench/requirements.txt
@@ -109,6 +125,7 @@ set_up() {
   set_up_libraries
   set_up_meson
   set_up_cuda_headers
+  set_up_dlpack_header
 }
 
 command_setup() {

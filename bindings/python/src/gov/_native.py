@@ -9,7 +9,7 @@ from . import _abi
 from ._errors import LibraryError
 from ._library import declare, library_folder
 
-# In the order of `Interpreter` in native/owners.cpp.
+# In the order of `Interpreter` in native/interpreter.hpp.
 _INTERPRETER = (
     "Py_IsInitialized",
     "PyGILState_Ensure",
@@ -17,6 +17,9 @@ _INTERPRETER = (
     "Py_DecRef",
     "PyCapsule_IsValid",
     "PyCapsule_GetPointer",
+    "Py_IncRef",
+    "PyCapsule_New",
+    "PyErr_NoMemory",
 )
 
 _SIGNATURES = {
