@@ -24,7 +24,7 @@ class OwningStream:
         driver.cu("cuStreamDestroy", self.ptr)
 
 
-class Refusal(MemoryError):
+class RefusalError(MemoryError):
     """Like CuPy's, it is pickled as its figures."""
 
     def __init__(self, size, total, limit):
@@ -74,7 +74,7 @@ def cuda(on_fake, monkeypatch, capfd):
         get_current_stream=lambda: cuda.current,
         set_allocator=lambda allocator: setattr(cuda, "alloc", allocator),
         runtime=SimpleNamespace(getDevice=lambda: 0),
-        memory=SimpleNamespace(OutOfMemoryError=Refusal),
+        memory=SimpleNamespace(OutOfMemoryError=RefusalError),
         ExternalStream=ExternalStream,
         UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(ptr=ptr, owner=owner),
         MemoryPointer=lambda memory, offset: memory,
@@ -159,7 +159,7 @@ def test_a_refusal_on_a_foreign_stream_is_cupys_and_keeps_no_handle(cuda):
 
 
 def test_a_refusal_keeps_its_message_when_it_is_pickled_or_copied(cuda, clone):
-    with pytest.raises(Refusal, match="global") as caught:
+    with pytest.raises(RefusalError, match="global") as caught:
         cuda.alloc(65 * MIB)
     caught.value.remark = "added by a caller"
     twin = clone(clone(caught.value))

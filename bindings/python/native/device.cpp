@@ -66,8 +66,8 @@ Device &open_device(int ordinal) {
     call(gov_tag_intern, "torch", &device.torch_tag);
     join_peers(provider, id);
     // First of all reclaimers, since nobody wants this memory any more.
-    call(gov_reclaimer_add, gov_provider_budget(provider), "the frameworks' parked frees", INT32_MAX,
-         reclaim_parked, &device, &reclaimer);
+    call(gov_reclaimer_add, gov_provider_budget(provider), "the frameworks' parked frees",
+         INT32_MAX, reclaim_parked, &device, &reclaimer);
     device.provider = provider;
   }
   return device;
