@@ -9,15 +9,17 @@
 
 namespace gov {
 
-// Spare records are linked through T::link. take() gives one as it was left.
+// Spare records are linked through T::link. take() returns one as it was left. The first few are a
+// part of the recycler, so that frees and releases seldom depend on the host having memory.
 template <class T>
 class Recycler : Immovable {
 public:
+  Recycler() { stock(first_); }
+
   T *take() {
     const std::scoped_lock lock(lock_);
     if (!spare_)
-      for (T &record : chunks_.emplace_front())
-        record.link = std::exchange(spare_, &record);
+      stock(further_.emplace_front());
     return std::exchange(spare_, spare_->link);
   }
 
@@ -27,9 +29,17 @@ public:
   }
 
 private:
+  using Chunk = std::array<T, 8>;
+
+  void stock(Chunk &chunk) {
+    for (T &record : chunk)
+      record.link = std::exchange(spare_, &record);
+  }
+
   SpinLock lock_{Rank::records};
   T *spare_ = nullptr;
-  std::forward_list<std::array<T, 16>> chunks_;
+  Chunk first_;
+  std::forward_list<Chunk> further_;
 };
 
 } // namespace gov
