@@ -29,8 +29,10 @@ public:
     if (!slab)
       return nullptr;
     Block *block = &slab->blocks[id % slab_blocks];
-    for (const size_t offset : {size_t{0}, sizeof(Block) / 2, sizeof(Block) - 1})
-      __builtin_prefetch(reinterpret_cast<const char *>(block) + offset, 1);
+    const auto *bytes = reinterpret_cast<const char *>(block);
+    __builtin_prefetch(bytes, 1);
+    __builtin_prefetch(bytes + sizeof(Block) / 2, 1);
+    __builtin_prefetch(bytes + sizeof(Block) - 1, 1);
     return block;
   }
 

@@ -44,7 +44,8 @@ public:
   // The id is read first. If it matches, the other fields were written before it.
   [[nodiscard]] bool describes(const Block &block, const gov_buffer &buffer) const {
     return block.id == buffer.id && buffer.id != 0 && block.start == buffer.address &&
-           block.bytes == buffer.bytes && same_device(buffer.device, device_);
+           block.bytes == buffer.bytes &&
+           std::bit_cast<uint64_t>(buffer.device) == std::bit_cast<uint64_t>(device_);
   }
 
   // Whether this is the only provider in which the buffer could be live.

@@ -53,7 +53,8 @@ void Heap::adopt_idle_neighbours(Cache &cache, const Block &block) {
   adopt(block.above);
 }
 
-void Heap::give_large(Cache &cache, Block *block, Epoch stamp) {
+// This is on the warm path, so all that it calls is inlined.
+[[gnu::flatten]] void Heap::give_large(Cache &cache, Block *block, Epoch stamp) {
   // A graph adopts nothing, since it would keep that memory for as long as it exists.
   if (cache.kind == Cache::Kind::stream)
     each_piece(*block, [&](const Block &piece) { adopt_idle_neighbours(cache, piece); });

@@ -97,7 +97,7 @@ private:
   Block *take_idle(Cache &cache, const BlockSpec &spec);
   void give_large(Cache &cache, Block *block, Epoch stamp);
   void adopt_idle_neighbours(Cache &cache, const Block &block);
-  void put_pieces(Cache &cache, Splice &splice, Epoch stamp);
+  [[gnu::noinline]] void put_pieces(Cache &cache, Splice &splice, Epoch stamp);
 
   PageSource &source_;
   const Account &account_;

@@ -34,8 +34,8 @@ public:
   void learn(gov_tag tag) {
     if (knows(tag))
       return;
-    lines_.resize(tag / line_tags + 1);
-    tag_bound_ = static_cast<gov_tag>(lines_.size() * line_tags);
+    tallies_.resize(margin + tag + 1 + margin);
+    tag_bound_ = tag + 1;
   }
 
   void add(gov_tag tag, uint64_t bytes) {
@@ -83,7 +83,7 @@ public:
   [[nodiscard]] int64_t unreported() const { return unreported_; }
   [[nodiscard]] gov_tag tag_bound() const { return tag_bound_; }
   [[nodiscard]] Tally under(gov_tag tag) const {
-    return knows(tag) ? lines_[tag / line_tags].tags[tag % line_tags] : Tally{};
+    return knows(tag) ? tallies_[margin + tag] : Tally{};
   }
 
   // `counted` has the tag and the bytes of each live buffer that has this as its account.
@@ -101,12 +101,10 @@ public:
   }
 
 private:
-  static constexpr size_t line_tags = cache_line / sizeof(Tally);
-  struct alignas(cache_line) Line {
-    std::array<Tally, line_tags> tags;
-  };
+  // Unused tallies at both ends keep another thread's data off the cache lines of the used ones.
+  static constexpr size_t margin = cache_line / sizeof(Tally);
 
-  Tally &tally(gov_tag tag) { return lines_[tag / line_tags].tags[tag % line_tags]; }
+  Tally &tally(gov_tag tag) { return tallies_[margin + tag]; }
 
   void note_peak() {
     const int64_t total = total_.reported.load(std::memory_order_relaxed) + unreported_;
@@ -129,7 +127,7 @@ private:
   uint64_t live_bytes_ = 0;
   int64_t unreported_ = 0;
   gov_tag tag_bound_ = 0;
-  std::vector<Line> lines_;
+  std::vector<Tally> tallies_;
   LiveTotal &total_;
 };
 

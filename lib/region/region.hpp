@@ -8,6 +8,7 @@
 // The caller holds the mutex of the page set, which all of a provider's regions share.
 #pragma once
 
+#include "budget/claim.hpp"
 #include "heap/buffers.hpp"
 #include "observe/trace_log.hpp"
 #include "order/release_queue.hpp"
