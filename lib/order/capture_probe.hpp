@@ -23,7 +23,8 @@ inline bool could_be_in_capture(const WaitPoint &point) {
 class CaptureProbe : Immovable {
 public:
   explicit CaptureProbe(Timelines &timelines) : timelines_(timelines) {}
-  ~CaptureProbe() { thread_.stop(); }
+
+  void stop() { thread_.stop(); }
 
   // Brings KnownCapture::answer up to date for the list's streams. The thread starts on first use.
   void ask(const WaitList &waits);

@@ -19,7 +19,8 @@ Timelines::Timelines(Device &device) : device_(device), none_(device) {
   all.sets.insert(this);
 }
 
-Timelines::~Timelines() {
+void Timelines::withdraw() {
+  probe_.stop();
   auto &all = immortal<All>();
   const std::scoped_lock lock(all.mutex);
   all.sets.erase(this);

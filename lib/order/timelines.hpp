@@ -11,7 +11,11 @@ namespace gov {
 class Timelines : Immovable {
 public:
   explicit Timelines(Device &device);
-  ~Timelines();
+  ~Timelines() { withdraw(); }
+
+  // Keeps other threads from asking about its streams. Call it before any handle that is still open
+  // is dropped.
+  void withdraw();
 
   [[nodiscard]] Device &device() const { return device_; }
   // A timeline that is always finished. It stands for having no stream.

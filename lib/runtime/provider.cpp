@@ -50,6 +50,7 @@ Provider &Provider::create(const ProviderOptions &options) {
 Provider::~Provider() {
   listings.clear();
   registry::remove(*this);
+  timelines.withdraw();
   GuestCaches::forget(collector);
   worker.stop();
   callbacks.close([&] { backend->shut_down(); });
