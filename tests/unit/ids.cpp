@@ -1,19 +1,14 @@
 // A buffer's id stays unique when a record's generations run out, which no run is long enough for.
 #include "heap/block_records.hpp"
+#include "unit.hpp"
 
 #include <set>
-
-#include <csetjmp>
-#include <cstdarg>
-extern "C" {
-#include <cmocka.h>
-}
 
 namespace {
 
 using namespace gov;
 
-void ids_stay_unique_and_lead_back_after_the_generations_wrap(void ** /*state*/) {
+TEST(ids_stay_unique_and_lead_back_after_the_generations_wrap) {
   constexpr uint64_t last_generation = ~uint64_t{0} << 28;
   BlockRecords pool;
   const BlockRecords other;
@@ -22,18 +17,12 @@ void ids_stay_unique_and_lead_back_after_the_generations_wrap(void ** /*state*/)
   for (int wrap = 0; wrap < 3; ++wrap) {
     for (Block *block : blocks) {
       const uint64_t id = BlockRecords::next_id(*block);
-      assert_true(ids.insert(id).second);
-      assert_ptr_equal(pool.locate(id), block);
-      assert_null(other.locate(id));
+      CHECK(ids.insert(id).second);
+      CHECK(pool.locate(id) == block);
+      CHECK(!other.locate(id));
       block->id.close(id | last_generation);
     }
   }
 }
 
 } // namespace
-
-int main() {
-  const CMUnitTest tests[] = {
-      cmocka_unit_test(ids_stay_unique_and_lead_back_after_the_generations_wrap)};
-  return cmocka_run_group_tests(tests, nullptr, nullptr);
-}

@@ -1,17 +1,12 @@
 // The free index and the span map, against plain models of them.
 #include "range/free_index.hpp"
 #include "range/span_map.hpp"
+#include "unit.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <random>
 #include <set>
-
-#include <csetjmp>
-#include <cstdarg>
-extern "C" {
-#include <cmocka.h>
-}
 
 namespace {
 
@@ -21,7 +16,7 @@ uint64_t random_size(std::mt19937_64 &random) {
   return placement_step * (1 + random() % (uint64_t{1} << (random() % 35)));
 }
 
-void the_index_finds_the_best_fit_while_bins_are_not_crowded(void ** /*state*/) {
+TEST(the_index_finds_the_best_fit_while_bins_are_not_crowded) {
   std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): repeatable
   std::deque<Span> spans;
   std::multiset<uint64_t> sizes;
@@ -35,7 +30,7 @@ void the_index_finds_the_best_fit_while_bins_are_not_crowded(void ** /*state*/) 
     const uint64_t wanted = random_size(random);
     const auto best = sizes.lower_bound(wanted);
     Span *found = index.find(wanted);
-    assert_int_equal(found ? uint64_t{found->size} : 0, best == sizes.end() ? 0 : *best);
+    EQUAL(found ? uint64_t{found->size} : 0, best == sizes.end() ? 0 : *best);
     if (found) {
       index.remove(found);
       sizes.erase(best);
@@ -43,7 +38,7 @@ void the_index_finds_the_best_fit_while_bins_are_not_crowded(void ** /*state*/) 
   }
 }
 
-void the_index_holds_the_largest_span_and_walks_downwards(void ** /*state*/) {
+TEST(the_index_holds_the_largest_span_and_walks_downwards) {
   std::array<Span, 3> spans;
   const std::array<uint64_t, 3> sizes{FreeIndex::size_bound - placement_step, MiB, placement_step};
   FreeIndex index;
@@ -51,19 +46,19 @@ void the_index_holds_the_largest_span_and_walks_downwards(void ** /*state*/) {
     spans[i].size = sizes[i];
     index.insert(&spans[i]);
   }
-  assert_ptr_equal(index.find(sizes[0]), spans.data());
+  CHECK(index.find(sizes[0]) == spans.data());
   size_t visited = 0;
   index.each_from_largest([&](Span *span) {
-    assert_ptr_equal(span, &spans[visited++]);
+    CHECK(span == &spans[visited++]);
     index.remove(span);
     return true;
   });
-  assert_int_equal(visited, spans.size());
-  assert_int_equal(index.bytes(), 0);
-  assert_null(index.find(sizes[0]));
+  EQUAL(visited, spans.size());
+  EQUAL(index.bytes(), 0);
+  CHECK(!index.find(sizes[0]));
 }
 
-void the_map_finds_every_address_through_splits_and_merges(void ** /*state*/) {
+TEST(the_map_finds_every_address_through_splits_and_merges) {
   std::mt19937_64 random(2); // NOLINT(bugprone-random-generator-seed): repeatable
   const Range range{GiB, GiB + MiB};
   std::deque<Span> storage(1);
@@ -82,17 +77,8 @@ void the_map_finds_every_address_through_splits_and_merges(void ** /*state*/) {
     const uint64_t address = range.begin + random() % range.size();
     const auto holder = std::find_if(model.begin(), model.end(),
                                      [&](const Span *span) { return address < span->end(); });
-    assert_ptr_equal(map.find(address), *holder);
+    CHECK(map.find(address) == *holder);
   }
 }
 
 } // namespace
-
-int main() {
-  const CMUnitTest tests[] = {
-      cmocka_unit_test(the_index_finds_the_best_fit_while_bins_are_not_crowded),
-      cmocka_unit_test(the_index_holds_the_largest_span_and_walks_downwards),
-      cmocka_unit_test(the_map_finds_every_address_through_splits_and_merges),
-  };
-  return cmocka_run_group_tests(tests, nullptr, nullptr);
-}
