@@ -2,6 +2,10 @@
 #include "fixtures.h"
 
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static void ask_for_global(unsigned index, void *providers) {
   const gov_device device = test_device();
@@ -164,4 +168,107 @@ TEST(ANYWHERE, threads_that_together_just_fit_the_limit_are_never_refused) {
   gov_provider *provider = make_provider(4 * 6 * MiB);
   run_threads(4, take_a_quarter, provider);
   CHECK(stats(provider).peak_committed_bytes <= 4 * 6 * MiB);
+}
+
+/* Two threads share a stream. A signal parks the busy one wherever it is, as if it had lost its
+ * core, and that is often inside the stream's lock. */
+static struct {
+  gov_provider *provider;
+  gov_stream *stream;
+  pthread_t busy, waiter;
+  bool has_waiter;
+  atomic_bool stays_parked, is_parked, stops, waiter_is_done;
+  atomic_uint busy_pairs;
+  atomic_long waiter_id;
+} sharing;
+
+static void park(int signal_number) {
+  (void)signal_number;
+  for (sharing.is_parked = true; sharing.stays_parked;)
+    sleep_ms(1);
+  sharing.is_parked = false;
+}
+
+static void make_a_pair(void) {
+  deallocate(sharing.provider, allocate(sharing.provider, 512, sharing.stream), sharing.stream);
+}
+
+static void *stay_busy(void *unused) {
+  for (; !sharing.stops; ++sharing.busy_pairs)
+    make_a_pair();
+  return unused;
+}
+
+static void *wait_for_the_stream(void *unused) {
+  sharing.waiter_id = syscall(SYS_gettid);
+  make_a_pair();
+  sharing.waiter_is_done = true;
+  return unused;
+}
+
+static void unpark(void) {
+  sharing.stays_parked = false;
+  if (sharing.has_waiter)
+    pthread_join(sharing.waiter, NULL);
+  sharing.has_waiter = false;
+}
+
+static void stop_sharing(void *unused) {
+  (void)unused;
+  sharing.stops = true;
+  unpark();
+  pthread_join(sharing.busy, NULL);
+  (void)signal(SIGUSR1, SIG_DFL);
+}
+
+enum sleep { AWAKE, ON_A_FUTEX, ON_A_TIMER };
+
+static enum sleep sleep_of(long thread_id) {
+  char path[64], text[32] = "";
+  (void)snprintf(path, sizeof path, "/proc/self/task/%ld/syscall", thread_id);
+  FILE *file = fopen(path, "r");
+  if (!file)
+    return AWAKE;
+  char *end = text;
+  const long call = fgets(text, sizeof text, file) ? strtol(text, &end, 10) : 0;
+  (void)fclose(file);
+  if (end == text)
+    return AWAKE;
+  if (call == SYS_nanosleep || call == SYS_clock_nanosleep)
+    return ON_A_TIMER;
+  return call == SYS_futex ? ON_A_FUTEX : AWAKE;
+}
+
+/* Gives AWAKE if the busy thread was parked outside the lock, so that the other got through. */
+static enum sleep sleep_behind_a_parked_thread(void) {
+  const unsigned pairs = sharing.busy_pairs;
+  EVENTUALLY(sharing.busy_pairs > pairs + 1);
+  sharing.stays_parked = true;
+  EQUAL(pthread_kill(sharing.busy, SIGUSR1), 0);
+  EVENTUALLY(sharing.is_parked);
+  sharing.waiter_id = 0;
+  sharing.waiter_is_done = false;
+  EQUAL(pthread_create(&sharing.waiter, NULL, wait_for_the_stream, NULL), 0);
+  sharing.has_waiter = true;
+  enum sleep seen = AWAKE;
+  EVENTUALLY(sharing.waiter_is_done || (seen = sleep_of(sharing.waiter_id)) != AWAKE);
+  unpark();
+  return seen;
+}
+
+/* Nothing can wake a thread that sleeps on a timer or yields. On a shared core it would get the
+ * lock only if the holder happened to be outside it at the end of a time slice. */
+TEST(HOST, a_thread_that_waits_for_a_streams_lock_sleeps_where_the_holder_can_wake_it) {
+  if (access("/proc/self/syscall", R_OK) != 0)
+    skip();
+  sharing.provider = make_provider(0);
+  sharing.stream = make_stream(sharing.provider, GOV_STREAM_NO_CAPTURE);
+  EQUAL(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park}, NULL), 0);
+  EQUAL(pthread_create(&sharing.busy, NULL, stay_busy, NULL), 0);
+  after_test(stop_sharing, &sharing);
+  for (unsigned round = 0, waits = 0; waits < 8; ++round) {
+    const enum sleep seen = sleep_behind_a_parked_thread();
+    CHECK(seen != ON_A_TIMER && round < 2000);
+    waits += seen == ON_A_FUTEX;
+  }
 }
