@@ -1,4 +1,5 @@
 /* The JSON report. */
+#include "eager.h"
 #include "scene.h"
 
 #include <stdio.h>
@@ -79,6 +80,35 @@ TEST(ANYWHERE, the_last_refusal_is_kept_as_it_was_and_written_to_its_file) {
   configure(provider, "oom_report", "/dev/full");
   REFUSED(OUT_OF_MEMORY, "the device", try_allocate(make_provider(0), 1ULL << 50, NULL, &refused));
   REFUSED(OVER_BUDGET, "`root`", try_allocate(provider, GiB, NULL, &refused));
+}
+
+static void ignore_failure(void *unused, const gov_error *failure) {
+  (void)unused;
+  (void)failure;
+}
+
+/* The count is the process's, so this needs a process of its own. */
+TEST(ANYWHERE | ALONE, a_failure_that_no_caller_can_be_told_of_shows_in_every_report) {
+  gov_provider *provider = make_provider(0);
+  inject_eager(provider)->refuse_release = true;
+  OK(gov_provider_set_failure_callback(provider, ignore_failure, NULL, &error));
+  deallocate(provider, allocate(provider, 600, NULL), NULL);
+  wait_idle(provider);
+  load(provider, GOV_REPORT_NOW);
+  EQUAL(stats(provider).releases_failed, 1);
+  EQUAL(json_number("/suppressed_errors/count"), 0);
+  SAME(json_text("/suppressed_errors/latest_step"), "(absent)");
+
+  OK(gov_provider_set_failure_callback(provider, NULL, NULL, &error));
+  deallocate(provider, allocate(provider, 600, NULL), NULL);
+  wait_idle(provider);
+  gov_provider *const providers[] = {provider, make_provider(0)};
+  for (size_t i = 0; i < COUNT(providers); ++i) {
+    load(providers[i], GOV_REPORT_NOW);
+    EQUAL(json_number("/suppressed_errors/count"), 1);
+    SAME(json_text("/suppressed_errors/latest_step"), "releasing a block of an injected allocator");
+    CHECK(strstr(json_text("/suppressed_errors/latest_message"), "will not let go"));
+  }
 }
 
 TEST(HOST, names_stay_text_whatever_they_contain) {
