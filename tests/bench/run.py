@@ -22,6 +22,7 @@ import governor
 import languages
 import plans
 import scaling
+import steadiness
 import transfer
 from harness import ROUNDS, TRACES, Harness, trace_files
 from report import Section, Target, table
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "traces": allocation.traces,
     "capped": allocation.capped,
     "scaling": scaling.scaling,
+    "steadiness": steadiness.steadiness,
     "transfers": transfer.transfers,
     "governor": governor.governor,
     "languages": languages.languages,

@@ -16,6 +16,7 @@ import allocation
 import frameworks
 import model_runs
 import scaling
+import steadiness
 from allocation import ASYNC, GOV, PEERS, capped_target
 from charts import charts
 from harness import OTHER_LANGUAGES, ROOT, TRACES, Contender, Harness, Row
@@ -95,6 +96,13 @@ class Verdicts(unittest.TestCase):
         self.assertIs(scaling.metadata_target([fits, fits]).met, True)
         self.assertIs(scaling.metadata_target([fits, too_large, None]).met, False)
         self.assertIsNone(scaling.metadata_target([fits, None]).met)
+
+    def test_a_hard_case_is_judged_against_its_baseline(self) -> None:
+        def verdict(hard: float) -> bool | None:
+            return steadiness.target(steadiness.CASES[0], {"hard": hard, "baseline": 2}).met
+
+        self.assertEqual([verdict(6), verdict(6.1)], [True, False])
+        self.assertIsNone(steadiness.target(steadiness.CASES[0], None).met)
 
     def test_a_plan_is_judged_by_what_it_adds_to_the_bare_graph(self) -> None:
         self.assertIs(overhead_target({"gov": 32, "bare": 30}).met, True)
@@ -259,7 +267,8 @@ class OnTheHost(unittest.TestCase):
             runs = json.loads(output.read_text())["runs"]
         self.assertEqual(
             Counter(run["workload"] for run in runs if run["allocator"] not in OTHER_LANGUAGES),
-            Counter(churn=4, streamless=1, trace=1, capped=1, blocks=4, streams=2, relay=1),
+            Counter(churn=4, streamless=1, trace=1, capped=1, blocks=4, streams=2, relay=1)
+            + Counter(shared_core=2, refusal=1, brief_streams=2),
         )
         for run in runs:
             for name in {"ns_per_pair", "pair_p999_ns", "handoff_ns_per_pair", "many_ns"} & set(
