@@ -1,4 +1,4 @@
-/* Steps that allocate, use and free. */
+/* Steps that allocate and use buffers. */
 #include "model.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@ struct buffer *vacant_buffer(void) {
   return NULL;
 }
 
-static struct buffer *choose_live(void) {
+struct buffer *choose_live(void) {
   struct buffer *live[BUFFERS];
   unsigned count = 0;
   const bool pieces_too = one_in(2);
@@ -55,6 +55,16 @@ void declare(struct buffer *buffer, unsigned tracks) {
   buffer->undeclared &= ~tracks;
 }
 
+void declare_to_capture(struct buffer *buffer) {
+  if (buffer->state != LIVE || !buffer->undeclared_in_capture)
+    return;
+  /* A released stream cannot be named, which leaves a free that has to wait behind it. */
+  if (model.capturing->stream)
+    declare(buffer, track_bit(model.capturing));
+  else
+    free_buffer(buffer, one_in(2) ? NULL : choose_track());
+}
+
 /* A buffer of the capture's own is written at each replay. Any other is only read, and keeps its
  * pattern while the graph lives. */
 static bool use_in_capture(struct buffer *buffer) {
@@ -74,14 +84,14 @@ static bool use_in_capture(struct buffer *buffer) {
 }
 
 /* The use is declared only when it must be, which may be never. */
-static bool use(struct buffer *buffer, struct track *track, bool write) {
+bool use(struct buffer *buffer, struct track *track, bool write) {
   note("%s %#" PRIx64 " on %u", write ? "write" : "read", buffer->buffer.address, index_of(track));
   const bool known = track == buffer->allocator || (buffer->declared & track_bit(track));
   if (buffer->owner->asleep || (!known && !buffer->owner->held))
     return false;
   if (track == model.capturing)
     return use_in_capture(buffer);
-  write = write && buffer->graphs == buffer->born_in;
+  write = write && buffer->graphs == buffer->born_in && buffer->shared_as == 0;
   if ((buffer->born_in & graph_bit(model.captured)) ||
       !follow(track, write ? &buffer->ended : &buffer->written))
     return false;
@@ -99,8 +109,10 @@ static bool use(struct buffer *buffer, struct track *track, bool write) {
 
 void admit(struct buffer *buffer, struct track *track) {
   note("got %#" PRIx64, buffer->buffer.address);
-  check_addresses(&buffer->buffer, track);
-  check_memory(buffer, track);
+  /* The host may write to pinned memory at once, and so may a pool to what it gets back. */
+  struct track *first_user = is_device_arena(buffer->owner) ? track : NULL;
+  check_addresses(&buffer->buffer, first_user);
+  check_memory(buffer, first_user);
   buffer->state = LIVE;
   buffer->allocator = track;
   if (track && track == model.capturing) {
@@ -116,7 +128,7 @@ void admit(struct buffer *buffer, struct track *track) {
     use(buffer, track, true);
 }
 
-static uint64_t choose_size(void) {
+uint64_t choose_size(void) {
   static const uint64_t common[] = {0, 256, 4 * KiB, 32 * KiB, MiB - 256, MiB, 2 * MiB, 6 * MiB};
   const uint64_t bounds[] = {32 * KiB, MiB, 4 * MiB, model.largest, model.largest};
   const uint32_t kind = model.mostly_large && choose(4) ? 2 + choose(3) : choose(COUNT(bounds) + 2);
@@ -124,48 +136,70 @@ static uint64_t choose_size(void) {
                               : common[choose(COUNT(common))];
 }
 
-bool step_allocate(void) {
+struct buffer *allocate_buffer(struct owner *owner, struct track *track, uint64_t bytes,
+                               uint64_t align, gov_claim_options options) {
   struct buffer *buffer = vacant_buffer();
   if (!buffer)
-    return false;
-  struct owner *owner = buffer->owner = choose_owner();
-  struct track *track = one_in(8) ? NULL : choose_track();
-  gov_allocation_request request = {.struct_size = sizeof request, .bytes = choose_size()};
-  request.flags = one_in(3) ? GOV_CLAIM_NO_RECLAIM : 0;
-  request.align = one_in(8) ? (uint64_t)1 << choose(23) : 256;
-  request.stream = track ? track->stream : NULL;
-  request.timeout_ns = one_in(32) ? MS : 0;
-  request.tag = buffer->tag = request.bytes <= 2 * MiB && choose(4) ? KEPT_TAG : DISCARDED_TAG;
-  note("allocate %" PRIu64 " aligned to %" PRIu64 " from %d on %d, flags %u", request.bytes,
-       request.align, (int)(owner - model.owners), name_of(track), request.flags);
-  const uint64_t used = used_by(owner);
-  const gov_status status =
-      gov_provider_allocate_with(owner->provider, &request, &buffer->buffer, NULL, &error);
-  if (track && track != model.capturing && request.flags == 0 && is_limited(owner))
-    allow_any_wait(track);
-  if (!check_claim(owner, status, used))
-    return false;
-  EQUAL(buffer->buffer.bytes, request.bytes);
-  EQUAL(buffer->buffer.address % (request.align < 256 ? 256 : request.align), 0);
+    return NULL;
+  buffer->owner = owner;
+  buffer->tag = bytes <= 2 * MiB && choose(4) ? KEPT_TAG : DISCARDED_TAG;
+  const gov_allocation_request request = {.struct_size = sizeof request,
+                                          .flags = options.flags,
+                                          .bytes = bytes,
+                                          .align = align,
+                                          .stream = track ? track->stream : NULL,
+                                          .timeout_ns = options.timeout_ns,
+                                          .tag = buffer->tag};
+  note("allocate %" PRIu64 " aligned to %" PRIu64 " from %d on %d, flags %u, time-out %" PRIu64,
+       bytes, align, (int)(owner - model.owners), name_of(track), options.flags,
+       options.timeout_ns);
+  begin_claim(owner, track, options);
+  if (!end_claim(
+          gov_provider_allocate_with(owner->provider, &request, &buffer->buffer, NULL, &error)))
+    return NULL;
+  EQUAL(buffer->buffer.bytes, bytes);
+  EQUAL(buffer->buffer.address % (align < 256 ? 256 : align), 0);
+  if (owner->pinned)
+    count_event(PINNED_BUFFER);
   admit(buffer, track);
-  return true;
+  return buffer;
 }
 
-/* After a long run of frees, an exposed stream stops fencing its small ones. */
-bool step_churn(void) {
+bool step_allocate(void) {
   struct owner *owner = choose_owner();
-  struct track *track = choose_running_track();
-  if (!track || owner->asleep || is_limited(owner))
+  struct track *track = one_in(8) ? NULL : choose_track();
+  const uint64_t bytes = choose_size();
+  const uint64_t align = one_in(8) ? (uint64_t)1 << choose(23) : 256;
+  return allocate_buffer(owner, track, bytes, align, choose_claim_options()) != NULL;
+}
+
+bool churn(struct owner *owner, struct track *track) {
+  if (owner->asleep || !is_device_arena(owner))
     return false;
   note("churn from %d on %u", (int)(owner - model.owners), index_of(track));
+  const gov_allocation_request request = {.struct_size = sizeof request,
+                                          .flags = GOV_CLAIM_NO_RECLAIM,
+                                          .bytes = 256,
+                                          .align = 256,
+                                          .stream = track->stream};
   for (unsigned round = 0; round < 1030; ++round) {
     gov_buffer buffer;
-    OK(gov_provider_allocate(owner->provider, 256, 256, track->stream, 0, &buffer, &error));
+    const gov_status status =
+        gov_provider_allocate_with(owner->provider, &request, &buffer, NULL, &error);
+    if (status == GOV_ERROR_OVER_BUDGET && is_limited(owner))
+      return false;
+    OK(status);
     if (round % 128 == 0)
       check_addresses(&buffer, track);
     OK(gov_provider_deallocate(owner->provider, &buffer, track->stream, &error));
   }
   return true;
+}
+
+bool step_churn(void) {
+  struct owner *owner = choose_owner();
+  struct track *track = choose_running_track();
+  return track && churn(owner, track);
 }
 
 bool step_use(void) {
@@ -182,57 +216,6 @@ bool step_record_use(void) {
   if (!buffer || !track || !buffer->owner->held)
     return false;
   declare(buffer, buffer->undeclared ? buffer->undeclared : track_bit(track));
-  return true;
-}
-
-void declare_for_free(struct buffer *buffer, const struct track *track) {
-  unsigned covered = track_bit(track) | track_bit(buffer->allocator) | buffer->declared;
-  EACH(track, guard, model.tracks)
-    if (!track && guard->stream && guard->guards_frees && guard->owner == buffer->owner)
-      covered |= track_bit(guard);
-  const unsigned captured = buffer->undeclared_in_capture ? track_bit(model.capturing) : 0;
-  declare(buffer, (buffer->undeclared | captured) & ~covered);
-  buffer->met_capture |= model.capturing != NULL;
-}
-
-void free_buffer(struct buffer *buffer, struct track *track) {
-  declare_for_free(buffer, track);
-  note("free %#" PRIx64 " on %d", buffer->buffer.address, name_of(track));
-  OK(gov_provider_deallocate(buffer->owner->provider, &buffer->buffer, track ? track->stream : NULL,
-                             &error));
-  buffer->state = GHOST;
-  if (track && track != model.capturing && buffer->allocator)
-    note_order(track, buffer->allocator,
-               !buffer->from_capture && buffer->allocator != model.capturing);
-}
-
-bool step_free(void) {
-  struct buffer *buffer = choose_live();
-  struct track *track = one_in(4) ? NULL : choose_track();
-  if (!buffer || buffer->region)
-    return false;
-  if (buffer->allocator && buffer->allocator->stream && choose(8) < 5)
-    track = buffer->allocator;
-  /* Often with a last read, and sometimes one that cannot run yet. */
-  struct track *reader = track && !one_in(4) ? track : choose_track();
-  if (reader && choose(4) != 0) {
-    if (reader != model.capturing && !is_held_up(reader) && one_in(4))
-      shut_gate(reader);
-    use(buffer, reader, false);
-  }
-  free_buffer(buffer, track);
-  return true;
-}
-
-bool step_free_sync(void) {
-  struct buffer *buffer = choose_live();
-  if (!buffer || buffer->region || model.capturing)
-    return false;
-  open_gates();
-  note("free %#" PRIx64 ", waiting", buffer->buffer.address);
-  OK(gov_provider_deallocate_sync(buffer->owner->provider, &buffer->buffer, &error));
-  CHECK(has_run(&buffer->ended));
-  buffer->state = GHOST;
   return true;
 }
 

@@ -1,11 +1,28 @@
 /* Steps that capture, replay and destroy graphs. One capture is open at a time. */
 #include "model.h"
 
+/* Often a stream that can be released before its capture ends. */
+static struct track *choose_track_to_capture(void) {
+  if (one_in(2))
+    EACH(track, track, model.tracks)
+      if (track->stream && track->capturable && track->has_handle_owner)
+        return track;
+  return choose_track();
+}
+
 bool step_begin_capture(void) {
   struct graph *graph = &model.graphs[choose(GRAPHS)];
-  struct track *track = choose_track();
+  struct track *track = choose_track_to_capture();
   if (model.capturing || graph->executable || !track || !track->capturable)
     return false;
+  /* A capture need not declare its use of a buffer from its own stream. */
+  const gov_claim_options at_once = {.struct_size = sizeof at_once};
+  if (one_in(2))
+    allocate_buffer(choose_owner(), track, choose_size(), 256, at_once);
+  /* A provider's thread may still record the fences that a host function's free left to it, and
+   * NVIDIA's driver can crash if a capture begins just then. Reading statistics records them. */
+  for (unsigned place = 0; place < PLACES && running_on(CUDA); ++place)
+    checked_stats(model.held[place]);
   note("capture graph %d on %u", (int)(graph - model.graphs), index_of(track));
   /* The strictest mode, where the fake driver says which of the model's own calls it allows. */
   CU(StreamBeginCapture(raw(track->stream), running_on(FAKE) ? CU_STREAM_CAPTURE_MODE_GLOBAL
@@ -18,15 +35,17 @@ bool step_begin_capture(void) {
 }
 
 bool step_end_capture(void) {
-  if (!model.capturing)
+  struct track *track = model.capturing;
+  if (!track)
     return false;
   EACH(buffer, buffer, model.buffers)
-    if (buffer->state == LIVE && buffer->undeclared_in_capture)
-      declare(buffer, track_bit(model.capturing));
+    declare_to_capture(buffer);
   note("end the capture");
-  model.captured->executable = end_capture(raw(model.capturing->stream));
+  model.captured->executable = end_capture(track->stream ? raw(track->stream) : track->imported);
   model.capturing = NULL;
   model.captured = NULL;
+  if (!track->stream)
+    destroy_imported_handle(track);
   return true;
 }
 

@@ -8,10 +8,12 @@ model_validators = static_library('model-validators', 'validate.cpp',
   cpp_args: ['-fno-sanitize=vptr'])
 
 model_sources = files(
-  'buffers.c', 'graphs.c', 'order.c', 'places.c', 'providers.c', 'reclaim.c', 'regions.c',
-  'steps.c', 'streams.c')
+  'buffers.c', 'claims.c', 'frees.c', 'graphs.c', 'host_functions.c', 'order.c', 'places.c',
+  'pool.c', 'providers.c', 'reclaim.c', 'reclaimers.c', 'regions.c', 'room.c', 'steps.c',
+  'streams.c')
 
-model_program = executable('test-model', 'gated.c', 'seeded.c', model_sources,
+model_program = executable('test-model',
+  'gated.c', 'seeded.c', model_sources,
   link_with: [stress_work, model_validators],
   override_options: no_unity,
   dependencies: support_dep)

@@ -7,11 +7,16 @@
 #ifndef GOV_TESTS_MODEL_H
 #define GOV_TESTS_MODEL_H
 
+#include "pool.h"
 #include "validate.h"
 #include "work.h"
 
-enum { TRACKS = 12, BUFFERS = 160, OWNERS = 6, GATES = 4, GRAPHS = 3, REGIONS = 2, PIECES = 6 };
+enum { TRACKS = 12, BUFFERS = 160, OWNERS = 8, GATES = 4, GRAPHS = 3, REGIONS = 3, PIECES = 6 };
 enum { DISCARDED_TAG, KEPT_TAG }; /* by a sleep */
+/* Where the providers that the model holds are: two share a limit, and one of those has a floor. */
+enum { UNDER_ROOT, UNDER_TENANT, UNDER_PINNED_ROOT, PLACES };
+
+#define TENANT_FLOOR (6 * MiB)
 
 #define EACH(type, name, array)                                                                    \
   for (struct type * (name) = (array); (name) != (array) + COUNT(array); ++(name))
@@ -19,7 +24,9 @@ enum { DISCARDED_TAG, KEPT_TAG }; /* by a sleep */
 /* A provider. Once released, it is good only for freeing. */
 struct owner {
   gov_provider *provider;
-  bool held, asleep, has_move_time;
+  struct pool *pool;        /* if one is injected */
+  gov_reclaimer *reclaimer; /* or null */
+  bool held, pinned, asleep, has_move_time;
   uint64_t limit;
 };
 
@@ -32,6 +39,7 @@ struct clock {
 struct track {
   gov_stream *stream; /* null once released */
   CUstream imported;
+  bool has_handle_owner; /* gov says when it is done with the imported handle */
   struct owner *owner;
   bool builtin, capturable, guards_frees;
   struct clock behind;       /* for certain; its own entry is its latest work */
@@ -41,8 +49,8 @@ struct track {
 struct region {
   gov_region *region;
   struct owner *owner;
-  struct buffer *pieces[PIECES]; /* one for each growth */
-  unsigned piece_count;
+  struct buffer *pieces[PIECES]; /* those of its prefix, and then one for each growth */
+  unsigned piece_count, prefix_pieces;
   gov_tag tag;
   bool has_shrunk;
 };
@@ -54,7 +62,8 @@ struct buffer {
   struct region *region;   /* of a piece */
   struct track *allocator; /* or null */
   gov_tag tag;
-  bool from_capture, met_capture;
+  uint32_t shared_as; /* the same for the pieces that are one piece of a prefix; or 0 */
+  bool is_prefix, from_capture, met_capture;
   uint32_t pattern, replayed_pattern; /* 0 is undefined */
   uint32_t signature;
   struct clock written; /* what a reader must follow */
@@ -71,23 +80,40 @@ struct graph {
   bool spoilt; /* what it reads was discarded */
 };
 
+/* The claim that is being made. */
+struct claim {
+  struct owner *owner; /* null between claims */
+  struct track *track;
+  bool may_reclaim, is_patient;
+  bool is_covered;     /* pending frees are enough for it */
+  bool spares_buffers; /* the reclaimers give nothing */
+  bool follows_shrink; /* so it can time out behind the shrink's streams */
+  uint64_t used_before, pool_refusals_before, began_ns;
+  unsigned evictions;
+  const char *wrongly_asked; /* why a reclaimer should not have been */
+};
+
 struct model {
-  gov_budget *root, *tenant;
+  gov_budget *root, *tenant, *pinned_root;
   uint64_t root_limit;
   /* An episode's character: the sizes of its requests, and how few streams get most of its work. */
   uint64_t largest;
-  bool mostly_large;
+  bool mostly_large, shares_prefixes;
   unsigned busy_streams;
-  struct owner owners[OWNERS], *held[2];
+  struct owner owners[OWNERS], *held[PLACES];
   struct track tracks[TRACKS], *capturing;
   struct buffer buffers[BUFFERS];
   struct region regions[REGIONS];
   struct graph graphs[GRAPHS], *captured;
+  struct claim claim;
   uint32_t patterns;
 };
 
 extern struct model model;
 
+static inline bool is_device_arena(const struct owner *owner) {
+  return !owner->pool && !owner->pinned;
+}
 static inline unsigned index_of(const struct track *track) {
   return (unsigned)(track - model.tracks);
 }
@@ -114,6 +140,16 @@ enum event {
   REUSE_AT_ANOTHER_ADDRESS,
   PAGE_MOVE,
   SHARED_PAGE,
+  REFUSAL_WITH_TIME_LEFT,
+  POOL_RAN_OUT,
+  EVICTION,
+  ROOM_BEHIND_A_GATE,
+  ROOM_BEHIND_A_QUIET_STREAM,
+  PINNED_BUFFER,
+  PREFIX_KEPT_BY_ANOTHER_TAG,
+  HOST_FUNCTION,
+  HOST_FUNCTION_IN_CAPTURE,
+  FREE_BEHIND_A_RELEASED_CAPTURE,
   EVENTS
 };
 void count_event(enum event event);
@@ -152,29 +188,63 @@ void check_memory(struct buffer *buffer, struct track *track);
 
 /* buffers.c */
 struct buffer *vacant_buffer(void);
+struct buffer *choose_live(void);
+uint64_t choose_size(void);
+/* Null if it is refused, or if the model has no room for another buffer. */
+struct buffer *allocate_buffer(struct owner *owner, struct track *track, uint64_t bytes,
+                               uint64_t align, gov_claim_options options);
 void admit(struct buffer *buffer, struct track *track);
 void declare(struct buffer *buffer, unsigned tracks);
+/* Makes sure that the open capture's graph will hold the buffer, if it has used it. */
+void declare_to_capture(struct buffer *buffer);
+/* A long run of small frees, after which an exposed stream stops fencing them. */
+bool churn(struct owner *owner, struct track *track);
+void forget_ghosts(void);
+/* False if the buffer cannot be used there now. */
+bool use(struct buffer *buffer, struct track *track, bool write);
+void read_anywhere(struct buffer *buffer);
+
+/* frees.c */
 /* Before a free or a shrink on `track`, declares the uses that it would not cover. */
 void declare_for_free(struct buffer *buffer, const struct track *track);
 void free_buffer(struct buffer *buffer, struct track *track);
-void forget_ghosts(void);
-void read_anywhere(struct buffer *buffer);
+void free_buffers_of(const struct owner *owner);
+void read_and_free(struct buffer *buffer);
 
 /* providers.c */
 void begin_providers(void);
 void end_providers(void);
 struct owner *choose_owner(void);
 bool is_limited(const struct owner *owner);
+uint64_t used_in(const gov_budget *budget);
 uint64_t used_by(const struct owner *owner);
-/* Checks the outcome of a claim, and gives whether it was granted. */
-bool check_claim(const struct owner *owner, gov_status status, uint64_t used_before);
 void check_providers(void);
 gov_stats checked_stats(const struct owner *owner);
+
+/* claims.c and reclaimers.c */
+gov_claim_options choose_claim_options(void);
+void begin_claim(struct owner *owner, struct track *track, gov_claim_options options);
+/* Checks the outcome of the claim, and gives whether it was granted. */
+bool end_claim(gov_status status);
+void add_reclaimer(struct owner *owner);
+
+/* reclaim.c */
+bool put_to_sleep(struct owner *owner);
+
+/* host_functions.c */
+/* Mostly null. Otherwise it is a track on which a host function would run now. */
+struct track *choose_host_function_track(void);
+/* Calls the function from a host function on the track, or with no track from this thread. */
+void call_from(const struct track *track, void (*function)(void *), void *argument);
 
 /* streams.c, graphs.c and regions.c */
 struct track *vacant_track(void);
 void release_track(struct track *track);
+/* For a released track that is not capturing. Waits until gov is done with the handle. */
+void destroy_imported_handle(struct track *track);
 void end_graphs(void);
+/* Whether a region with this tag maps the memory of the piece. */
+bool is_shared_with_tag(const struct buffer *piece, gov_tag tag);
 void end_regions(void);
 
 /* The steps. Each gives false if it could do nothing. */
@@ -185,11 +255,12 @@ void end_regions(void);
   X(shut_gate, 8, ANYWHERE) X(open_gate, 12, ANYWHERE) X(join, 2, ANYWHERE) \
   X(create_stream, 4, ANYWHERE) X(release_stream, 3, ANYWHERE) X(expose, 1, ANYWHERE) \
   X(synchronize, 2, ANYWHERE) X(trim, 7, ANYWHERE) X(set_limit, 3, ANYWHERE) \
-  X(wait_idle, 3, ANYWHERE) X(read_stats, 3, ANYWHERE) X(sleep, 1, ANYWHERE) \
+  X(wait_idle, 3, ANYWHERE) X(read_stats, 3, ANYWHERE) X(sleep, 2, ANYWHERE) \
   X(wake, 12, ANYWHERE) X(replace_provider, 1, ANYWHERE) \
   X(grow_region, 6, ANYWHERE) X(shrink_region, 4, ANYWHERE) X(release_region, 1, ANYWHERE) \
+  X(share_prefix, 6, ANYWHERE) X(claim_room, 4, ANYWHERE) \
   X(begin_capture, 5, DRIVER) X(end_capture, 7, DRIVER) X(replay, 7, DRIVER) \
-  X(destroy_graph, 4, DRIVER)
+  X(destroy_graph, 4, DRIVER) X(release_capturing, 8, DRIVER)
 /* clang-format on */
 #define DECLARE(name, weight, where) bool step_##name(void);
 MODEL_STEPS(DECLARE)

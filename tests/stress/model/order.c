@@ -155,7 +155,7 @@ void settle(void) {
 
 struct track *choose_track(void) {
   /* Often the capturing stream, so that its graph gets some work. */
-  if (one_in(3) && model.capturing)
+  if (one_in(3) && model.capturing && model.capturing->stream)
     return model.capturing;
   struct track *open[TRACKS];
   unsigned count = 0;

@@ -7,6 +7,9 @@
  * that no probe visits. A signature shows whose memory a buffer has, whatever its address. */
 static const uint64_t signature_step = 256 * KiB, signature_offset = 4;
 
+/* Not reset with the model, since a pool's memory keeps the signatures of earlier episodes. */
+static uint32_t signatures_made;
+
 static void check_over(const struct buffer *old, const gov_buffer *made, struct track *track) {
   const bool captured = track && track == model.capturing;
   const bool own_scratch = captured && old->born_in == graph_bit(model.captured);
@@ -35,13 +38,14 @@ void check_memory(struct buffer *buffer, struct track *track) {
   if (running_on(CUDA))
     return;
   const gov_buffer *made = &buffer->buffer;
-  buffer->signature = ++model.patterns * 256 + (uint32_t)(buffer - model.buffers);
+  buffer->signature = ++signatures_made * 256 + (uint32_t)(buffer - model.buffers);
   const uint64_t first = (made->address + signature_step - 1) / signature_step * signature_step;
   for (uint64_t at = first + signature_offset; at + 4 <= made->address + made->bytes;
        at += signature_step) {
     uint32_t *word = (uint32_t *)at;
     const struct buffer *old = &model.buffers[*word % 256 % BUFFERS];
-    if (old->state != UNUSED && old->signature == *word && !share_addresses(&old->buffer, made)) {
+    const bool is_signed = *word != 0 && old->signature == *word;
+    if (is_signed && old->state != UNUSED && !share_addresses(&old->buffer, made)) {
       note("that is the memory of %#" PRIx64, old->buffer.address);
       check_over(old, made, track);
       if (!has_run(&old->touched))

@@ -1,16 +1,19 @@
-/* Two providers under one budget, from their making to the proof that nothing has leaked. */
+/* The providers and their budgets, from their making to the proof that nothing has leaked. */
 #include "model.h"
 
 #include <inttypes.h>
 
-static const uint64_t tenant_floor = 6 * MiB;
 static struct fake_usage usage_before;
 
-struct owner *choose_owner(void) { return model.held[one_in(4)]; }
+struct owner *choose_owner(void) {
+  return model.held[one_in(8) ? UNDER_PINNED_ROOT : one_in(4) ? UNDER_TENANT : UNDER_ROOT];
+}
 
-bool is_limited(const struct owner *owner) { return owner->limit != 0 || model.root_limit != 0; }
+bool is_limited(const struct owner *owner) {
+  return owner->limit != 0 || (model.root_limit != 0 && !owner->pinned);
+}
 
-static uint64_t used_in(const gov_budget *budget) {
+uint64_t used_in(const gov_budget *budget) {
   gov_budget_stats stats = {.struct_size = sizeof stats};
   OK(gov_budget_read_stats(budget, &stats, &error));
   return stats.used_bytes;
@@ -20,26 +23,11 @@ uint64_t used_by(const struct owner *owner) {
   return used_in(gov_provider_budget(owner->provider));
 }
 
-bool check_claim(const struct owner *owner, gov_status status, uint64_t used_before) {
-  const uint64_t used = used_by(owner);
-  if (used > used_before) {
-    CHECK(owner->limit == 0 || used <= owner->limit);
-    CHECK(model.root_limit == 0 || used <= tenant_floor || used_in(model.root) <= model.root_limit);
-  }
-  if (status == GOV_ERROR_OVER_BUDGET && is_limited(owner)) {
-    note("refused");
-    count_event(REFUSAL);
-    return false;
-  }
-  check_status(status, owner->asleep ? GOV_ERROR_ASLEEP : GOV_OK, NULL, __FILE__, __LINE__);
-  return !owner->asleep;
-}
-
 static struct live live_in(const struct owner *owner) {
   struct live live = {0};
   EACH(buffer, buffer, model.buffers) {
     if (buffer->state == LIVE && buffer->owner == owner) {
-      live.bytes += buffer->buffer.bytes;
+      live.bytes += buffer->is_prefix ? 0 : buffer->buffer.bytes;
       live.buffers += buffer->region ? 0 : 1;
     }
   }
@@ -48,17 +36,43 @@ static struct live live_in(const struct owner *owner) {
   return live;
 }
 
+/* Unlike a provider's whole statistics, those of its tags are read without polling any fence. */
+static void check_live_by_tag(const struct owner *owner) {
+  struct live live = {0};
+  for (gov_tag tag = DISCARDED_TAG; tag <= KEPT_TAG; ++tag) {
+    gov_tag_stats stats = {.struct_size = sizeof stats};
+    OK(gov_provider_tag_stats(owner->provider, tag, &stats, &error));
+    live.bytes += stats.live_bytes;
+    live.buffers += stats.live_buffers;
+  }
+  EQUAL(live.bytes, live_in(owner).bytes);
+  EQUAL(live.buffers, live_in(owner).buffers);
+}
+
+static void check_provider(const struct owner *owner) {
+  check_live_by_tag(owner);
+  const char *fault = find_fault(owner->provider, live_in(owner));
+  if (fault)
+    failed(__FILE__, __LINE__, "provider %d is not valid: %s", (int)(owner - model.owners), fault);
+}
+
 void check_providers(void) {
-  for (unsigned i = 0; i < COUNT(model.held); ++i) {
-    const struct owner *owner = model.held[i];
-    const char *fault = find_fault(owner->provider, live_in(owner));
-    if (fault)
-      failed(__FILE__, __LINE__, "provider %d is not valid: %s", (int)(owner - model.owners),
-             fault);
+  for (unsigned place = 0; place < PLACES; ++place) {
+    const struct owner *owner = model.held[place];
+    check_provider(owner);
     if (has_second_addresses(owner->provider))
       count_event(SHARED_PAGE);
     set_move_time(owner->provider, owner->has_move_time);
   }
+}
+
+/* Leaves out what a capture allocated, since it may have reused that. */
+static uint64_t bytes_freed_under_graphs(const struct owner *owner) {
+  uint64_t bytes = 0;
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == GHOST && buffer->owner == owner && buffer->graphs && !buffer->from_capture)
+      bytes += buffer->buffer.bytes;
+  return bytes;
 }
 
 gov_stats checked_stats(const struct owner *owner) {
@@ -68,6 +82,8 @@ gov_stats checked_stats(const struct owner *owner) {
   EQUAL(stats.live_buffers, live_in(owner).buffers);
   EQUAL(stats.limit_bytes, owner->limit);
   EQUAL(stats.quarantined_bytes, 0);
+  if (stats.graph_bytes < bytes_freed_under_graphs(owner))
+    failed(__FILE__, __LINE__, "a graph does not hold a freed buffer that it reads");
   CHECK(owner->asleep || stats.live_bytes + stats.idle_bytes <= stats.committed_bytes);
   return stats;
 }
@@ -94,12 +110,20 @@ static struct owner *vacant_owner(void) {
 static void create(struct owner *owner, unsigned place) {
   *owner = (struct owner){.held = true, .limit = choose_limit()};
   owner->has_move_time = one_in(2);
+  owner->pinned = place == UNDER_PINNED_ROOT;
+  gov_budget *const parents[PLACES] = {model.root, model.tenant, model.pinned_root};
   const gov_provider_options options = {.struct_size = sizeof options,
+                                        .flags = owner->pinned ? GOV_PROVIDER_PINNED : 0,
                                         .device = test_device(),
                                         .limit_bytes = owner->limit,
-                                        .budget = place == 0 ? model.root : model.tenant};
-  note("create provider %d, limit %" PRIu64, (int)(owner - model.owners), owner->limit);
+                                        .budget = parents[place]};
   OK(gov_provider_create(&options, &owner->provider, &error));
+  if (!owner->pinned && one_in(place == UNDER_ROOT ? 6 : 3))
+    owner->pool = inject_pool(owner->provider, LARGEST_POOL / 8 * (choose(8) + 1));
+  if (one_in(2))
+    add_reclaimer(owner);
+  note("create provider %d in place %u, limit %" PRIu64 "%s", (int)(owner - model.owners), place,
+       owner->limit, owner->pool ? ", with a pool" : "");
   model.held[place] = owner;
   struct track *track = vacant_track();
   if (!track)
@@ -113,28 +137,29 @@ static void create(struct owner *owner, unsigned place) {
 static void release(struct owner *owner) {
   if (checked_stats(owner).pages_moved != 0)
     count_event(PAGE_MOVE);
-  EACH(buffer, buffer, model.buffers)
-    if (buffer->state == LIVE && buffer->owner == owner)
-      declare(buffer, buffer->undeclared |
-                          (buffer->undeclared_in_capture ? track_bit(model.capturing) : 0));
+  EACH(buffer, buffer, model.buffers) {
+    if (buffer->state == LIVE && buffer->owner == owner) {
+      declare(buffer, buffer->undeclared);
+      declare_to_capture(buffer);
+    }
+  }
   EACH(track, track, model.tracks)
     if (track->stream && track->builtin && track->owner == owner)
       release_track(track);
   note("release provider %d", (int)(owner - model.owners));
   owner->held = false;
+  OK(gov_reclaimer_remove(owner->reclaimer, &error));
   gov_provider_release(owner->provider);
 }
 
 bool step_replace_provider(void) {
-  const unsigned place = choose(2);
+  const unsigned place = choose(PLACES);
   struct owner *next = vacant_owner();
   if (!next || (model.capturing && model.capturing->builtin))
     return false;
   /* With nothing live, only its pending frees keep it. */
   if (one_in(2))
-    EACH(buffer, buffer, model.buffers)
-      if (buffer->state == LIVE && buffer->owner == model.held[place] && !buffer->region)
-        free_buffer(buffer, NULL);
+    free_buffers_of(model.held[place]);
   release(model.held[place]);
   create(next, place);
   return true;
@@ -155,19 +180,24 @@ bool step_set_limit(void) {
 }
 
 void begin_providers(void) {
+  reset_pools();
   if (running_on(FAKE)) {
     /* A device keeps a little for the life of the process, from its first provider on. */
+    const gov_provider_options pinned = {
+        .struct_size = sizeof pinned, .flags = GOV_PROVIDER_PINNED, .device = test_device()};
     gov_provider *first = NULL;
-    OK(gov_provider_create(NULL, &first, &error));
+    OK(gov_provider_create(&pinned, &first, &error));
     gov_provider_release(first);
     usage_before = fake()->usage();
   }
-  gov_budget_options options = {.struct_size = sizeof options};
+  gov_budget_options options = {.struct_size = sizeof options, .tier = GOV_TIER_PINNED};
+  OK(gov_budget_create(&options, &model.pinned_root, &error));
+  options.tier = GOV_TIER_DEVICE;
   OK(gov_budget_create(&options, &model.root, &error));
   options.parent = model.root;
-  options.floor_bytes = tenant_floor;
+  options.floor_bytes = TENANT_FLOOR;
   OK(gov_budget_create(&options, &model.tenant, &error));
-  for (unsigned place = 0; place < COUNT(model.held); ++place)
+  for (unsigned place = 0; place < PLACES; ++place)
     create(vacant_owner(), place);
 }
 
@@ -176,11 +206,16 @@ static void require_empty(const struct owner *owner) {
   EVENTUALLY(checked_stats(owner).graph_bytes == 0);
   OK(gov_provider_wait_idle(owner->provider, 20000 * MS, &error));
   if (!owner->asleep) {
+    uint64_t bytes = owner->limit / PAGE * PAGE;
+    if (owner->pool && (bytes == 0 || bytes > pool_room(owner->pool)))
+      bytes = pool_room(owner->pool);
     gov_buffer all;
-    OK(gov_provider_allocate(owner->provider, owner->limit / (2 * MiB) * (2 * MiB), 256, NULL, 0,
-                             &all, &error));
+    OK(gov_provider_allocate(owner->provider, bytes, 256, NULL, 0, &all, &error));
     OK(gov_provider_deallocate_sync(owner->provider, &all, &error));
   }
+  /* A pool gets even that back on the provider's own thread. */
+  if (owner->pool)
+    OK(gov_provider_wait_idle(owner->provider, 20000 * MS, &error));
   OK(gov_provider_trim(owner->provider, 0, NULL, &error));
   const gov_stats stats = checked_stats(owner);
   EQUAL(stats.committed_bytes, 0);
@@ -200,10 +235,10 @@ static void require_driver_as_before(void) {
 void end_providers(void) {
   model.root_limit = 0;
   OK(gov_budget_set_limit(model.root, 0, &error));
-  for (unsigned place = 0; place < COUNT(model.held); ++place)
+  for (unsigned place = 0; place < PLACES; ++place)
     require_empty(model.held[place]);
   check_providers();
-  for (unsigned place = 0; place < COUNT(model.held); ++place)
+  for (unsigned place = 0; place < PLACES; ++place)
     release(model.held[place]);
   EACH(track, track, model.tracks)
     if (track->stream)
@@ -211,6 +246,9 @@ void end_providers(void) {
   gov_budget_release(model.tenant);
   EVENTUALLY(used_in(model.root) == 0);
   gov_budget_release(model.root);
+  EVENTUALLY(used_in(model.pinned_root) == 0);
+  gov_budget_release(model.pinned_root);
+  reset_pools();
   if (running_on(FAKE))
     require_driver_as_before();
 }

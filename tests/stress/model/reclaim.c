@@ -48,10 +48,13 @@ static void discard(struct buffer *buffer) {
     graph->spoilt |= (buffer->graphs & ~buffer->born_in & graph_bit(graph)) != 0;
 }
 
-bool step_sleep(void) {
-  struct owner *owner = choose_owner();
+bool put_to_sleep(struct owner *owner) {
   if (owner->asleep || model.capturing)
     return false;
+  if (!is_device_arena(owner)) {
+    REFUSED(UNSUPPORTED, "sleep", gov_provider_sleep(owner->provider, NULL, NULL, &error));
+    return false;
+  }
   const gov_tag kept = KEPT_TAG;
   const bool keeps_all = one_in(2) && used_by(owner) <= 16 * MiB;
   const gov_sleep_options options = {.struct_size = sizeof options,
@@ -65,8 +68,12 @@ bool step_sleep(void) {
       continue;
     if (buffer->state == LIVE)
       declare(buffer, buffer->undeclared);
-    if (!keeps_all && buffer->tag != kept)
-      discard(buffer);
+    if (!keeps_all && buffer->tag != kept) {
+      if (!is_shared_with_tag(buffer, kept))
+        discard(buffer);
+      else if (buffer->state == LIVE && buffer->pattern != 0)
+        count_event(PREFIX_KEPT_BY_ANOTHER_TAG);
+    }
     replayed |= buffer->met_capture;
   }
   open_gates();
@@ -80,16 +87,22 @@ bool step_sleep(void) {
   return true;
 }
 
+bool step_sleep(void) { return put_to_sleep(choose_owner()); }
+
 bool step_wake(void) {
-  struct owner *owner = model.held[model.held[0]->asleep ? 0 : 1];
+  struct owner *owner = model.held[model.held[UNDER_ROOT]->asleep ? UNDER_ROOT : UNDER_TENANT];
   if (!owner->asleep || model.capturing)
     return false;
   open_gates();
   note("wake %d", (int)(owner - model.owners));
-  const gov_claim_options options = {.struct_size = sizeof options};
+  const gov_claim_options options = choose_claim_options();
+  begin_claim(owner, NULL, options);
   const gov_status status = gov_provider_wake(owner->provider, &options, NULL, &error);
   owner->asleep = false;
-  owner->asleep = !check_claim(owner, status, 0);
+  owner->asleep = !end_claim(status);
   EQUAL(gov_provider_is_asleep(owner->provider), owner->asleep);
+  EACH(buffer, buffer, model.buffers)
+    if (buffer->state == LIVE && buffer->owner == owner && buffer->shared_as != 0)
+      read_anywhere(buffer);
   return !owner->asleep;
 }

@@ -7,15 +7,6 @@
 
 enum { bytes_per_step = 24, usual_seeds = 16 };
 
-static uint64_t setting(const char *name, uint64_t otherwise) {
-  const char *text = getenv(name);
-  char *end = NULL;
-  const uint64_t value = text ? strtoull(text, &end, 0) : otherwise;
-  if (text && (end == text || *end != '\0'))
-    failed(__FILE__, __LINE__, "%s is `%s`, not a number", name, text);
-  return value;
-}
-
 static void open_after_test(void *unused) {
   (void)unused;
   open_gates();

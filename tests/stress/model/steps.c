@@ -26,7 +26,17 @@ static struct step events[EVENTS] = {
     [REUSE_IN_CAPTURE] = {.name = "reuse_in_capture", .where = DRIVER},
     [REUSE_AT_ANOTHER_ADDRESS] = {.name = "reuse_at_another_address", .where = HOST | FAKE},
     [SHARED_PAGE] = {.name = "check_with_a_page_at_two_addresses", .where = ANYWHERE},
-    [PAGE_MOVE] = {.name = "provider_that_moved_pages", .where = ANYWHERE}};
+    [PAGE_MOVE] = {.name = "provider_that_moved_pages", .where = ANYWHERE},
+    [REFUSAL_WITH_TIME_LEFT] = {.name = "refusal_with_time_left", .where = ANYWHERE},
+    [POOL_RAN_OUT] = {.name = "pool_ran_out", .where = ANYWHERE},
+    [EVICTION] = {.name = "eviction", .where = ANYWHERE},
+    [ROOM_BEHIND_A_GATE] = {.name = "room_behind_a_gate", .where = ANYWHERE},
+    [ROOM_BEHIND_A_QUIET_STREAM] = {.name = "room_behind_a_quiet_stream", .where = ANYWHERE},
+    [PINNED_BUFFER] = {.name = "pinned_buffer", .where = ANYWHERE},
+    [PREFIX_KEPT_BY_ANOTHER_TAG] = {.name = "prefix_kept_by_another_tag", .where = ANYWHERE},
+    [HOST_FUNCTION] = {.name = "host_function", .where = ANYWHERE},
+    [HOST_FUNCTION_IN_CAPTURE] = {.name = "host_function_in_capture", .where = DRIVER},
+    [FREE_BEHIND_A_RELEASED_CAPTURE] = {.name = "free_behind_a_released_capture", .where = DRIVER}};
 
 static const uint8_t *choices, *choices_end;
 static uint64_t step_number;
@@ -114,6 +124,7 @@ void run_episode(const uint8_t *bytes, size_t count, uint64_t most_steps) {
   model = (struct model){.largest = 4 * MiB << choose(4)};
   model.busy_streams = 1U << choose(4);
   model.mostly_large = one_in(2);
+  model.shares_prefixes = one_in(2);
   begin_order();
   begin_providers();
   for (uint32_t streams = choose(6); streams > 0; --streams)

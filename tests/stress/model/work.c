@@ -82,3 +82,12 @@ void raise_gate(unsigned long long *word, uint64_t ticket) {
   pthread_cond_broadcast(&gate_raised);
   pthread_mutex_unlock(&gates_mutex);
 }
+
+uint64_t setting(const char *name, uint64_t otherwise) {
+  const char *text = getenv(name);
+  char *end = NULL;
+  const uint64_t value = text ? strtoull(text, &end, 0) : otherwise;
+  if (text && (end == text || *end != '\0'))
+    failed(__FILE__, __LINE__, "%s is `%s`, not a number", name, text);
+  return value;
+}
