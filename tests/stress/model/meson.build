@@ -13,7 +13,7 @@ model_sources = files(
   'streams.c')
 
 model_program = executable('test-model',
-  'caches.c', 'gated.c', 'seeded.c', model_sources,
+  'caches.c', 'gated.c', 'pipelines.c', 'seeded.c', model_sources,
   link_with: [stress_work, model_validators],
   override_options: no_unity,
   dependencies: support_dep)
