@@ -1,7 +1,8 @@
 """Plants faults in copies of the library's sources, and requires the model test to catch each.
 
 Only the changed file is compiled. It is linked ahead of the library's unoptimised objects, so
-that its functions take the place of theirs. GOV_TEST_DEVICE must be `fake`.
+that its functions take the place of theirs. It can be a header, if the line is in no template.
+GOV_TEST_DEVICE must be `fake`.
 """
 
 import argparse
@@ -14,11 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-MOST_SEEDS = 100
+MOST_SEEDS = 300
 
 UNMAPPED = "unmapped under queued work"
 # Memory that is freed too early is given out or unmapped, whichever comes first.
 TOO_EARLY = f"may touch|lie over a graph's|contents at .* changed|has_run|would fault|{UNMAPPED}"
+NOT_HELD = f"a graph does not hold|{TOO_EARLY}"
+FALSE_REFUSAL = "a false refusal"
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ FAULTS = [
         "runtime/deallocator.cpp",
         "unless_lost([&] { timelines.add_captures(waits); });",
         "",
-        TOO_EARLY,
+        NOT_HELD,
     ),
     Fault(
         "early-unmap",
@@ -75,6 +78,65 @@ FAULTS = [
         "pages_.release(take_lifted(lifted_.end() - 1));",
         r"is not valid: .*used|used_by\(owner\)",
     ),
+    Fault(
+        "capture-forgotten-when-its-stream-is-released",
+        "order/timelines.cpp",
+        "if (may_retry)",
+        "timeline.capture.stream.reset(); if (may_retry)",
+        NOT_HELD,
+    ),
+    Fault(
+        "capture-ignored-by-a-free-in-a-host-function",
+        "order/timelines.cpp",
+        "probe_.ask(waits);",
+        "return;",
+        f"{NOT_HELD}|waited in vain",  # for a fence that the capture keeps from being recorded
+    ),
+    Fault(
+        "prefix-saved-only-by-the-tag-that-made-it",
+        "runtime/sleep.cpp",
+        " || keeps[region.options.tag]",
+        "",
+        "contents at .* changed",
+    ),
+    Fault(
+        "injected-allocator-never-asked-again",
+        "backend/injected.cpp",
+        " && refused_at == changes",
+        "",
+        FALSE_REFUSAL,
+    ),
+    Fault(
+        "full-device-ignores-unrelated-providers",
+        "budget/claim.cpp",
+        "each_source(*on_device_,",
+        "each_source(budget_.sources(),",
+        FALSE_REFUSAL,
+        "full_device",
+    ),
+    Fault(
+        "reclaimer-asked-despite-pending-frees",
+        "budget/claim.cpp",
+        "excess(shortage.sure_bytes, frees.earlier_bytes)",
+        "shortage.sure_bytes",
+        "pending frees already cover",
+        "busy_cache",
+    ),
+    Fault(
+        "wait-for-a-fence-that-nobody-records",
+        "heap/cache.cpp",
+        "stream.awaitable_epoch()",
+        "stream.now()",
+        "waited in vain",
+    ),
+    Fault(
+        "awaited-free-merged-with-later-ones",
+        "heap/address_space.hpp",
+        "index.may_merge(next->stamp, block->stamp)",
+        "true",
+        "memory is not bounded",
+        "pipeline",
+    ),
 ]
 
 
@@ -89,6 +151,9 @@ def build(fault: Fault, compiler: list[str], objects: Path, folder: Path) -> Pat
     source, library = folder / f"{fault.name}.cpp", folder / f"{fault.name}.so"
     source.write_text(planted(fault))
     options = ["-std=c++20", "-O0", "-fPIC", f"-I{ROOT / 'include'}", f"-I{ROOT / 'lib'}"]
+    if fault.source.endswith(".hpp"):
+        # Nothing here calls its inline functions. GCC also warns of `#pragma once` in a source.
+        options += ["-fkeep-inline-functions", "-w"]
     linking = [
         "-shared",
         "-Wl,-soname,libgov.so.1,--allow-multiple-definition,-z,nodelete",
