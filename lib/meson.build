@@ -1,9 +1,18 @@
 lib_include = include_directories('.')
+lib_warnings = cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-Wno-format-truncation')
+
+# Text, and the way to write it to a file. The command links this too, and may include nothing else
+# of lib/.
+text_lib = static_library('gov-text', 'os/file.cpp', 'text/json.cpp',
+  include_directories: lib_include,
+  cpp_args: lib_warnings,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true)
+text_dep = declare_dependency(include_directories: lib_include, link_with: text_lib)
 
 # The fake driver is built on these too.
 host_part_sources = files(
   'base/error.cpp',
-  'os/file.cpp',
   'os/host_memory.cpp',
   'os/process.cpp',
   'device/host/pages.cpp',
@@ -15,7 +24,6 @@ lib_sources = host_part_sources + files(
   'os/fd_bundle.cpp',
   'os/thread_pool.cpp',
   'os/worker.cpp',
-  'text/json.cpp',
   'layout/board.cpp',
   'layout/choice.cpp',
   'layout/greedy.cpp',
@@ -120,8 +128,8 @@ version_script = meson.project_source_root() / 'abi' / 'gov.map'
 # nodelete: gov's threads and its exit and fork handlers must outlive a dlclose.
 gov_lib = shared_library('gov', lib_sources,
   include_directories: [public_include, lib_include],
-  dependencies: [threads_dep, dl_dep, cuda_headers_dep],
-  cpp_args: cpp.get_supported_arguments('-Wshadow', '-Wconversion', '-Wno-format-truncation'),
+  dependencies: [text_dep, threads_dep, dl_dep, cuda_headers_dep],
+  cpp_args: lib_warnings,
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
   link_depends: version_script,

@@ -1,5 +1,7 @@
 #include "capi/call.hpp"
 
+#include "text/utf8.hpp"
+
 #include <cstring>
 
 namespace gov::capi {
@@ -11,15 +13,12 @@ constexpr uint32_t largest_struct = 4096;
 
 // Cutting a message short must not leave half of a UTF-8 character, which some hosts refuse.
 void drop_partial_character(char *text) {
-  const size_t length = std::strlen(text);
-  for (size_t tail = 1; tail <= std::min<size_t>(length, 3); ++tail) {
-    const auto leading_ones =
-        static_cast<size_t>(std::countl_one(static_cast<unsigned char>(text[length - tail])));
-    if (leading_ones > 1 && leading_ones > tail)
-      text[length - tail] = '\0';
-    if (leading_ones != 1)
-      return;
-  }
+  const std::string_view whole(text);
+  size_t last = whole.size() - 1; // the text has at least a function's name
+  while (last > excess(whole.size(), 3) && (whole[last] & 0xc0) == 0x80)
+    --last;
+  if ((whole[last] & 0xc0) == 0xc0 && first_character(whole.substr(last)).bytes == 0)
+    text[last] = '\0';
 }
 
 } // namespace

@@ -55,19 +55,29 @@ bool is_same_file(const std::string &a, const std::string &b) {
 
 bool replace_file(const std::string &path, std::string_view contents) {
   const auto write_to = [&](const std::string &name, int flags) {
-    const Descriptor file(open(name.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
-    return file && write_quietly(file.get(), contents) == contents.size();
+    Descriptor file(open(name.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
+    return file && write_quietly(file.get(), contents) == contents.size() &&
+           close(file.release()) == 0;
   };
+  struct stat status{};
+  const bool exists = lstat(path.c_str(), &status) == 0;
   // A link or a device, such as /dev/stderr, must stay what it is.
-  if (struct stat status{}; lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  if (exists && !S_ISREG(status.st_mode)) {
     const bool file = stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode);
     return write_to(path,
                     !file || path.starts_with("/dev/") ? O_APPEND | O_NONBLOCK : O_CREAT | O_TRUNC);
   }
-  const std::string draft = path + '.' + std::to_string(gettid()) + ".partial";
-  if (write_to(draft, O_CREAT | O_EXCL) && std::rename(draft.c_str(), path.c_str()) == 0)
+  // The file's name is cut short if need be, so that the draft's is within the limit of 255 bytes.
+  const std::string draft =
+      path.substr(0, path.rfind('/') + 200) + '.' + std::to_string(gettid()) + ".partial";
+  const bool written = write_to(draft, O_CREAT | O_EXCL);
+  if (written && exists)
+    chmod(draft.c_str(), status.st_mode); // some file systems have no modes, which is no failure
+  if (written && std::rename(draft.c_str(), path.c_str()) == 0)
     return true;
+  const int cause = errno;
   unlink(draft.c_str());
+  errno = cause;
   return false;
 }
 

@@ -33,7 +33,9 @@ size_t write_quietly(int descriptor, std::string_view bytes) noexcept;
 // Whether two absolute paths name one file, which need not exist yet.
 bool is_same_file(const std::string &a, const std::string &b);
 
-// A reader of a regular file sees the old contents or the new. False if the old ones stay.
+// Gives a regular file new contents by renaming a draft over it, so a reader sees the old ones or
+// the new. A link or a device is written in place. On a failure it returns false, and errno says
+// why.
 bool replace_file(const std::string &path, std::string_view contents);
 
 } // namespace gov

@@ -1,32 +1,11 @@
 #include "text/json.hpp"
 
-#include <bit>
+#include "text/utf8.hpp"
+
 #include <cinttypes>
 #include <cstdio>
 
 namespace gov {
-namespace {
-
-// The length of the character that `text` starts with, or 0 if that is not valid UTF-8.
-size_t character_bytes(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length == 0)
-    return 1;
-  if (length == 1 || length > 4 || length > text.size())
-    return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80)
-      return 0;
-    code = code << 6 | static_cast<uint32_t>(next & 0x3f);
-  }
-  constexpr uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
-} // namespace
 
 void Json::word(const char *key, std::string_view value) {
   if (depth_ != 0) {
@@ -46,7 +25,7 @@ void Json::word(const char *key, std::string_view value) {
 void Json::text(const char *key, std::string_view value) {
   word(key, "\"");
   while (!value.empty()) {
-    const size_t length = character_bytes(value);
+    const size_t length = first_character(value).bytes;
     const auto lead = static_cast<unsigned char>(value[0]);
     if (length == 0 || lead < 0x20 || lead == 0x7f) {
       char escape[8];

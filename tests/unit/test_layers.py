@@ -48,6 +48,17 @@ def violations(root: Path) -> list[str]:
     return found
 
 
+def command_violations(root: Path, command: Path) -> list[str]:
+    """The command has lib/ on its include path, but only for the static library of text."""
+    return [
+        f"{path} includes {header}"
+        for path in sorted(command.rglob("*.?pp"))
+        for header in INCLUDE.findall(path.read_text())
+        if ".." in header
+        or ((root / header).is_file() and not header.startswith(("text/", "os/file.hpp")))
+    ]
+
+
 def planted(name: str, text: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
@@ -63,6 +74,9 @@ def main() -> None:
     assert planted("heap/a.cpp", '#include "device/host/pages.hpp"')
     assert planted("heap/a.hpp", "CUstream stream;")
     assert not violations(root), "\n".join(violations(root))
+    assert command_violations(root, root / "capi")
+    found = command_violations(root, root.parent / "tools" / "cli")
+    assert not found, "\n".join(found)
 
 
 if __name__ == "__main__":

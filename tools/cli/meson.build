@@ -17,12 +17,12 @@ command_parts = static_library('gov-command-parts',
   'replay/replay.cpp',
   'replay/verifier.cpp',
   'text.cpp',
-  dependencies: [gov_dep, command_deps])
+  dependencies: [gov_dep, text_dep, command_deps])
 
 gov_command_parts_dep = declare_dependency(
   link_with: command_parts,
   include_directories: include_directories('.'),
-  dependencies: [gov_dep, command_deps])
+  dependencies: [gov_dep, text_dep, command_deps])
 
 # Relative, so that the command finds its library under any prefix, and after the prefix is moved.
 up_from_bindir = []

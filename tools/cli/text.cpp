@@ -1,29 +1,13 @@
 #include "text.hpp"
 
+#include "text/utf8.hpp"
+
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <iomanip>
 
 namespace gov::cli {
-
-Letter first_letter(std::string_view text) {
-  constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  if (length == 1 || length > 4 || length > text.size())
-    return {};
-  std::uint32_t point = lead & (0x7fU >> length);
-  for (std::size_t at = 1; at < length; ++at) {
-    if ((text[at] & 0xc0) != 0x80)
-      return {};
-    point = point << 6U | (text[at] & 0x3fU);
-  }
-  if (point < least_of_length.at(length) || point > 0x10ffff || point >> 11U == 0xd800 >> 11U)
-    return {};
-  return {std::max<std::size_t>(length, 1), point};
-}
 
 namespace {
 
@@ -42,7 +26,7 @@ std::string quote(std::string_view value) {
   std::string out = "\"";
   std::size_t at = 0;
   while (at < std::min(value.size(), longest)) {
-    if (const Letter letter = first_letter(value.substr(at)); is_visible(letter.point)) {
+    if (const Character letter = first_character(value.substr(at)); is_visible(letter.point)) {
       out += value.substr(at, letter.bytes);
       at += letter.bytes;
     } else {
@@ -106,7 +90,7 @@ std::string fold(std::string_view text) {
 
 bool is_utf8(std::string_view text) {
   for (std::size_t bytes = 1; bytes != 0 && !text.empty(); text.remove_prefix(bytes))
-    bytes = first_letter(text).bytes;
+    bytes = first_character(text).bytes;
   return text.empty();
 }
 

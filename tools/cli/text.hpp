@@ -35,14 +35,6 @@ std::string_view trim(std::string_view text);
 // Lower case, without ASCII spaces and punctuation: "Size (bytes)" becomes "sizebytes".
 std::string fold(std::string_view text);
 
-struct Letter {
-  std::size_t bytes = 0; // 0 if the text does not start with one in UTF-8
-  std::uint32_t point = 0;
-};
-
-// Decodes the first character of a text that is not empty.
-Letter first_letter(std::string_view text);
-
 bool is_utf8(std::string_view text);
 
 } // namespace gov::cli

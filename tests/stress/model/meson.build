@@ -31,6 +31,7 @@ device_tests += {
 # with nothing inlined, and nothing hidden.
 if get_option('b_sanitize') == 'none' and cpp.get_id() == 'gcc' and not get_option('b_lto')
   library_objects = static_library('gov-objects', lib_sources,
+    link_whole: text_lib,
     include_directories: [public_include, lib_include],
     dependencies: cuda_headers_dep,
     pic: true,

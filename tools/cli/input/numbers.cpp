@@ -1,9 +1,7 @@
 #include "input/numbers.hpp"
 
 #include "text.hpp"
-
-// By its path, so that the rest of the library's insides stay out of the command's reach.
-#include "../../../lib/text/size_text.hpp"
+#include "text/size_text.hpp"
 
 #include <array>
 #include <charconv>

@@ -1,6 +1,7 @@
 #include "output/file.hpp"
 
 #include "errors.hpp"
+#include "os/file.hpp"
 #include "text.hpp"
 
 #include <sys/stat.h>
@@ -28,7 +29,7 @@ bool can_add_beside(const fs::path &path) {
   return access((path.parent_path() / ".").c_str(), W_OK | X_OK) == 0;
 }
 
-bool write_to(const fs::path &path, std::string_view contents) {
+bool write_in_place(const fs::path &path, std::string_view contents) {
   std::ofstream file(path);
   file << contents;
   file.close();
@@ -71,18 +72,9 @@ void OutputFile::write(std::string_view contents) const {
     return;
   }
   const fs::path target = replaceable(path_);
-  const fs::path draft = target.empty()
-                             ? fs::path(path_)
-                             : target.parent_path() / concat(".gov-", getpid(), ".partial");
-  bool written = write_to(draft, contents);
-  if (struct stat earlier{}; written && !target.empty() && stat(target.c_str(), &earlier) == 0)
-    chmod(draft.c_str(), earlier.st_mode);
-  written = written && (target.empty() || std::rename(draft.c_str(), target.c_str()) == 0);
-  if (written)
+  if (target.empty() ? write_in_place(path_, contents) : replace_file(target, contents))
     return;
   const std::string cause = std::strerror(errno);
-  if (!target.empty())
-    unlink(draft.c_str());
   throw std::runtime_error(concat("cannot write to ", path_, ": ", cause));
 }
 

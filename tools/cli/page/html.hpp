@@ -2,6 +2,7 @@
 #pragma once
 
 #include "text.hpp"
+#include "text/utf8.hpp"
 
 #include <algorithm>
 #include <string>
@@ -19,7 +20,7 @@ inline std::string escape(std::string_view text, std::size_t most_bytes = 255) {
     if (at >= most_bytes)
       return out + "…";
     const auto lead = static_cast<unsigned char>(text[at]);
-    const auto [bytes, point] = first_letter(text.substr(at));
+    const auto [bytes, point] = first_character(text.substr(at));
     const std::string_view letter = text.substr(at, bytes);
     const bool reorders = (point > 0x2029 && point < 0x202f) || (point > 0x2065 && point < 0x206a);
     if (bytes == 0 || point < 0x20 || point == 0x7f || reorders) {
