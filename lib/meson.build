@@ -38,7 +38,6 @@ lib_sources = host_part_sources + files(
   'device/cuda/cuda.cpp',
   'device/cuda/device_pages.cpp',
   'device/cuda/driver.cpp',
-  'device/cuda/graphs.cpp',
   'device/cuda/inventory.cpp',
   'device/cuda/pages.cpp',
   'device/cuda/pinned.cpp',

@@ -66,8 +66,7 @@ SuppressedErrors suppressed_errors() {
   return suppressed;
 }
 
-void suppress_error(const char *step) noexcept {
-  const Error error = current_error();
+void suppress_error(const char *step, const Error &error) noexcept {
   const std::scoped_lock lock(suppressed_mutex);
   suppressed = {suppressed.count + 1, step, error};
 }

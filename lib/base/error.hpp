@@ -29,8 +29,8 @@ struct SuppressedErrors {
   Error latest{};
 };
 SuppressedErrors suppressed_errors();
-// Records the exception that is being handled.
-[[gnu::cold]] void suppress_error(const char *step) noexcept;
+// Records a failure, which by default is the exception that is being handled.
+[[gnu::cold]] void suppress_error(const char *step, const Error &error = current_error()) noexcept;
 
 // Runs a step whose failure has no caller to go to: a rollback, work that will be tried again, or a
 // host's callback that returns nothing. If it fails, this records why and returns false.

@@ -39,8 +39,10 @@ gov_error call_host(Device &device, const void *subject, const char *whose, cons
         device.run_in_context([](void * /*nothing*/) {}, nullptr);
       device.run_in_context([](void *self) { (*static_cast<decltype(body) *>(self))(); }, &body);
     } catch (...) {
-      if (returned)
+      if (returned) {
+        suppress_error("leaving the context after a callback");
         return result;
+      }
       // On a lost device the context may not bind, but the host is still owed its calls.
       if (ran || !device.is_lost())
         throw;
@@ -64,7 +66,9 @@ inline void call_destroy(Device &device, const void *subject, void (*destroy)(vo
   };
   if (!destroy)
     return;
-  call_host(device, subject, "the host's", "destroy", once, HostDuty::owed);
+  if (const Error error{call_host(device, subject, "the host's", "destroy", once, HostDuty::owed)};
+      error.status != GOV_OK)
+    suppress_error("calling the host's destroy", error);
   const process::CallbackScope scope(subject);
   if (destroy)
     best_effort("calling the host's destroy", [&] { once(nullptr); });

@@ -13,19 +13,26 @@ std::optional<PageHandle> PageSource::create_exportable(uint64_t /*size*/) { ref
 Descriptor PageSource::export_page(PageHandle /*page*/) { refuse_sharing(); }
 PageHandle PageSource::import_page(int /*descriptor*/, uint64_t /*size*/) { refuse_sharing(); }
 
-std::optional<PageHandle> PageSource::commit(Range range, Access access) {
-  const std::optional<PageHandle> page = create(range.size());
+uint64_t PageSource::map_alone(uint64_t size, const PageMaker &make, const char *purpose,
+                               Afterwards then) {
+  const std::optional<uint64_t> start = reserve(size);
+  if (!start)
+    fail(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "no addresses for %s", purpose);
+  const Range range{*start, *start + size};
+  AtScopeEnd free_addresses([&] { unreserve(range); });
+  const std::optional<PageHandle> page = make();
   if (!page)
-    return std::nullopt;
-  AtScopeEnd drop([&] { best_effort("releasing a page", [&] { release(*page, range.size()); }); });
-  if (!unless_full([&] { map(range, *page); }))
-    return std::nullopt;
+    fail(GOV_ERROR_OUT_OF_MEMORY, "no memory for %s", purpose);
+  AtScopeEnd drop([&] { best_effort("releasing a page", [&] { release(*page, size); }); });
+  map(range, *page);
   AtScopeEnd take_away([&] { best_effort("unmapping a page", [&] { unmap(range); }); });
-  if (!unless_full([&] { grant_access(range, access); }))
-    return std::nullopt;
-  take_away.dismiss();
-  drop.dismiss();
-  return page;
+  grant_access(range, {});
+  if (then == Afterwards::keep) {
+    take_away.dismiss();
+    drop.dismiss();
+    free_addresses.dismiss();
+  }
+  return range.begin;
 }
 
 } // namespace gov

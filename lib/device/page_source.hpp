@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "os/file.hpp"
 
+#include <functional>
 #include <optional>
 
 namespace gov {
@@ -53,8 +54,11 @@ public:
   virtual Descriptor export_page(PageHandle page);
   virtual PageHandle import_page(int descriptor, uint64_t size);
 
-  // Creates, maps and opens one page, or does nothing. Gives nothing when there is no room.
-  std::optional<PageHandle> commit(Range range, Access access = {});
+  using PageMaker = std::function<std::optional<PageHandle>()>;
+  enum class Afterwards : uint8_t { keep, undo };
+  // Maps and opens one page at addresses of its own, outside any budget, and returns where. If that
+  // fails, everything is undone, and the error names the purpose.
+  uint64_t map_alone(uint64_t size, const PageMaker &make, const char *purpose, Afterwards then);
 };
 
 } // namespace gov

@@ -62,7 +62,12 @@ std::optional<uint64_t> reserve(uint64_t size, uint64_t align) {
   return start;
 }
 
-void unreserve(Range range) noexcept { munmap(as_pointer(range.begin), range.size()); }
+void unreserve(Range range) noexcept {
+  best_effort("giving addresses back", [&] {
+    if (munmap(as_pointer(range.begin), range.size()) != 0)
+      fail_system(GOV_ERROR_DRIVER, "munmap");
+  });
+}
 
 void vacate(Range range) {
   if (mmap(as_pointer(range.begin), range.size(), PROT_NONE, reservation_flags | MAP_FIXED, -1,

@@ -58,8 +58,11 @@ public:
 
   // Whatever it got before a failure stays for the next try.
   void prepare() {
-    if (memory_ == 0)
-      memory_ = pin();
+    if (memory_ == 0) {
+      PageSource &source = device_.pinned_pages();
+      const auto make = [&] { return source.create(staging_bytes); };
+      memory_ = source.map_alone(staging_bytes, make, "staging", PageSource::Afterwards::keep);
+    }
     for (std::optional<EventHandle> &event : events_)
       if (!event)
         event = device_.create_event();
@@ -82,19 +85,6 @@ public:
   }
 
 private:
-  uint64_t pin() {
-    PageSource &source = device_.pinned_pages();
-    const std::optional<uint64_t> start = source.reserve(staging_bytes);
-    if (!start)
-      fail(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "no addresses for staging");
-    const Range range{*start, *start + staging_bytes};
-    AtScopeEnd undo([&] { source.unreserve(range); });
-    if (!source.commit(range))
-      fail(GOV_ERROR_OUT_OF_MEMORY, "no pinned memory for staging");
-    undo.dismiss();
-    return range.begin;
-  }
-
   [[nodiscard]] uint64_t address(size_t slot) const {
     return memory_ + slot * policy::staging_slot_bytes;
   }

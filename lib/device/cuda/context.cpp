@@ -43,26 +43,26 @@ bool is_about_capture(CUresult result) {
 Context::Context(uint32_t device_ordinal, std::atomic<int> &fault)
     : api(driver()), ordinal(device_ordinal), fault_(fault) {
   CUdevice device = 0;
-  check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
-  check("cuDevicePrimaryCtxRetain", api.DevicePrimaryCtxRetain(&handle, device));
+  check(api.DeviceGet(&device, static_cast<int>(ordinal)));
+  check(api.DevicePrimaryCtxRetain(&handle, device));
 }
 
-void Context::raise(const char *call, CUresult result) const {
-  if (is_fatal(result)) {
-    fault_ = static_cast<int>(result);
-    throw make_error(GOV_ERROR_DEVICE_LOST, static_cast<int>(result),
+void Context::raise(Result result) const {
+  if (is_fatal(result.code)) {
+    fault_ = static_cast<int>(result.code);
+    throw make_error(GOV_ERROR_DEVICE_LOST, static_cast<int>(result.code),
                      "CUDA device %u is lost, most often to a faulting kernel, and only a new "
                      "process can use it: %.200s",
-                     ordinal, api.error(GOV_ERROR_DEVICE_LOST, call, result).message);
+                     ordinal, api.error(GOV_ERROR_DEVICE_LOST, result).message);
   }
-  if (result == CUDA_ERROR_OUT_OF_MEMORY)
-    throw api.error(GOV_ERROR_OUT_OF_MEMORY, call, result);
-  throw api.error(is_about_capture(result) ? GOV_ERROR_CAPTURING : GOV_ERROR_DRIVER, call, result);
+  if (result.code == CUDA_ERROR_OUT_OF_MEMORY)
+    throw api.error(GOV_ERROR_OUT_OF_MEMORY, result);
+  throw api.error(is_about_capture(result.code) ? GOV_ERROR_CAPTURING : GOV_ERROR_DRIVER, result);
 }
 
 Context::Current::Current(const Context &context, Entry entry) : context_(context) {
   CUcontext current = nullptr;
-  context.check("cuCtxGetCurrent", context.api.CtxGetCurrent(&current));
+  context.check(context.api.CtxGetCurrent(&current));
   if (current == context.handle)
     return;
   if (entry == rehearsed) {
@@ -73,31 +73,31 @@ Context::Current::Current(const Context &context, Entry entry) : context_(contex
 }
 
 void Context::Current::push() {
-  context_.check("cuCtxPushCurrent", context_.api.CtxPushCurrent(context_.handle));
+  context_.check(context_.api.CtxPushCurrent(context_.handle));
   pushed_ = true;
 }
 
-CUresult Context::Current::pop() noexcept {
+Result Context::Current::pop() noexcept {
   if (!std::exchange(pushed_, false))
-    return CUDA_SUCCESS;
+    return {};
   const Driver &calls = context_.api;
   CUcontext top = nullptr;
-  const CUresult result = calls.CtxPopCurrent(&top);
+  const Result result = calls.CtxPopCurrent(&top);
   // Setting no context also pops one. The look first keeps the caller's own from being popped.
-  if (result != CUDA_SUCCESS && calls.CtxSetCurrent && calls.CtxGetCurrent(&top) == CUDA_SUCCESS &&
+  if (result.failed() && calls.CtxSetCurrent.function && !calls.CtxGetCurrent(&top).failed() &&
       top == context_.handle)
-    calls.CtxSetCurrent(nullptr);
+    calls.suppress(calls.CtxSetCurrent(nullptr));
   return result;
 }
 
 Context::Relaxed::Relaxed(const Context &context) : api_(context.api) {
-  context.check("cuThreadExchangeStreamCaptureMode", api_.ThreadExchangeStreamCaptureMode(&mode_));
+  context.check(api_.ThreadExchangeStreamCaptureMode(&mode_));
 }
 
 // A thread that stayed relaxed would lose the driver's checks of its captures, so this tries twice.
 Context::Relaxed::~Relaxed() {
-  if (CUstreamCaptureMode mode = mode_; api_.ThreadExchangeStreamCaptureMode(&mode) != CUDA_SUCCESS)
-    api_.ThreadExchangeStreamCaptureMode(&mode_);
+  if (CUstreamCaptureMode mode = mode_; api_.ThreadExchangeStreamCaptureMode(&mode).failed())
+    api_.suppress(api_.ThreadExchangeStreamCaptureMode(&mode_));
 }
 
 } // namespace gov::cuda

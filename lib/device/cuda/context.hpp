@@ -16,26 +16,26 @@ public:
   Context(uint32_t ordinal, std::atomic<int> &fault);
 
   // Throws for a failed call, and notes a fault that has killed the context.
-  void check(const char *call, CUresult result) const {
-    if (result != CUDA_SUCCESS) [[unlikely]]
-      raise(call, result);
+  void check(Result result) const {
+    if (result.failed()) [[unlikely]]
+      raise(result);
   }
-  [[noreturn]] void raise(const char *call, CUresult result) const;
+  [[noreturn]] void raise(Result result) const;
 
   // Makes a checked call with the context current. It can throw after the call has worked, so it
   // is for calls that may be repeated and that leave nothing to clean up.
   template <class Function, class... Arguments>
-  void call(const char *name, Function function, Arguments... arguments) const {
+  void call(const Function &function, Arguments... arguments) const {
     Current current(*this);
-    check(name, function(arguments...));
+    check(function(arguments...));
     current.leave();
   }
 
   // As call(), for work that cannot be taken back. If this throws, nothing has been queued.
   template <class Function, class... Arguments>
-  void queue(const char *name, Function function, Arguments... arguments) const {
+  void queue(const Function &function, Arguments... arguments) const {
     const Current current(*this, Current::rehearsed);
-    check(name, function(arguments...));
+    check(function(arguments...));
   }
 
   // Makes the context current for a scope, and then puts back the one that the thread had.
@@ -44,13 +44,13 @@ public:
   // the caller's later work does not land in gov's context. A scope that can still undo its work
   // ends with leave(), which reports the failure. One that cannot is `rehearsed`: it enters and
   // leaves once beforehand, so that a driver that cannot pop is reported while nothing has changed.
-  // Cleanup does neither, since a report would turn the failure into a leak.
+  // Cleanup only records the failure, since to throw would turn it into a leak.
   class Current : Immovable {
   public:
     enum Entry : uint8_t { direct, rehearsed };
     explicit Current(const Context &context, Entry entry = direct);
-    ~Current() { pop(); }
-    void leave() { context_.check("cuCtxPopCurrent", pop()); }
+    ~Current() { context_.api.suppress(pop()); }
+    void leave() { context_.check(pop()); }
     // As leave(), but runs `undo` before it throws.
     template <class Undo>
     void leave_or(Undo undo) {
@@ -61,7 +61,7 @@ public:
 
   private:
     void push();
-    CUresult pop() noexcept;
+    Result pop() noexcept;
 
     const Context &context_;
     bool pushed_ = false;

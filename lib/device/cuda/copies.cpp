@@ -51,8 +51,8 @@ AddressInfo Copies::inspect(uint64_t address) const {
                         CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   void *values[] = {&type, &managed,       &ordinal,      &owner,    &start,
                     &size, &mapping_start, &mapping_size, &on_device};
-  context_.call("cuPointerGetAttributes", context_.api.PointerGetAttributes,
-                static_cast<unsigned>(attributes.size()), attributes.data(), values, address);
+  context_.call(context_.api.PointerGetAttributes, static_cast<unsigned>(attributes.size()),
+                attributes.data(), values, address);
   // A reservation with no page at this address has a range, but no type.
   if (type == 0)
     return {size == 0 ? MemoryKind::pageable : MemoryKind::unmapped};
@@ -78,18 +78,20 @@ bool Copies::load_gather() {
     return kernel_ != nullptr;
   Context::Current current(context_);
   const Context::Relaxed relaxed(context_);
+  const Driver &api = context_.api;
   CUmodule module = module_;
   CUfunction kernel = nullptr;
-  CUresult result = module ? CUDA_SUCCESS : context_.api.ModuleLoadData(&module, gather_ptx);
-  if (result == CUDA_SUCCESS) {
+  Result result = module ? Result{} : api.ModuleLoadData(&module, gather_ptx);
+  if (!result.failed()) {
     module_ = module;
-    result = context_.api.ModuleGetFunction(&kernel, module, "gov_gather");
+    result = api.ModuleGetFunction(&kernel, module, "gov_gather");
   }
-  if (result == CUDA_SUCCESS)
+  if (!result.failed())
     kernel_ = kernel;
-  ruled_out_ = rules_out_kernel(result);
+  api.suppress(result);
+  ruled_out_ = rules_out_kernel(result.code);
   current.leave();
-  return result == CUDA_SUCCESS;
+  return !result.failed();
 }
 
 bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
@@ -106,10 +108,9 @@ bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
     std::memcpy(table.entries, part.data(), part.size_bytes());
     const uint64_t largest = std::ranges::max(part, {}, &Copy::bytes).bytes;
     const uint64_t chunks = std::min(most_chunks_at_once, (largest - 1) / gather::chunk_bytes + 1);
-    context_.check("cuLaunchKernel",
-                   context_.api.LaunchKernel(
-                       kernel_, static_cast<unsigned>(part.size()), static_cast<unsigned>(chunks),
-                       1, gather::block_threads, 1, 1, 0, stream, arguments, nullptr));
+    context_.check(context_.api.LaunchKernel(
+        kernel_, static_cast<unsigned>(part.size()), static_cast<unsigned>(chunks), 1,
+        gather::block_threads, 1, 1, 0, stream, arguments, nullptr));
   }
   return true;
 }
@@ -123,14 +124,14 @@ bool Copies::batch(CUstream stream, std::span<const Copy> copies) const {
   CUmemcpyAttributes attributes{};
   attributes.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
   size_t first = 0;
-  const auto call = [&](size_t count) -> std::optional<CUresult> {
+  const auto call = [&](size_t count) -> std::optional<Result> {
 #if CUDA_VERSION >= 13000
-    if (api.MemcpyBatchAsync13)
+    if (api.MemcpyBatchAsync13.function)
       return api.MemcpyBatchAsync13(to.data(), from.data(), sizes.data(), count, &attributes,
                                     &first, 1, stream);
 #endif
     size_t failed = 0;
-    if (api.MemcpyBatchAsync12)
+    if (api.MemcpyBatchAsync12.function)
       return api.MemcpyBatchAsync12(to.data(), from.data(), sizes.data(), count, &attributes,
                                     &first, 1, &failed, stream);
     return std::nullopt;
@@ -143,10 +144,10 @@ bool Copies::batch(CUstream stream, std::span<const Copy> copies) const {
       from[index] = copies[index].from;
       sizes[index] = copies[index].bytes;
     }
-    const std::optional<CUresult> result = call(count);
+    const std::optional<Result> result = call(count);
     if (!result)
       return false;
-    context_.check("cuMemcpyBatchAsync", *result);
+    context_.check(*result);
   }
   return true;
 }

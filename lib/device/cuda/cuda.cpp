@@ -4,7 +4,6 @@
 
 #include "device/cuda/copies.hpp"
 #include "device/cuda/device_pages.hpp"
-#include "device/cuda/graphs.hpp"
 #include "device/cuda/pinned.hpp"
 #include "os/lock.hpp"
 #include "os/process.hpp"
@@ -35,14 +34,14 @@ public:
   explicit CudaDevice(uint32_t ordinal)
       : Device({GOV_DEVICE_CUDA, ordinal}), context_(ordinal, fault_), api_(context_.api),
         pages_(context_, describe(ordinal)), pinned_(context_, pages_.granule()), copies_(context_),
-        graphs_(context_), probe_(create_event()) {
+        probe_(create_event()) {
     // Making a context can register exit handlers of the driver's.
     process::watch();
   }
 
   void require_alive() override {
     if (is_lost())
-      context_.raise("an earlier call", static_cast<CUresult>(fault_.load()));
+      context_.raise({"an earlier call", static_cast<CUresult>(fault_.load())});
     query(probe_);
   }
 
@@ -54,8 +53,7 @@ public:
 
   bool is_reachable_from(uint32_t ordinal) override {
     int can = 0;
-    api_.check("cuDeviceCanAccessPeer",
-               api_.DeviceCanAccessPeer(&can, static_cast<CUdevice>(ordinal),
+    api_.check(api_.DeviceCanAccessPeer(&can, static_cast<CUdevice>(ordinal),
                                         static_cast<CUdevice>(context_.ordinal)));
     return can != 0;
   }
@@ -63,20 +61,20 @@ public:
   uint64_t allocate_alone(uint64_t bytes, uint64_t align) override {
     constexpr uint64_t promised_align = 256;
     CUdeviceptr start = 0;
-    call("cuMemAlloc", api_.MemAlloc, &start, bytes + excess(align, promised_align));
+    context_.call(api_.MemAlloc, &start, bytes + excess(align, promised_align));
     return round_up(start, align);
   }
 
   void free_alone(uint64_t address) override {
-    call("cuMemFree", api_.MemFree, inspect(address).allocation.begin);
+    context_.call(api_.MemFree, inspect(address).allocation.begin);
   }
 
   StreamHandle create_stream() override {
     const Context::Relaxed relaxed(context_);
     Context::Current current(context_);
     CUstream stream = nullptr;
-    context_.check("cuStreamCreate", api_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    current.leave_or([&] { api_.StreamDestroy(stream); });
+    context_.check(api_.StreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    current.leave_or([&] { api_.suppress(api_.StreamDestroy(stream)); });
     return StreamHandle{as_address(stream)};
   }
 
@@ -85,7 +83,7 @@ public:
     if (is_implicit(stream))
       return {stream == per_thread_stream, legacy_stream, true};
     CUcontext owner = nullptr;
-    call("cuStreamGetCtx", api_.StreamGetCtx, native(stream), &owner);
+    context_.call(api_.StreamGetCtx, native(stream), &owner);
     if (owner != context_.handle)
       fail(GOV_ERROR_WRONG_DEVICE, "the stream is not in the primary context of %s",
            DeviceName(id()).text);
@@ -94,67 +92,69 @@ public:
 
   void drop_stream(StreamHandle stream, bool created) noexcept override {
     if (created)
-      api_.StreamDestroy(native(stream));
+      api_.suppress(api_.StreamDestroy(native(stream)));
   }
 
   void synchronize(StreamHandle stream) override {
     const Context::Relaxed relaxed(context_);
-    call("cuStreamSynchronize", api_.StreamSynchronize, native(stream));
+    context_.call(api_.StreamSynchronize, native(stream));
   }
 
-  void synchronize_all() override { call("cuCtxSynchronize", api_.CtxSynchronize); }
+  void synchronize_all() override { context_.call(api_.CtxSynchronize); }
 
   EventHandle create_event() override {
     Context::Current current(context_);
     CUevent event = nullptr;
-    context_.check("cuEventCreate", api_.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
-    current.leave_or([&] { api_.EventDestroy(event); });
+    context_.check(api_.EventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    current.leave_or([&] { api_.suppress(api_.EventDestroy(event)); });
     return EventHandle{as_address(event)};
   }
 
-  void destroy_event(EventHandle event) noexcept override { api_.EventDestroy(native(event)); }
+  void destroy_event(EventHandle event) noexcept override {
+    api_.suppress(api_.EventDestroy(native(event)));
+  }
 
   void record(EventHandle event, StreamHandle stream) override {
-    call("cuEventRecord", api_.EventRecord, native(event), native(stream));
+    context_.call(api_.EventRecord, native(event), native(stream));
   }
 
   EventState query(EventHandle event) override {
     const Context::Relaxed relaxed(context_);
-    const CUresult result = api_.EventQuery(native(event));
-    if (result == CUDA_ERROR_NOT_READY)
+    const Result result = api_.EventQuery(native(event));
+    if (result.code == CUDA_ERROR_NOT_READY)
       return EventState::pending;
     // Drivers differ in which of these they give for an event of a capture that has ended.
-    if (result == CUDA_ERROR_CAPTURED_EVENT || result == CUDA_ERROR_INVALID_VALUE)
+    if (result.code == CUDA_ERROR_CAPTURED_EVENT || result.code == CUDA_ERROR_INVALID_VALUE)
       return EventState::captured;
-    context_.check("cuEventQuery", result);
+    context_.check(result);
     return EventState::complete;
   }
 
   void synchronize(EventHandle event) override {
     const Context::Relaxed relaxed(context_);
-    call("cuEventSynchronize", api_.EventSynchronize, native(event));
+    context_.call(api_.EventSynchronize, native(event));
   }
 
   void wait(StreamHandle stream, EventHandle event) override {
-    queue("cuStreamWaitEvent", api_.StreamWaitEvent, native(stream), native(event), 0U);
+    context_.queue(api_.StreamWaitEvent, native(stream), native(event), 0U);
   }
 
   void launch_host(StreamHandle stream, HostFunction function, void *argument) override {
-    queue("cuLaunchHostFunc", api_.LaunchHostFunc, native(stream), function, argument);
+    context_.queue(api_.LaunchHostFunc, native(stream), function, argument);
   }
 
   void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
             uint64_t bytes) override {
     if (kind == CopyKind::upload)
-      queue("cuMemcpyHtoDAsync", api_.MemcpyHtoDAsync, to, as_pointer(from), bytes, native(stream));
+      context_.queue(api_.MemcpyHtoDAsync, to, as_pointer(from), bytes, native(stream));
     else if (kind == CopyKind::download)
-      queue("cuMemcpyDtoHAsync", api_.MemcpyDtoHAsync, as_pointer(to), from, bytes, native(stream));
+      context_.queue(api_.MemcpyDtoHAsync, as_pointer(to), from, bytes, native(stream));
     else
-      queue("cuMemcpyDtoDAsync", api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
+      context_.queue(api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
   }
 
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
-    queue("cuMemsetD8Async", api_.MemsetD8Async, to, value, bytes, native(stream));
+    context_.queue(api_.MemsetD8Async, to, value, bytes, native(stream));
   }
 
   bool load_gather() override { return copies_.load_gather(); }
@@ -173,38 +173,76 @@ public:
     if (is_implicit(stream))
       current.emplace(context_);
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUresult result = api_.StreamIsCapturing(native(stream), &status);
+    const Result result = api_.StreamIsCapturing(native(stream), &status);
     if (current)
       current->leave();
     // The legacy stream, while a blocking stream captures: any use of it would break that capture.
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+    if (result.code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
       return Capture::broken;
-    context_.check("cuStreamIsCapturing", result);
+    context_.check(result);
     if (status == CU_STREAM_CAPTURE_STATUS_NONE)
       return Capture::none;
     return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? Capture::active : Capture::broken;
   }
 
-  uint64_t capture_id(StreamHandle stream) override { return graphs_.capture_id(native(stream)); }
+  uint64_t capture_id(StreamHandle stream) override { return open_capture(stream).id; }
 
+  // The graph gets a user object, whose destructor the driver runs on a thread of its own.
   void after_graph(StreamHandle stream, HostFunction function, void *argument) override {
-    graphs_.after_graph(native(stream), function, argument);
+    // A user object cannot be dropped without running its destructor, so it is armed last.
+    struct Notice {
+      std::atomic<HostFunction> function;
+      void *argument;
+    };
+    const auto deliver = [](void *pointer) {
+      const std::unique_ptr<Notice> notice(static_cast<Notice *>(pointer));
+      if (const HostFunction armed = notice->function)
+        armed(notice->argument);
+    };
+    const std::scoped_lock lock(editing_graphs_);
+    Context::Current current(context_);
+    CUgraph graph = open_capture(stream).graph;
+    auto owned = std::make_unique<Notice>(nullptr, argument);
+    CUuserObject object = nullptr;
+    context_.check(
+        api_.UserObjectCreate(&object, owned.get(), deliver, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    Notice *notice = owned.release();
+    const AtScopeEnd drop_ours([&] { api_.suppress(api_.UserObjectRelease(object, 1)); });
+    context_.check(api_.GraphRetainUserObject(graph, object, 1, 0));
+    current.leave();
+    notice->function = function;
   }
 
   void begin_capture(StreamHandle stream) override {
-    queue("cuStreamBeginCapture", api_.StreamBeginCapture, native(stream),
-          CU_STREAM_CAPTURE_MODE_RELAXED);
+    context_.queue(api_.StreamBeginCapture, native(stream), CU_STREAM_CAPTURE_MODE_RELAXED);
   }
 
   GraphHandle end_capture(StreamHandle stream) override {
-    return GraphHandle{as_address(graphs_.instantiate(native(stream)))};
+    Context::Current current(context_);
+    CUgraphExec executable = nullptr;
+    {
+      CUgraph graph = nullptr;
+      context_.check(api_.StreamEndCapture(native(stream), &graph));
+      const AtScopeEnd drop([&] { api_.suppress(api_.GraphDestroy(graph)); });
+      const Context::Relaxed relaxed(context_);
+      context_.check(api_.GraphInstantiateWithFlags(&executable, graph, 0));
+    }
+    const GraphHandle made{as_address(executable)};
+    current.leave_or([&] { destroy_graph(made); });
+    return made;
   }
 
   void launch(StreamHandle stream, GraphHandle graph) override {
-    queue("cuGraphLaunch", api_.GraphLaunch, native(graph), native(stream));
+    context_.queue(api_.GraphLaunch, native(graph), native(stream));
   }
 
-  void destroy_graph(GraphHandle graph) noexcept override { graphs_.destroy(native(graph)); }
+  void destroy_graph(GraphHandle graph) noexcept override {
+    best_effort("destroying a graph", [&] {
+      const Context::Relaxed relaxed(context_);
+      const Context::Current current(context_);
+      context_.check(api_.GraphExecDestroy(native(graph)));
+    });
+  }
 
   void run_in_context(HostFunction function, void *argument) override {
     Context::Current current(context_);
@@ -214,14 +252,19 @@ public:
   }
 
 private:
-  template <class Function, class... Arguments>
-  void call(const char *name, Function function, Arguments... arguments) {
-    context_.call(name, function, arguments...);
-  }
+  struct OpenCapture {
+    cuuint64_t id = 0;
+    CUgraph graph = nullptr;
+  };
 
-  template <class Function, class... Arguments>
-  void queue(const char *name, Function function, Arguments... arguments) {
-    context_.queue(name, function, arguments...);
+  [[nodiscard]] OpenCapture open_capture(StreamHandle stream) const {
+    OpenCapture capture;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    context_.call(api_.StreamGetCaptureInfo, native(stream), &status, &capture.id, &capture.graph,
+                  nullptr, nullptr);
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+      fail(GOV_ERROR_CAPTURING, "the stream's capture ended or broke during the call");
+    return capture;
   }
 
   Context context_;
@@ -229,7 +272,8 @@ private:
   DevicePages pages_;
   PinnedMemory pinned_;
   Copies copies_;
-  Graphs graphs_;
+  // A graph is not thread-safe, and streams that one capture has joined may each have a thread.
+  Mutex editing_graphs_{Rank::device};
   EventHandle probe_; // never recorded; querying it shows whether the context has faulted
 };
 

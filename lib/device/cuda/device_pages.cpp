@@ -8,14 +8,15 @@ namespace gov::cuda {
 
 DevicePages::DevicePages(const Context &context, const gov_device_info &device)
     : Pages(context, device.granule_bytes, device.total_bytes),
-      offers_rdma_(has_attribute(context.ordinal,
-                                 CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) {}
+      offers_rdma_(attribute_of(context.ordinal,
+                                CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0) {
+}
 
 uint64_t DevicePages::free_bytes() {
   const Context::Relaxed relaxed(context_);
   size_t free = 0;
   size_t total = 0;
-  context_.call("cuMemGetInfo", context_.api.MemGetInfo, &free, &total);
+  context_.call(context_.api.MemGetInfo, &free, &total);
   return free;
 }
 
@@ -31,7 +32,7 @@ std::optional<PageHandle> DevicePages::make_as(uint64_t size, CUmemAllocationHan
   CUmemAllocationProp properties = page_properties(location_of(context_.ordinal), sharing);
   properties.allocFlags.gpuDirectRDMACapable = rdma ? 1 : 0;
   CUmemGenericAllocationHandle page = 0;
-  const CUresult result = context_.api.MemCreate(&page, size, &properties, 0);
+  const Result result = context_.api.MemCreate(&page, size, &properties, 0);
   return checked_page(result, page);
 }
 

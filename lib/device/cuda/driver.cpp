@@ -26,37 +26,33 @@ Driver load() {
       reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
   if (!look_up)
     fail_no_driver("the NVIDIA driver is too old", "libcuda.so.1 has no cuGetProcAddress_v2");
-  const auto find = [&](const char *name, int version) {
+  const auto find = [&]<class Function>(EntryPoint<Function> &entry, int version) {
     void *function = nullptr;
     const CUresult result =
-        look_up(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
-    if (result != CUDA_SUCCESS || !function)
-      fail_no_driver("the NVIDIA driver lacks a function", name, static_cast<int>(result));
-    return function;
+        look_up(entry.name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    entry.function = result == CUDA_SUCCESS ? reinterpret_cast<Function>(function) : nullptr;
+    return result;
   };
-#define GOV_LOAD(name, version)                                                                    \
-  api.name = reinterpret_cast<PFN_cu##name##_v##version>(find("cu" #name, version));
+  const auto require = [&](auto &entry, int version) {
+    if (const CUresult result = find(entry, version); !entry.function)
+      fail_no_driver("the NVIDIA driver lacks a function", entry.name, static_cast<int>(result));
+  };
+#define GOV_LOAD(name, version) require(api.name, version);
   GOV_DRIVER_CALLS(GOV_LOAD)
 #undef GOV_LOAD
 
-  if (const CUresult result = api.Init(0); result != CUDA_SUCCESS)
+  if (const Result result = api.Init(0); result.failed())
     fail_no_driver("the NVIDIA driver has no usable GPU",
-                   api.error(GOV_ERROR_NO_DRIVER, "cuInit", result).message,
-                   static_cast<int>(result));
-  api.check("cuDriverGetVersion", api.DriverGetVersion(&api.version));
-  const auto find_optional = [&]<class Function>(Function &out, const char *name, int version) {
-    void *function = nullptr;
-    if (api.version >= version &&
-        look_up(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) ==
-            CUDA_SUCCESS)
-      out = reinterpret_cast<Function>(function);
-  };
-  find_optional(api.CtxSetCurrent, "cuCtxSetCurrent", 4000);
+                   api.error(GOV_ERROR_NO_DRIVER, result).message, static_cast<int>(result.code));
+  api.check(api.DriverGetVersion(&api.version));
+  find(api.CtxSetCurrent, 4000);
 #if CUDA_VERSION >= 13000
-  find_optional(api.MemcpyBatchAsync13, "cuMemcpyBatchAsync", 13000);
+  if (api.version >= 13000)
+    find(api.MemcpyBatchAsync13, 13000);
 #endif
 #if CUDA_VERSION >= 12080
-  find_optional(api.MemcpyBatchAsync12, "cuMemcpyBatchAsync", 12080);
+  if (api.version >= 12080)
+    find(api.MemcpyBatchAsync12, 12080);
 #endif
   process::watch();
   return api;
@@ -64,12 +60,12 @@ Driver load() {
 
 } // namespace
 
-Error Driver::error(gov_status status, const char *call, CUresult result) const {
+Error Driver::error(gov_status status, Result result) const {
   const char *name = nullptr;
-  if (GetErrorName(result, &name) != CUDA_SUCCESS || !name)
+  if (GetErrorName(result.code, &name).failed() || !name)
     name = "an unknown error";
-  const int number = static_cast<int>(result);
-  return make_error(status, number, "%s failed with %s (%d)", call, name, number);
+  const int number = static_cast<int>(result.code);
+  return make_error(status, number, "%s failed with %s (%d)", result.call, name, number);
 }
 
 const Driver &driver() {

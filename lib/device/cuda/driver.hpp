@@ -72,28 +72,54 @@
 
 namespace gov::cuda {
 
+// What a driver call returned, and the call's name for a message.
+struct [[nodiscard]] Result {
+  const char *call;
+  CUresult code;
+
+  [[nodiscard]] bool failed() const { return code != CUDA_SUCCESS; }
+};
+
+// One function of the driver.
+template <class Function>
+struct EntryPoint;
+
+template <class... Parameters>
+struct EntryPoint<CUresult (*)(Parameters...)> {
+  const char *name;
+  CUresult (*function)(Parameters...) = nullptr;
+
+  Result operator()(Parameters... arguments) const { return {name, function(arguments...)}; }
+};
+
 struct Driver {
-#define GOV_DECLARE(name, version) PFN_cu##name##_v##version name = nullptr;
+#define GOV_DECLARE(name, version) EntryPoint<PFN_cu##name##_v##version> name{"cu" #name};
   GOV_DRIVER_CALLS(GOV_DECLARE)
 #undef GOV_DECLARE
 
-  // gov can work without these. Each is null if the driver lacks it.
-  PFN_cuCtxSetCurrent_v4000 CtxSetCurrent = nullptr;
+  // gov can work without these. Each has a null function if the driver lacks it.
+  EntryPoint<PFN_cuCtxSetCurrent_v4000> CtxSetCurrent{"cuCtxSetCurrent"};
 #if CUDA_VERSION >= 13000
-  PFN_cuMemcpyBatchAsync_v13000 MemcpyBatchAsync13 = nullptr;
+  EntryPoint<PFN_cuMemcpyBatchAsync_v13000> MemcpyBatchAsync13{"cuMemcpyBatchAsync"};
 #endif
 #if CUDA_VERSION >= 12080
-  PFN_cuMemcpyBatchAsync_v12080 MemcpyBatchAsync12 = nullptr;
+  EntryPoint<PFN_cuMemcpyBatchAsync_v12080> MemcpyBatchAsync12{"cuMemcpyBatchAsync"};
 #endif
 
   int version = 0;
 
-  [[nodiscard]] Error error(gov_status status, const char *call, CUresult result) const;
+  [[nodiscard]] Error error(gov_status status, Result result) const;
 
-  // For calls that belong to no context.
-  void check(const char *call, CUresult result) const {
-    if (result != CUDA_SUCCESS)
-      throw error(GOV_ERROR_DRIVER, call, result);
+  // Throws for a failed call that belongs to no context.
+  void check(Result result) const {
+    if (result.failed())
+      throw error(GOV_ERROR_DRIVER, result);
+  }
+
+  // Records a failed call that no caller can be told of, as in a rollback or a destructor.
+  void suppress(Result result) const noexcept {
+    if (result.failed())
+      suppress_error("calling the driver", error(GOV_ERROR_DRIVER, result));
   }
 };
 

@@ -8,29 +8,25 @@ namespace gov::cuda {
 uint32_t count() {
   const Driver &api = driver();
   int devices = 0;
-  api.check("cuDeviceGetCount", api.DeviceGetCount(&devices));
+  api.check(api.DeviceGetCount(&devices));
   return static_cast<uint32_t>(devices);
 }
 
 gov_device_info describe(uint32_t ordinal) {
   const Driver &api = driver();
   CUdevice device = 0;
-  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
-  const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    api.check("cuDeviceGetAttribute", api.DeviceGetAttribute(&value, which, device));
-    return static_cast<uint32_t>(value);
-  };
+  api.check(api.DeviceGet(&device, static_cast<int>(ordinal)));
   gov_device_info info{};
-  api.check("cuDeviceGetName", api.DeviceGetName(info.name, sizeof info.name - 1, device));
-  api.check("cuDeviceTotalMem", api.DeviceTotalMem(&info.total_bytes, device));
+  api.check(api.DeviceGetName(info.name, sizeof info.name - 1, device));
+  api.check(api.DeviceTotalMem(&info.total_bytes, device));
   info.granule_bytes = granule_of(ordinal);
   info.capabilities = GOV_CAPABILITY_GRAPH_CAPTURE;
   if (info.granule_bytes != 0)
     info.capabilities |= GOV_CAPABILITY_VIRTUAL_MEMORY;
   info.driver_version = static_cast<uint32_t>(api.version);
-  info.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  info.compute_capability =
+      10 * attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+      attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   return info;
 }
 

@@ -14,13 +14,13 @@ CUmemGenericAllocationHandle native(PageHandle page) {
 
 } // namespace
 
-bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute) {
+uint32_t attribute_of(uint32_t ordinal, CUdevice_attribute attribute) {
   const Driver &api = driver();
   CUdevice device = 0;
   int value = 0;
-  api.check("cuDeviceGet", api.DeviceGet(&device, static_cast<int>(ordinal)));
-  api.check("cuDeviceGetAttribute", api.DeviceGetAttribute(&value, attribute, device));
-  return value != 0;
+  api.check(api.DeviceGet(&device, static_cast<int>(ordinal)));
+  api.check(api.DeviceGetAttribute(&value, attribute, device));
+  return static_cast<uint32_t>(value);
 }
 
 CUmemLocation location_of(uint32_t ordinal) {
@@ -43,25 +43,24 @@ uint64_t granule_of(uint32_t ordinal) {
   size_t granule = 0;
   const CUmemAllocationProp properties =
       page_properties(location_of(ordinal), CU_MEM_HANDLE_TYPE_NONE);
-  if (has_attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+  if (attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0)
     api.check(
-        "cuMemGetAllocationGranularity",
         api.MemGetAllocationGranularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
   return granule;
 }
 
 std::optional<uint64_t> Pages::reserve(uint64_t size) {
   CUdeviceptr start = 0;
-  const CUresult result = context_.api.MemAddressReserve(&start, size, granule_, 0, 0);
+  const Result result = context_.api.MemAddressReserve(&start, size, granule_, 0, 0);
   // The arguments are valid. Some drivers say that they are not when they have too few addresses.
-  if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE)
+  if (result.code == CUDA_ERROR_OUT_OF_MEMORY || result.code == CUDA_ERROR_INVALID_VALUE)
     return std::nullopt;
-  context_.check("cuMemAddressReserve", result);
+  context_.check(result);
   return start;
 }
 
 void Pages::unreserve(Range range) noexcept {
-  context_.api.MemAddressFree(range.begin, range.size());
+  context_.api.suppress(context_.api.MemAddressFree(range.begin, range.size()));
 }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
@@ -74,47 +73,32 @@ std::optional<PageHandle> Pages::create_exportable(uint64_t size) {
 
 Descriptor Pages::export_page(PageHandle page) {
   int descriptor = -1;
-  context_.check("cuMemExportToShareableHandle",
-                 context_.api.MemExportToShareableHandle(
-                     &descriptor, native(page), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+  context_.check(context_.api.MemExportToShareableHandle(
+      &descriptor, native(page), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
   return Descriptor(descriptor);
 }
 
 PageHandle Pages::import_page(int descriptor, uint64_t /*size*/) {
   Context::Current current(context_);
   CUmemGenericAllocationHandle page = 0;
-  context_.check("cuMemImportFromShareableHandle",
-                 context_.api.MemImportFromShareableHandle(
-                     &page, as_pointer(static_cast<uint64_t>(descriptor)),
-                     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
-  current.leave_or([&] { context_.api.MemRelease(page); });
+  context_.check(context_.api.MemImportFromShareableHandle(
+      &page, as_pointer(static_cast<uint64_t>(descriptor)),
+      CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+  current.leave_or([&] { context_.api.suppress(context_.api.MemRelease(page)); });
   return PageHandle{page};
 }
 
-std::optional<PageHandle> Pages::checked_page(CUresult result,
+std::optional<PageHandle> Pages::checked_page(Result result,
                                               CUmemGenericAllocationHandle page) const {
-  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+  if (result.code == CUDA_ERROR_OUT_OF_MEMORY)
     return std::nullopt;
-  context_.check("cuMemCreate", result);
+  context_.check(result);
   return PageHandle{page};
 }
 
-gov_status Pages::try_a_page(const std::function<std::optional<PageHandle>()> &make_page) {
+gov_status Pages::try_a_page(const PageMaker &make_page) {
   try {
-    const std::optional<uint64_t> start = reserve(granule_);
-    if (!start)
-      return GOV_ERROR_OUT_OF_ADDRESS_SPACE;
-    const Range range{*start, *start + granule_};
-    const AtScopeEnd free_addresses([&] { unreserve(range); });
-    const std::optional<PageHandle> page = make_page();
-    if (!page)
-      return GOV_ERROR_OUT_OF_MEMORY;
-    const AtScopeEnd drop(
-        [&] { best_effort("releasing a trial page", [&] { release(*page, granule_); }); });
-    map(range, *page);
-    const AtScopeEnd take_away(
-        [&] { best_effort("unmapping a trial page", [&] { unmap(range); }); });
-    grant_access(range, {});
+    map_alone(granule_, make_page, "a trial page", Afterwards::undo);
     return GOV_OK;
   } catch (const Error &error) {
     return error.status;
@@ -122,11 +106,11 @@ gov_status Pages::try_a_page(const std::function<std::optional<PageHandle>()> &m
 }
 
 void Pages::release(PageHandle page, uint64_t /*size*/) {
-  context_.check("cuMemRelease", context_.api.MemRelease(native(page)));
+  context_.check(context_.api.MemRelease(native(page)));
 }
 
 void Pages::map(Range range, PageHandle page) {
-  context_.check("cuMemMap", context_.api.MemMap(range.begin, range.size(), 0, native(page), 0));
+  context_.check(context_.api.MemMap(range.begin, range.size(), 0, native(page), 0));
 }
 
 void Pages::grant_access(Range range, Access access) {
@@ -138,12 +122,9 @@ void Pages::grant_access(Range range, Access access) {
     grants[count++] = {*host, flags};
   for (uint64_t peers = access.peers; peers != 0; peers &= peers - 1)
     grants[count++] = {location_of(static_cast<uint32_t>(std::countr_zero(peers))), flags};
-  context_.check("cuMemSetAccess",
-                 context_.api.MemSetAccess(range.begin, range.size(), grants.data(), count));
+  context_.check(context_.api.MemSetAccess(range.begin, range.size(), grants.data(), count));
 }
 
-void Pages::unmap(Range range) {
-  context_.check("cuMemUnmap", context_.api.MemUnmap(range.begin, range.size()));
-}
+void Pages::unmap(Range range) { context_.check(context_.api.MemUnmap(range.begin, range.size())); }
 
 } // namespace gov::cuda

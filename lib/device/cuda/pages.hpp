@@ -5,14 +5,12 @@
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
 
-#include <functional>
-
 namespace gov::cuda {
 
 // The smallest page of a GPU, or 0 if it has no virtual memory. Needs no context.
 uint64_t granule_of(uint32_t ordinal);
 
-bool has_attribute(uint32_t ordinal, CUdevice_attribute attribute);
+uint32_t attribute_of(uint32_t ordinal, CUdevice_attribute attribute);
 CUmemLocation location_of(uint32_t ordinal);
 CUmemAllocationProp page_properties(CUmemLocation location, CUmemAllocationHandleType sharing);
 
@@ -41,12 +39,12 @@ protected:
   [[nodiscard]] virtual std::optional<CUmemLocation> host_location() const { return std::nullopt; }
 
   // Turns what cuMemCreate gave into a page, nothing if there was no room, or an exception.
-  [[nodiscard]] std::optional<PageHandle> checked_page(CUresult result,
+  [[nodiscard]] std::optional<PageHandle> checked_page(Result result,
                                                        CUmemGenericAllocationHandle page) const;
 
   // Maps and opens one granule from `make_page` at an address of its own, and gives it all back.
   // Returns the status of the first failure, or GOV_OK.
-  gov_status try_a_page(const std::function<std::optional<PageHandle>()> &make_page);
+  gov_status try_a_page(const PageMaker &make_page);
 
   const Context &context_;
 

@@ -57,17 +57,15 @@ public:
       *as_pointer<volatile char>(at) = 0;
     const Context::Current current(context_, Context::Current::rehearsed);
     const Context::Relaxed relaxed(context_);
-    context_.check(
-        "cuMemHostRegister",
-        context_.api.MemHostRegister(start, range.size(),
-                                     CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_PORTABLE));
+    context_.check(context_.api.MemHostRegister(
+        start, range.size(), CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_PORTABLE));
     undo.dismiss();
   }
 
   void unmap(Range range) override {
     const Context::Current current(context_);
     const Context::Relaxed relaxed(context_);
-    context_.check("cuMemHostUnregister", context_.api.MemHostUnregister(as_pointer(range.begin)));
+    context_.check(context_.api.MemHostUnregister(as_pointer(range.begin)));
     host_memory::vacate(range);
   }
 
@@ -93,10 +91,11 @@ private:
   [[nodiscard]] int nearest_node() const {
     constexpr int host_numa_id = 134; // missing from CUDA 12.0's header
     int node = 0;
-    const CUresult result =
+    const Result result =
         context_.api.DeviceGetAttribute(&node, static_cast<CUdevice_attribute>(host_numa_id),
                                         static_cast<CUdevice>(context_.ordinal));
-    return result == CUDA_SUCCESS ? std::max(node, 0) : 0;
+    context_.api.suppress(result);
+    return result.failed() ? 0 : std::max(node, 0);
   }
 
   // In a grant the driver ignores which node is named, so this serves the pages of every node.
@@ -111,13 +110,13 @@ private:
       return context_.api.MemCreate(&page, size, &properties, 0);
     };
     const int nearest = nearest_node();
-    CUresult result = create_on(nearest);
+    Result result = create_on(nearest);
     // The nearest node can be full, or it can have no memory that this process may use.
     const bool look_further =
-        result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE;
-    for (int step = 1; look_further && result != CUDA_SUCCESS && step < node_numbers; ++step) {
-      const CUresult there = create_on((nearest + step) % node_numbers);
-      if (there == CUDA_SUCCESS || there == CUDA_ERROR_OUT_OF_MEMORY)
+        result.code == CUDA_ERROR_OUT_OF_MEMORY || result.code == CUDA_ERROR_INVALID_VALUE;
+    for (int step = 1; look_further && result.failed() && step < node_numbers; ++step) {
+      const Result there = create_on((nearest + step) % node_numbers);
+      if (!there.failed() || there.code == CUDA_ERROR_OUT_OF_MEMORY)
         result = there;
     }
     return checked_page(result, page);
