@@ -40,7 +40,7 @@ struct ReclaimSource {
   Reclaimer *reclaimer = nullptr;
   int32_t priority = 0;
   uint64_t serial = 0;
-  uint32_t visits = 0;
+  unsigned visits = 0;
   bool suspended = false;
 
   // They are visited in this order.
@@ -81,16 +81,8 @@ public:
   void each(Visit visit) {
     std::unique_lock lock(mutex_);
     for (ReclaimSource &source : all_) {
-      if (source.suspended)
-        continue;
-      ++source.visits;
-      lock.unlock();
-      const AtScopeEnd end([&] {
-        lock.lock();
-        --source.visits;
-        visit_ended_.notify_all();
-      });
-      if (!visit(std::as_const(source)))
+      const auto visit_one = [&] { return visit(std::as_const(source)); };
+      if (!source.suspended && !visit_ended_.run_counted(lock, source.visits, visit_one))
         return;
     }
   }

@@ -13,9 +13,10 @@ public:
   template <class Action>
   void capture(Action capture) {
     std::unique_lock lock(mutex_);
-    ++captures_;
-    wait_ended_.wait(lock, [&] { return waits_ == 0; });
-    run(lock, captures_, capture);
+    ended_.run_counted(lock, captures_, [&] {
+      await_no_waits();
+      capture();
+    });
   }
 
   // Runs `wait`, or gives false if there is a capture.
@@ -24,25 +25,18 @@ public:
     std::unique_lock lock(mutex_);
     if (captures_ != 0)
       return false;
-    ++waits_;
-    run(lock, waits_, wait);
+    ended_.run_counted(lock, waits_, wait);
     return true;
   }
 
 private:
-  template <class Action>
-  void run(MutexLock &lock, unsigned &count, Action action) {
-    lock.unlock();
-    const AtScopeEnd end([&] {
-      lock.lock();
-      --count;
-      wait_ended_.notify_all();
-    });
-    action();
+  void await_no_waits() {
+    std::unique_lock lock(mutex_);
+    ended_.wait(lock, [&] { return waits_ == 0; });
   }
 
   Mutex mutex_{Rank::handoff};
-  Condition wait_ended_;
+  Condition ended_;
   unsigned captures_ = 0;
   unsigned waits_ = 0;
 };

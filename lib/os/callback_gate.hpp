@@ -35,15 +35,10 @@ public:
 private:
   template <class Action>
   void run_unlocked(MutexLock &lock, Action action) {
-    ++running_;
-    lock.unlock();
-    const AtScopeEnd end([&] {
-      lock.lock();
-      --running_;
-      ended_.notify_all();
+    ended_.run_counted(lock, running_, [&] {
+      const process::CallbackScope scope(this);
+      action();
     });
-    const process::CallbackScope scope(this);
-    action();
   }
 
   Mutex mutex_{Rank::handoff};

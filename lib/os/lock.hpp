@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/peekable.hpp"
+#include "base/scope.hpp"
 #include "os/lock_rank.hpp"
 #include "policy/waiting.hpp"
 
@@ -69,10 +70,15 @@ public:
   explicit Ranked(Rank rank) : rank_(rank) {}
 
   void lock() {
-    take([&] { native.lock(); });
+    HeldLocks::before_waiting_for(rank_);
+    native.lock();
+    HeldLocks::note(rank_, 1);
   }
+
   void lock_shared() {
-    take([&] { native.lock_shared(); });
+    HeldLocks::before_waiting_for(rank_);
+    native.lock_shared();
+    HeldLocks::note(rank_, 1);
   }
 
   bool try_lock() {
@@ -94,13 +100,6 @@ public:
   Native native; // for Condition
 
 private:
-  template <class Lock>
-  void take(Lock lock) {
-    HeldLocks::before_waiting_for(rank_);
-    lock();
-    HeldLocks::note(rank_, 1);
-  }
-
   Rank rank_;
 };
 
@@ -122,6 +121,20 @@ public:
     else
       native_.wait_for(held, std::chrono::nanoseconds(timeout_ns), is_met);
     held.release();
+  }
+
+  // Runs `action` with the lock released, and counts it in `running` meanwhile. Whoever waits here
+  // for that count is woken afterwards.
+  template <class Action>
+  auto run_counted(MutexLock &lock, unsigned &running, Action action) {
+    ++running;
+    lock.unlock();
+    const AtScopeEnd end([&] {
+      lock.lock();
+      --running;
+      notify_all();
+    });
+    return action();
   }
 
 private:

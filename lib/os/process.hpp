@@ -56,4 +56,14 @@ private:
 // Starts a thread that takes no signals.
 pthread_t start_thread(const char *name, void *(*body)(void *), void *argument);
 
+// The same, for a thread that runs a method of `owner`.
+template <auto Method, class Owner>
+pthread_t start_thread(const char *name, Owner *owner) {
+  const auto body = [](void *self) -> void * {
+    (static_cast<Owner *>(self)->*Method)();
+    return nullptr;
+  };
+  return start_thread(name, body, owner);
+}
+
 } // namespace gov::process

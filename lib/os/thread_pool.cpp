@@ -10,12 +10,8 @@ void ThreadPool::grow_to(size_t members) {
   cpu_set_t allowed;
   if (members_ < members && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     members = std::min(members, static_cast<size_t>(CPU_COUNT(&allowed)));
-  const auto body = [](void *self) -> void * {
-    static_cast<ThreadPool *>(self)->serve();
-    return nullptr;
-  };
   for (; members_ < members; ++members_)
-    pthread_detach(process::start_thread("gov-copy", body, this));
+    pthread_detach(process::start_thread<&ThreadPool::serve>("gov-copy", this));
 }
 
 void ThreadPool::work(MutexLock &lock) {
@@ -24,7 +20,7 @@ void ThreadPool::work(MutexLock &lock) {
     std::optional<Error> failure;
     lock.unlock();
     try {
-      function_(argument_, member);
+      (*job_)(member);
     } catch (...) {
       failure = current_error();
     }
@@ -43,10 +39,9 @@ void ThreadPool::serve() {
   }
 }
 
-void ThreadPool::run(Function function, void *argument) {
+void ThreadPool::run(const Job &job) {
   std::unique_lock lock(mutex_);
-  function_ = function;
-  argument_ = argument;
+  job_ = &job;
   unclaimed_ = unfinished_ = members_;
   started_.notify_all();
   work(lock);

@@ -6,6 +6,7 @@
 #include "base/scope.hpp"
 #include "os/lock.hpp"
 
+#include <functional>
 #include <optional>
 
 namespace gov {
@@ -15,24 +16,19 @@ public:
   // Counts the caller, and stops at the number of processors that it may use.
   void grow_to(size_t members);
 
-  // Calls job(member) on every member, waits for all, and throws the first failure.
-  template <class Job>
-  void run(Job job) {
-    run([](void *self, size_t member) { (*static_cast<Job *>(self))(member); }, &job);
-  }
+  // A job is called once for each member, with its number.
+  using Job = std::function<void(size_t)>;
+  // Waits for all the calls, and throws the first failure.
+  void run(const Job &job);
 
 private:
-  using Function = void (*)(void *, size_t);
-
-  void run(Function function, void *argument);
   void serve();
   void work(MutexLock &lock);
 
   Mutex mutex_{Rank::handoff};
   Condition started_;
   Condition ended_;
-  Function function_ = nullptr;
-  void *argument_ = nullptr;
+  const Job *job_ = nullptr;
   size_t members_ = 1;
   size_t unclaimed_ = 0;
   size_t unfinished_ = 0;

@@ -10,11 +10,7 @@ void Worker::start(Job job, void *argument) {
   argument_ = argument;
   // The new thread takes the mutex first, so it sees all that is written here.
   const std::scoped_lock lock(mutex_);
-  const auto body = [](void *self) -> void * {
-    static_cast<Worker *>(self)->run();
-    return nullptr;
-  };
-  thread_ = process::start_thread("gov-provider", body, this);
+  thread_ = process::start_thread<&Worker::run>("gov-provider", this);
   started_ = true;
 }
 

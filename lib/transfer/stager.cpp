@@ -76,12 +76,13 @@ public:
     const AtScopeEnd drain(
         [&] { best_effort("waiting for staged copies", [&] { device_.synchronize(stream); }); });
     Pieces pieces(copies);
-    threads_.run([&](size_t member) {
+    const auto job = [&](size_t member) {
       if (kind == CopyKind::upload)
         upload(stream, pieces, 2 * member);
       else
         download(stream, pieces, 2 * member);
-    });
+    };
+    threads_.run(std::cref(job)); // by reference, so that a warm copy allocates nothing
   }
 
 private:

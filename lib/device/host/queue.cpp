@@ -51,11 +51,7 @@ Task Task::wait(Mark mark) {
 void Queue::push(Task task) {
   const std::scoped_lock lock(mutex_);
   if (!thread_share_) {
-    const auto body = [](void *self) -> void * {
-      static_cast<Queue *>(self)->serve();
-      return nullptr;
-    };
-    pthread_detach(process::start_thread("gov-stream", body, this));
+    pthread_detach(process::start_thread<&Queue::serve>("gov-stream", this));
     thread_share_ = shared_from_this();
   }
   tasks_.push_back(std::move(task));
