@@ -15,41 +15,31 @@ void update(Peekable<T> &field, T value) {
 
 } // namespace
 
-template <class Visit>
-void Budget::each_in_tree(Visit visit) const {
-  for (Budget *node = tree_->root; node;) {
-    visit(*node);
-    Budget *next = node->first_child_;
-    for (; !next && node; node = node->parent_.get())
-      next = node->next_sibling_;
-    node = next;
+// Works out what this node may have. It has the room that its parent has, plus the unused part of
+// its own floor, since the parent has been charged for that already.
+void Budget::refresh() {
+  uint64_t room = own_room();
+  uint64_t ceiling = limit_;
+  uint64_t overdraft = ceiling == 0 ? 0 : excess(used_, ceiling);
+  queued_ = waiters_before(UINT64_MAX) != 0;
+  if (parent_) {
+    const uint64_t above = parent_->room_;
+    room = std::min(room, above + std::min(excess(floor_, used_), UINT64_MAX - above));
+    if (const uint64_t most = std::max(floor_, parent_->ceiling());
+        parent_->ceiling_ != 0 && (ceiling == 0 || most < ceiling))
+      ceiling = most;
+    overdraft = std::max(overdraft, std::min(parent_->overdraft(), excess(used_, floor_)));
+    queued_ = queued_ || (parent_->queued_ && !is_within_floor());
   }
+  update(room_, room);
+  update(ceiling_, ceiling);
+  update(overdraft_, overdraft);
+  update(disturbed_, queued_ || overdraft != 0);
 }
 
-// Works out what each node may have, from the root down. A node has the room that its parent has,
-// plus the unused part of its own floor, since the parent has been charged for that already.
 void Budget::refresh_tree() const {
   update(tree_->has_waiters, tree_->waiters != nullptr);
-  each_in_tree([](Budget &node) {
-    uint64_t room = node.own_room();
-    uint64_t ceiling = node.limit_;
-    uint64_t overdraft = ceiling == 0 ? 0 : excess(node.used_, ceiling);
-    node.queued_ = node.waiters_before(UINT64_MAX) != 0;
-    if (const Budget *parent = node.parent_.get()) {
-      const uint64_t above = parent->room_;
-      room = std::min(room, above + std::min(excess(node.floor_, node.used_), UINT64_MAX - above));
-      if (const uint64_t most = std::max<uint64_t>(node.floor_, parent->ceiling_);
-          parent->ceiling_ != 0 && (ceiling == 0 || most < ceiling))
-        ceiling = most;
-      overdraft = std::max(overdraft,
-                           std::min<uint64_t>(parent->overdraft_, excess(node.used_, node.floor_)));
-      node.queued_ = node.queued_ || (parent->queued_ && !node.is_within_floor());
-    }
-    update(node.room_, room);
-    update(node.ceiling_, ceiling);
-    update(node.overdraft_, overdraft);
-    update(node.disturbed_, node.queued_ || overdraft != 0);
-  });
+  std::ranges::for_each(tree_->nodes, &Budget::refresh);
 }
 
 // Adds to what is used here and above. A parent sees only the change beyond a child's floor. A
@@ -68,11 +58,9 @@ Budget::Budget(std::string name, uint32_t tier, Budget *parent, uint64_t limit)
       depth_(parent ? parent->depth_ + 1 : 0),
       tree_(parent ? parent->tree_ : std::make_shared<Tree>()), limit_(limit) {
   const std::scoped_lock lock(tree_->lock);
-  Budget **last = parent ? &parent->first_child_ : &tree_->root;
-  while (*last)
-    last = &(*last)->next_sibling_;
-  *last = this;
-  ++tree_->nodes;
+  std::vector<Budget *> &nodes = tree_->nodes;
+  const auto is_kin = [&](const Budget *node) { return parent && node->is_under(*parent); };
+  nodes.insert(std::find_if(nodes.rbegin(), nodes.rend(), is_kin).base(), this);
   refresh_tree();
 }
 
@@ -85,11 +73,7 @@ Ref<Budget> Budget::create(std::string name, uint32_t tier, Budget *parent, uint
 void Budget::last_release() {
   if (parent_) {
     const std::scoped_lock lock(tree_->lock);
-    Budget **at = &parent_->first_child_;
-    while (*at != this)
-      at = &(*at)->next_sibling_;
-    *at = next_sibling_;
-    --tree_->nodes;
+    std::erase(tree_->nodes, this);
     // What is still used is quarantined, and stays charged.
     parent_->add(0 - excess(floor_, used_));
   }
@@ -117,7 +101,7 @@ bool Budget::try_charge(uint64_t bytes) {
 
 void Budget::overdraw(uint64_t bytes) {
   const std::scoped_lock lock(tree_->lock);
-  if (bytes > UINT64_MAX - tree_->root->used_)
+  if (bytes > UINT64_MAX - root().used_)
     fail(GOV_ERROR_INVALID_ARGUMENT, "%" PRIu64 " bytes more would overflow the count", bytes);
   add(bytes);
 }
@@ -175,9 +159,9 @@ gov_budget_stats Budget::stats() const {
 std::vector<Budget::Figures> Budget::survey() const {
   std::vector<Figures> all;
   const std::scoped_lock lock(tree_->lock);
-  all.reserve(tree_->nodes);
-  each_in_tree(
-      [&](const Budget &node) { all.push_back({node.name_, node.depth_, node.stats_locked()}); });
+  all.reserve(tree_->nodes.size());
+  for (const Budget *node : tree_->nodes)
+    all.push_back({node->name_, node->depth_, node->stats_locked()});
   return all;
 }
 
@@ -218,28 +202,34 @@ void Budget::dequeue(Waiter &waiter) {
   refresh_tree();
 }
 
-// Returns how many budgets it has seen. Only a leaf has a provider.
-size_t Budget::validate_subtree() const {
-  size_t nodes = 1;
+// A budget comes before its children, and is charged exactly for them and its leases. Only a leaf
+// has a provider.
+void Budget::validate_node() const {
+  bool is_leaf = true;
+  bool has_passed_this = false;
   uint64_t charged = leased_;
-  for (const Budget *child = first_child_; child; child = child->next_sibling_) {
-    GOV_REQUIRE(child->parent_.get() == this && child->tree_ == tree_);
-    charged += std::max(child->used_, child->floor_);
-    nodes += child->validate_subtree();
+  for (const Budget *node : tree_->nodes) {
+    has_passed_this = has_passed_this || node == this;
+    if (node->parent_.get() != this)
+      continue;
+    GOV_REQUIRE(has_passed_this && node->tree_ == tree_);
+    charged += std::max(node->used_, node->floor_);
+    is_leaf = false;
   }
-  GOV_REQUIRE(nodes == 1 ? used_ >= charged : used_ == charged);
+  GOV_REQUIRE(!parent_ || std::ranges::count(tree_->nodes, parent_.get()) == 1);
+  GOV_REQUIRE(is_leaf ? used_ >= charged : used_ == charged);
   uint64_t expected_room = own_room();
   if (parent_ && parent_->room() != UINT64_MAX)
     expected_room = std::min(expected_room, parent_->room() + excess(floor_, used_));
   GOV_REQUIRE(room() == expected_room);
   GOV_REQUIRE(limit() == 0 || overdraft() >= excess(used_, limit()));
   GOV_REQUIRE(is_disturbed() == (overdraft() != 0));
-  return nodes;
 }
 
 uint64_t Budget::validate() const {
   const std::scoped_lock lock(tree_->lock);
-  GOV_REQUIRE(tree_->waiters == nullptr && root().validate_subtree() == tree_->nodes);
+  GOV_REQUIRE(tree_->waiters == nullptr && std::ranges::count(tree_->nodes, this) == 1);
+  std::ranges::for_each(tree_->nodes, &Budget::validate_node);
   return used_ - leased_;
 }
 

@@ -37,7 +37,7 @@ public:
   [[nodiscard]] uint32_t tier() const { return tier_; }
   [[nodiscard]] uint64_t limit() const { return limit_; }
   [[nodiscard]] ReclaimSources &sources() const { return tree_->sources; }
-  [[nodiscard]] const Budget &root() const { return *tree_->root; }
+  [[nodiscard]] const Budget &root() const { return parent_ ? parent_->root() : *this; }
 
   // These look at the budgets above too.
   [[nodiscard]] uint64_t room() const { return room_; }
@@ -93,8 +93,7 @@ public:
 private:
   struct Tree {
     Mutex lock{Rank::budget_tree};
-    Budget *root = nullptr;
-    size_t nodes = 0;
+    std::vector<Budget *> nodes; // depth first, and siblings from the oldest
     Waiter *waiters = nullptr;
     Peekable<bool> has_waiters;
     uint64_t tickets = 0;
@@ -118,18 +117,15 @@ private:
   [[nodiscard]] uint64_t waiters_before(uint64_t ticket) const;
   [[nodiscard]] gov_budget_stats stats_locked() const;
   void add(uint64_t change);
-  template <class Visit>
-  void each_in_tree(Visit visit) const;
   void refresh_tree() const;
-  [[nodiscard]] size_t validate_subtree() const;
+  void refresh();
+  void validate_node() const;
 
   const std::string name_;
   const uint32_t tier_;
   const Ref<Budget> parent_;
   const size_t depth_;
   const std::shared_ptr<Tree> tree_;
-  Budget *first_child_ = nullptr;
-  Budget *next_sibling_ = nullptr;
   Peekable<uint64_t> limit_;
   uint64_t floor_ = 0;
   uint64_t used_ = 0;
