@@ -1,7 +1,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_set_allocator(gov_provider *provider, const gov_allocator_vtable *vtable,
                                       void *self, gov_error *error) {

@@ -3,7 +3,6 @@
 #include "transfer/batch.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

@@ -5,7 +5,6 @@
 #include "os/host_memory.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

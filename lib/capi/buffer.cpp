@@ -6,7 +6,6 @@
 #include "transfer/shape.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace gov::capi {
+namespace gov {
 namespace {
 
 constexpr uint32_t header_size = 8;
@@ -23,7 +23,7 @@ void drop_partial_character(char *text) {
 
 } // namespace
 
-gov_status report(const char *function, gov_error *error) noexcept {
+gov_status report_failure(const char *function, gov_error *error) noexcept {
   const Error cause = current_error();
   if (error) {
     *error = make_error(cause.status, cause.native_code, "%s: %s", function, cause.message);
@@ -99,4 +99,4 @@ void write_sized(void *theirs, const void *ours, size_t size) {
   *size_field = filled;
 }
 
-} // namespace gov::capi
+} // namespace gov

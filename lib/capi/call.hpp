@@ -5,10 +5,10 @@
 
 #include <gov/gov.h>
 
-namespace gov::capi {
+namespace gov {
 
 // Turns the exception being handled into a status, and a message that names the function.
-[[gnu::cold]] gov_status report(const char *function, gov_error *error) noexcept;
+[[gnu::cold]] gov_status report_failure(const char *function, gov_error *error) noexcept;
 
 template <class Body>
 gov_status guard(const char *function, gov_error *error, Body body) noexcept {
@@ -18,7 +18,7 @@ gov_status guard(const char *function, gov_error *error, Body body) noexcept {
     body();
     return GOV_OK;
   } catch (...) {
-    return report(function, error);
+    return report_failure(function, error);
   }
 }
 
@@ -137,4 +137,4 @@ gov_status guard_claim(const char *function, const gov_claim_options *options,
   return status;
 }
 
-} // namespace gov::capi
+} // namespace gov

@@ -3,7 +3,6 @@
 #include "transfer/copy.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

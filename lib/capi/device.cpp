@@ -1,7 +1,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_device_count(uint32_t kind, uint32_t *out, gov_error *error) {
   return guard_device(__func__, error, [&] {
@@ -12,7 +11,6 @@ gov_status gov_device_count(uint32_t kind, uint32_t *out, gov_error *error) {
 
 gov_status gov_device_describe(const gov_device *device, gov_device_info *out, gov_error *error) {
   return guard_device(__func__, error, [&] {
-    const StructOut info(out, "out");
-    info.write(describe_device(required(device, "device")));
+    StructOut(out, "out").write(describe_device(required(device, "device")));
   });
 }

@@ -3,7 +3,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_layout_compute(const gov_layout_item *items, size_t count,
                               const gov_layout_options *options, uint64_t *offsets,

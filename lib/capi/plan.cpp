@@ -3,7 +3,6 @@
 #include "plan/executor.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 
@@ -59,8 +58,7 @@ gov_status gov_executor_prepare(gov_executor *executor, uint32_t bucket, gov_err
 gov_status gov_executor_begin(gov_executor *executor, const int64_t *sizes, gov_run *run,
                               gov_error *error) {
   return guard_device(__func__, error, [&] {
-    const StructOut out(run, "run");
-    out.write(executor_of(executor).begin(&required(sizes, "sizes")));
+    StructOut(run, "run").write(executor_of(executor).begin(&required(sizes, "sizes")));
   });
 }
 

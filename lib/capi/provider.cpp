@@ -3,7 +3,6 @@
 #include "runtime/registry.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_create(const gov_provider_options *options, gov_provider **out,
                                gov_error *error) {
@@ -49,12 +48,11 @@ gov_status gov_provider_device(const gov_provider *provider, gov_device *out, go
 }
 
 int32_t gov_provider_is_pinned(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->is_pinned ? 1 : 0;
+  return provider && static_cast<const Provider *>(provider)->is_pinned;
 }
 
 int32_t gov_provider_commits_on_demand(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->backend->traits.commits_on_demand ? 1
-                                                                                                : 0;
+  return provider && static_cast<const Provider *>(provider)->backend->traits.commits_on_demand;
 }
 
 gov_status gov_provider_set_limit(gov_provider *provider, uint64_t limit_bytes, gov_error *error) {

@@ -3,7 +3,6 @@
 #include "runtime/region_handle.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

@@ -4,7 +4,6 @@
 #include "policy/reports.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_report(gov_provider *provider, uint32_t which, char **out,
                                gov_error *error) {

@@ -1,7 +1,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_configure(gov_provider *provider, const char *settings, gov_error *error) {
   return guard_device(__func__, error,

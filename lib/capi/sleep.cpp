@@ -1,7 +1,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *options,
                               uint64_t *released_bytes, gov_error *error) {
@@ -32,5 +31,5 @@ gov_status gov_provider_wake(gov_provider *provider, const gov_claim_options *op
 }
 
 int32_t gov_provider_is_asleep(const gov_provider *provider) {
-  return provider && static_cast<const Provider *>(provider)->life.is_asleep() ? 1 : 0;
+  return provider && static_cast<const Provider *>(provider)->life.is_asleep();
 }

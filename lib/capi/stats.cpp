@@ -1,13 +1,10 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_provider_stats(gov_provider *provider, gov_stats *out, gov_error *error) {
-  return guard(__func__, error, [&] {
-    const StructOut stats(out, "out");
-    stats.write(unwrap(provider).inspector.stats());
-  });
+  return guard(__func__, error,
+               [&] { StructOut(out, "out").write(unwrap(provider).inspector.stats()); });
 }
 
 gov_status gov_provider_tag_stats(gov_provider *provider, gov_tag tag, gov_tag_stats *out,

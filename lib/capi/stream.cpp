@@ -1,7 +1,6 @@
 #include "capi/call.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 namespace {
 

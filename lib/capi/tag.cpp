@@ -5,7 +5,6 @@
 #include <cstring>
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_tag_intern(const char *name, gov_tag *out, gov_error *error) {
   return guard(__func__, error, [&] {

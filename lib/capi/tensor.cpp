@@ -3,7 +3,6 @@
 #include "transfer/shape.hpp"
 
 using namespace gov;
-using namespace gov::capi;
 
 gov_status gov_shape_bytes(const int64_t *shape, uint32_t rank, const gov_dtype *dtype,
                            uint64_t *out, gov_error *error) {

@@ -1,6 +1,7 @@
 // A packing in progress. It is built from the bottom up, and any step can be taken back.
 #pragma once
 
+#include "base/scope.hpp"
 #include "layout/problem.hpp"
 
 namespace gov::layout {
@@ -13,12 +14,10 @@ struct Valley {
   uint64_t wall = UINT64_MAX; // the lower side that a waiting piece reaches over
 };
 
-class Board {
+class Board : Immovable {
 public:
   // `ground` is the height that each section starts from.
   Board(const Part &part, std::vector<uint64_t> ground);
-  Board(const Board &) = delete;
-  Board &operator=(const Board &) = delete;
 
   [[nodiscard]] const Piece &piece(uint32_t i) const { return part_.pieces[i]; }
   [[nodiscard]] bool complete() const { return waiting_count_ == 0; }

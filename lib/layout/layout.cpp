@@ -72,7 +72,12 @@ std::vector<uint64_t> gather(const Problem &problem, const std::vector<Packing> 
   return offsets;
 }
 
-Layout compute(std::span<const gov_layout_item> items, uint64_t effort, uint64_t timeout_ns) {
+} // namespace
+} // namespace gov::layout
+
+gov::Layout gov::compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
+                                uint64_t timeout_ns) {
+  using namespace layout;
   Effort meter(effort, timeout_ns);
   check(items);
   const Problem problem = reduce(items);
@@ -87,12 +92,4 @@ Layout compute(std::span<const gov_layout_item> items, uint64_t effort, uint64_t
   for (size_t i = 0; i < items.size(); ++i)
     result.arena_bytes = std::max(result.arena_bytes, result.offsets[i] + items[i].bytes);
   return result;
-}
-
-} // namespace
-} // namespace gov::layout
-
-gov::Layout gov::compute_layout(std::span<const gov_layout_item> items, uint64_t effort,
-                                uint64_t timeout_ns) {
-  return layout::compute(items, effort, timeout_ns);
 }

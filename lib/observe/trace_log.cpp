@@ -28,9 +28,8 @@ constexpr uint64_t second_ns = 1'000'000'000;
 void append_tag(std::string &row, gov_tag tag) {
   const char *name = tag_name(tag);
   if (!name) {
-    char digits[16];
-    if (tag != 0 && std::snprintf(digits, sizeof digits, "%u", tag) > 0)
-      row += digits;
+    if (tag != 0)
+      row += std::to_string(tag);
     return;
   }
   row += '"';

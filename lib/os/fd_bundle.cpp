@@ -10,27 +10,20 @@
 namespace gov {
 namespace {
 
-// Processes with different versions of gov read this, so a change needs a new mark.
-struct Label {
-  static constexpr uint64_t first_mark = 0x3167'6572'766f'67; // "govreg1"
-
-  uint64_t mark = 0;
-  uint32_t device_kind = 0;
-  uint32_t pinned = 0;
-  uint64_t page_bytes = 0;
-  uint64_t bytes = 0;
-};
+// Processes with different versions of gov read the label, so a change to it needs a new mark.
+constexpr uint64_t first_mark = 0x3167'6572'766f'67; // "govreg1"
 
 struct Message : Immovable {
   explicit Message(size_t descriptors) {
-    header.msg_iov = &body;
-    header.msg_iovlen = 1;
+    header.msg_iov = body;
+    header.msg_iovlen = std::size(body);
     header.msg_control = control;
     header.msg_controllen = descriptors == 0 ? 0 : CMSG_SPACE(descriptors * sizeof(int));
   }
 
-  Label label;
-  iovec body{&label, sizeof label};
+  uint64_t mark = first_mark;
+  BundleLabel label;
+  iovec body[2] = {{&mark, sizeof mark}, {&label, sizeof label}};
   alignas(cmsghdr) char control[CMSG_SPACE(FdBundle::most_pages * sizeof(int))] = {};
   msghdr header{};
 };
@@ -39,7 +32,7 @@ struct Message : Immovable {
 
 Descriptor FdBundle::wrap() const {
   Message message(pages.size());
-  message.label = {Label::first_mark, device_kind, pinned, page_bytes, bytes};
+  message.label = static_cast<const BundleLabel &>(*this);
   if (cmsghdr *rights = CMSG_FIRSTHDR(&message.header)) {
     rights->cmsg_len = CMSG_LEN(pages.size() * sizeof(int));
     rights->cmsg_level = SOL_SOCKET;
@@ -60,8 +53,8 @@ Descriptor FdBundle::wrap() const {
 }
 
 FdBundle FdBundle::unwrap(int descriptor) {
-  FdBundle bundle;
-  bundle.pages.reserve(most_pages);
+  std::vector<Descriptor> opened;
+  opened.reserve(most_pages);
   Message message(most_pages);
   const ssize_t got =
       recvmsg(descriptor, &message.header, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
@@ -70,23 +63,19 @@ FdBundle FdBundle::unwrap(int descriptor) {
     for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
       int page = -1;
       std::memcpy(&page, CMSG_DATA(rights) + at, sizeof page);
-      bundle.pages.emplace_back(page);
+      opened.emplace_back(page);
     }
   }
-  const Label &label = message.label;
-  const bool labelled = got == sizeof label && label.mark == Label::first_mark;
+  const BundleLabel &label = message.label;
+  const bool labelled = got == sizeof first_mark + sizeof label && message.mark == first_mark;
   if (labelled && (message.header.msg_flags & MSG_CTRUNC))
     fail(GOV_ERROR_OUT_OF_HOST_MEMORY,
          "the process cannot open the pages' descriptors; see ulimit -n");
   if (!labelled || label.page_bytes == 0 || label.page_bytes >= max_bytes / most_pages ||
-      label.bytes > bundle.pages.size() * label.page_bytes)
+      label.bytes > opened.size() * label.page_bytes)
     fail(GOV_ERROR_INVALID_ARGUMENT,
          "descriptor %d is not one from gov_region_export, or has been read", descriptor);
-  bundle.device_kind = label.device_kind;
-  bundle.pinned = label.pinned;
-  bundle.page_bytes = label.page_bytes;
-  bundle.bytes = label.bytes;
-  return bundle;
+  return {label, std::move(opened)};
 }
 
 } // namespace gov

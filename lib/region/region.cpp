@@ -107,7 +107,7 @@ gov_region_info Region::describe() const {
 FdBundle Region::export_pages() const {
   if (kind != Page::Kind::exportable)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the region was not made with GOV_REGION_EXPORTABLE");
-  FdBundle bundle{buffer_.device.kind, 0, options.page_bytes, buffer_.bytes, {}};
+  FdBundle bundle{{buffer_.device.kind, 0, options.page_bytes, buffer_.bytes}, {}};
   for (size_t index = 0; index < pages_for(buffer_.bytes); ++index)
     bundle.pages.push_back(pages_.source.export_page(slots_[index].page->handle));
   return bundle;

@@ -1,15 +1,11 @@
 #include "transfer/checked_batch.hpp"
 
+#include "os/recycler.hpp"
 #include "transfer/shape.hpp"
 
 #include <cstdio>
 
 namespace gov {
-
-struct CheckedBatch::Spare {
-  SpinLock lock{Rank::records};
-  Lists *top = nullptr;
-};
 
 struct CheckedBatch::EntryName {
   EntryName(const gov_batch &batch, uint64_t entry) {
@@ -20,28 +16,17 @@ struct CheckedBatch::EntryName {
   char text[32]{};
 };
 
-CheckedBatch::Lists *CheckedBatch::take_lists() {
-  auto &spare = immortal<Spare>();
-  std::unique_lock lock(spare.lock);
-  if (spare.top)
-    return std::exchange(spare.top, spare.top->link);
-  lock.unlock();
-  return new Lists;
-}
-
 void CheckedBatch::Recycle::operator()(Lists *lists) const {
   for (auto *copies : {&lists->for_kernels, &lists->for_driver, &lists->pageable})
     copies->clear();
   lists->targets.clear();
   lists->sources.clear();
   lists->used.clear();
-  auto &spare = immortal<Spare>();
-  const std::scoped_lock lock(spare.lock);
-  lists->link = std::exchange(spare.top, lists);
+  immortal<Recycler<Lists>>().give(lists);
 }
 
 CheckedBatch::CheckedBatch(Stream &stream, const gov_batch &batch)
-    : batch_(batch), lists_(take_lists()) {
+    : batch_(batch), lists_(immortal<Recycler<Lists>>().take()) {
   const Side::Wants host =
       batch.flags & GOV_BATCH_PAGEABLE ? Side::Wants::any_host : Side::Wants::pinned;
   const auto wants = [&](uint32_t host_direction) {
@@ -93,20 +78,20 @@ void CheckedBatch::add(uint64_t entry, Copy copy, Side &to, Side &from) {
 }
 
 void CheckedBatch::require_no_overlap() const {
-  std::vector<Footprint> &targets = lists_->targets;
-  const auto begin = [](const Footprint &each) { return each.range.begin; };
+  std::vector<Extent> &targets = lists_->targets;
+  const auto begin = [](const Extent &each) { return each.range.begin; };
   if (!std::ranges::is_sorted(targets, {}, begin))
     std::ranges::sort(targets, {}, begin);
   const auto clash = std::ranges::adjacent_find(
-      targets, [](const Footprint &a, const Footprint &b) { return a.range.overlaps(b.range); });
+      targets, [](const Extent &a, const Extent &b) { return a.range.overlaps(b.range); });
   if (clash != targets.end()) {
     const auto [first, second] = std::minmax(clash[0].entry, clash[1].entry);
     fail(GOV_ERROR_INVALID_ARGUMENT, "%s: `to` overlaps `to` of %s", EntryName(batch_, second).text,
          EntryName(batch_, first).text);
   }
-  for (const Footprint &source : lists_->sources) {
-    const auto target = std::ranges::upper_bound(
-        targets, source.range.begin, {}, [](const Footprint &each) { return each.range.end; });
+  for (const Extent &source : lists_->sources) {
+    const auto target = std::ranges::upper_bound(targets, source.range.begin, {},
+                                                 [](const Extent &each) { return each.range.end; });
     if (target != targets.end() && target->range.overlaps(source.range))
       fail(GOV_ERROR_INVALID_ARGUMENT, "%s: `from` overlaps `to` of %s; use two batches",
            EntryName(batch_, source.entry).text, EntryName(batch_, target->entry).text);

@@ -20,23 +20,21 @@ public:
   [[nodiscard]] std::vector<Copy> &pageable() const { return lists_->pageable; }
 
 private:
-  struct Footprint {
+  struct Extent {
     Range range;
     uint64_t entry; // ranges first, then tensors
   };
   struct Lists {
     std::vector<Copy> for_kernels, for_driver, pageable;
-    std::vector<Footprint> targets, sources;
+    std::vector<Extent> targets, sources;
     std::vector<registry::Found> used;
     Lists *link = nullptr;
   };
-  struct Spare;
   struct Recycle {
     void operator()(Lists *lists) const;
   };
   struct EntryName;
 
-  static Lists *take_lists();
   void add(uint64_t entry, Copy copy, Side &to, Side &from);
   void require_no_overlap() const;
 

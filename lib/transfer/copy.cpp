@@ -7,7 +7,7 @@ namespace gov {
 namespace {
 
 // A checked part of a live buffer.
-struct Part {
+struct Slice {
   Provider &provider;
   const gov_buffer &buffer;
   Range range;
@@ -30,7 +30,7 @@ Provider &provider_of(Stream &stream, const gov_buffer &buffer) {
   return stream.provider();
 }
 
-Part checked_part(Stream &stream, Place place, uint64_t bytes) {
+Slice checked_slice(Stream &stream, Place place, uint64_t bytes) {
   stream.require_usable();
   Provider &provider = provider_of(stream, place.buffer);
   if (&provider.device != &stream.device())
@@ -45,13 +45,13 @@ Part checked_part(Stream &stream, Place place, uint64_t bytes) {
   return {provider, place.buffer, {start, start + bytes}};
 }
 
-Part checked_target(Stream &stream, Place place, uint64_t bytes) {
-  const Part part = checked_part(stream, place, bytes);
-  if (const uint64_t read_only = part.provider.inspector.read_only_bytes(place.buffer);
+Slice checked_target(Stream &stream, Place place, uint64_t bytes) {
+  const Slice slice = checked_slice(stream, place, bytes);
+  if (const uint64_t read_only = slice.provider.inspector.read_only_bytes(place.buffer);
       bytes != 0 && place.offset < read_only)
     fail(GOV_ERROR_INVALID_ARGUMENT, "the first %" PRIu64 " bytes of `%s` are read-only", read_only,
          place.name);
-  return part;
+  return slice;
 }
 
 // Host memory that is gov's gets the checks and the protection of any buffer.
@@ -68,12 +68,12 @@ uint64_t use_host(Stream &stream, const void *pointer, bool written, uint64_t by
       found->buffer.device.kind == GOV_DEVICE_HOST && &found->provider->device != &stream.device();
   if (plain_memory)
     return address;
-  return (written ? checked_target : checked_part)(stream, place, bytes).use_on(stream);
+  return (written ? checked_target : checked_slice)(stream, place, bytes).use_on(stream);
 }
 
 // For work that treats pinned memory as the device's, which the driver takes one page at a time.
 template <class Queue>
-void each_piece(Stream &stream, const Part &target, Queue queue) {
+void each_piece(Stream &stream, const Slice &target, Queue queue) {
   for (Range piece{target.use_on(stream), 0}; piece.begin < target.range.end;
        piece.begin = piece.end) {
     piece.end = target.range.end;
@@ -86,7 +86,7 @@ void each_piece(Stream &stream, const Part &target, Queue queue) {
 } // namespace
 
 void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
-  const Part target = checked_target(stream, to, bytes);
+  const Slice target = checked_target(stream, to, bytes);
   if (bytes == 0)
     return;
   const uint64_t source = use_host(stream, from, false, bytes);
@@ -94,7 +94,7 @@ void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
 }
 
 void download(Stream &stream, void *to, Place from, uint64_t bytes) {
-  const Part source = checked_part(stream, from, bytes);
+  const Slice source = checked_slice(stream, from, bytes);
   if (bytes == 0)
     return;
   const uint64_t target = use_host(stream, to, true, bytes);
@@ -102,8 +102,8 @@ void download(Stream &stream, void *to, Place from, uint64_t bytes) {
 }
 
 void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
-  const Part target = checked_target(stream, to, bytes);
-  const Part source = checked_part(stream, from, bytes);
+  const Slice target = checked_target(stream, to, bytes);
+  const Slice source = checked_slice(stream, from, bytes);
   if (bytes == 0)
     return;
   if (target.range.overlaps(source.range))
@@ -124,7 +124,7 @@ void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
 }
 
 void fill(Stream &stream, Place to, uint8_t value, uint64_t bytes) {
-  const Part target = checked_target(stream, to, bytes);
+  const Slice target = checked_target(stream, to, bytes);
   if (bytes != 0)
     each_piece(stream, target, [&](Range piece) {
       stream.device().fill(stream.handle(), piece.begin, value, piece.size());

@@ -42,7 +42,7 @@ private:
 class Stager : Immovable {
 public:
   // Null if another caller has it.
-  static std::pair<Stager *, MutexLock> claim(Device &device) {
+  static std::pair<Stager *, MutexLock> try_acquire(Device &device) {
     struct All {
       Mutex mutex{Rank::stagers};
       std::map<Device *, Stager> by_device;
@@ -63,8 +63,8 @@ public:
       const auto make = [&] { return source.create(staging_bytes); };
       memory_ = source.map_alone(staging_bytes, make, "staging", PageSource::Afterwards::keep);
     }
-    for (std::optional<EventHandle> &event : events_)
-      if (!event)
+    for (EventHandle &event : events_)
+      if (event == EventHandle{})
         event = device_.create_event();
     threads_.grow_to(policy::staging_threads);
   }
@@ -89,17 +89,14 @@ private:
   [[nodiscard]] uint64_t address(size_t slot) const {
     return memory_ + slot * policy::staging_slot_bytes;
   }
-  [[nodiscard]] EventHandle event(size_t slot) const {
-    return events_[slot].value_or(EventHandle{});
-  }
 
   // Each thread has two slots, so that the bus works on one while it works on the other.
   void upload(StreamHandle stream, Pieces &pieces, size_t slot) {
     for (; const std::optional<Copy> piece = pieces.next(); slot ^= 1) {
-      device_.synchronize(event(slot));
+      device_.synchronize(events_[slot]);
       std::memcpy(as_pointer(address(slot)), as_pointer(piece->from), piece->bytes);
       device_.copy(stream, CopyKind::upload, piece->to, address(slot), piece->bytes);
-      device_.record(event(slot), stream);
+      device_.record(events_[slot], stream);
     }
   }
 
@@ -108,10 +105,10 @@ private:
       const std::optional<Copy> piece = pieces.next();
       if (piece) {
         device_.copy(stream, CopyKind::download, address(slot), piece->from, piece->bytes);
-        device_.record(event(slot), stream);
+        device_.record(events_[slot], stream);
       }
       if (arriving) {
-        device_.synchronize(event(slot ^ 1));
+        device_.synchronize(events_[slot ^ 1]);
         std::memcpy(as_pointer(arriving->to), as_pointer(address(slot ^ 1)), arriving->bytes);
       }
       if (!piece)
@@ -123,7 +120,7 @@ private:
   Device &device_;
   Mutex turn_{Rank::stager};
   uint64_t memory_ = 0;
-  std::array<std::optional<EventHandle>, 2 * policy::staging_threads> events_;
+  std::array<EventHandle, 2 * policy::staging_threads> events_{};
   ThreadPool threads_;
 };
 
@@ -136,8 +133,8 @@ void copy_pageable(Stream &stream, CopyKind kind, std::span<const Copy> copies) 
   // Other threads cannot queue work on a per-thread stream, and the host has no bus to feed.
   if (bytes >= policy::smallest_staged_job && !stream.is_per_thread() &&
       device.id().kind != GOV_DEVICE_HOST) {
-    const auto claimed = Stager::claim(device);
-    if (Stager *stager = claimed.first;
+    const auto acquired = Stager::try_acquire(device);
+    if (Stager *stager = acquired.first;
         stager && best_effort("preparing to stage copies", [&] { stager->prepare(); })) {
       stager->copy(stream.handle(), kind, copies);
       return;

@@ -36,11 +36,6 @@ bool file_size_allowed(uint64_t bytes) {
 
 } // namespace
 
-Pages::~Pages() {
-  if (file_ >= 0)
-    close(file_);
-}
-
 // Untouched pages cost nothing, so a small machine can still replay a large GPU's workload.
 uint64_t Pages::total_bytes() const { return std::max(host_memory::machine_bytes(), 128 * GiB); }
 
@@ -52,14 +47,14 @@ void Pages::unreserve(Range range) noexcept { host_memory::unreserve(range); }
 
 std::optional<PageHandle> Pages::create(uint64_t size) {
   const std::scoped_lock lock(mutex_);
-  if (file_ < 0)
-    file_ = memfd_create("gov", MFD_CLOEXEC);
-  if (file_ < 0)
+  if (!file_)
+    file_ = Descriptor(memfd_create("gov", MFD_CLOEXEC));
+  if (!file_)
     fail_system(GOV_ERROR_OUT_OF_HOST_MEMORY, "memfd_create");
   if (!file_size_allowed(file_bytes_ + size))
     fail(GOV_ERROR_OUT_OF_MEMORY, "the host device keeps its pages in a memory file, which has "
                                   "reached the limit on file size; raise it with ulimit -f");
-  if (ftruncate(file_, static_cast<off_t>(file_bytes_ + size)) != 0)
+  if (ftruncate(file_.get(), static_cast<off_t>(file_bytes_ + size)) != 0)
     return std::nullopt;
   return PageHandle{std::exchange(file_bytes_, file_bytes_ + size)};
 }
@@ -84,14 +79,14 @@ PageHandle Pages::import_page(int descriptor, uint64_t size) {
 void Pages::release(PageHandle page, uint64_t size) {
   if (has_own_file(page))
     close(file_of(page));
-  else if (fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
+  else if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
                      static_cast<off_t>(size)) != 0)
     fail_system(GOV_ERROR_DRIVER, "releasing a host page");
 }
 
 void Pages::map(Range range, PageHandle page) {
   if (mmap(as_pointer(range.begin), range.size(), PROT_NONE, MAP_SHARED | MAP_FIXED,
-           has_own_file(page) ? file_of(page) : file_.load(), offset_of(page)) == MAP_FAILED)
+           has_own_file(page) ? file_of(page) : file_.get(), offset_of(page)) == MAP_FAILED)
     fail_system(GOV_ERROR_OUT_OF_ADDRESS_SPACE, "mapping a host page (see vm.max_map_count)");
 }
 

@@ -13,9 +13,6 @@ public:
   // A GPU's, so that a workload has the same footprint on both.
   static constexpr uint64_t granule_bytes = 2 * MiB;
 
-  Pages() = default;
-  ~Pages() override;
-
   [[nodiscard]] uint64_t granule() const override { return granule_bytes; }
   [[nodiscard]] uint64_t total_bytes() const override;
   uint64_t free_bytes() override { return host_memory::free_bytes(); }
@@ -32,7 +29,7 @@ public:
 
 private:
   Mutex mutex_{Rank::device_leaf};
-  std::atomic<int> file_{-1};
+  Descriptor file_;         // made for the first page, and read with no lock by whoever has one
   uint64_t file_bytes_ = 0; // offsets are never reused: a released page is a hole in the file
 };
 

@@ -17,31 +17,22 @@ void Mark::wait() const {
 }
 
 Task Task::copy(uint64_t to, uint64_t from, uint64_t bytes) {
-  return {[](const Task &task) {
-            std::memmove(as_pointer(task.to), as_pointer(task.from), task.bytes);
-          },
-          to,
-          from,
-          bytes,
-          {}};
+  const auto move = [](const Task &task) {
+    std::memmove(as_pointer(task.to), as_pointer(task.from), task.bytes);
+  };
+  return {move, to, from, bytes};
 }
 
 Task Task::fill(uint64_t to, uint8_t value, uint64_t bytes) {
-  return {[](const Task &task) {
-            std::memset(as_pointer(task.to), static_cast<int>(task.from), task.bytes);
-          },
-          to,
-          value,
-          bytes,
-          {}};
+  const auto set = [](const Task &task) {
+    std::memset(as_pointer(task.to), static_cast<int>(task.from), task.bytes);
+  };
+  return {set, to, value, bytes};
 }
 
 Task Task::call(void (*function)(void *), void *argument) {
   return {[](const Task &task) { as_pointer<void(void *)>(task.to)(as_pointer(task.from)); },
-          reinterpret_cast<uintptr_t>(function),
-          as_address(argument),
-          0,
-          {}};
+          reinterpret_cast<uintptr_t>(function), as_address(argument)};
 }
 
 Task Task::wait(Mark mark) {

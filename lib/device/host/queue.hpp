@@ -28,7 +28,7 @@ struct Task {
   uint64_t to = 0;
   uint64_t from = 0;
   uint64_t bytes = 0;
-  Mark after;
+  Mark after{};
 
   static Task copy(uint64_t to, uint64_t from, uint64_t bytes);
   static Task fill(uint64_t to, uint8_t value, uint64_t bytes);
