@@ -70,7 +70,7 @@ void Board::place(uint32_t i) {
   });
 }
 
-// The pieces within it are held back already, and stay so: there is nothing under them to rest on.
+// The pieces within it are postponed already, and stay so: there is nothing under them to rest on.
 void Board::fill(const Valley &valley) {
   for (uint32_t section = valley.begin; section < valley.end; ++section)
     set(height_[section], valley.wall);

@@ -49,7 +49,7 @@ public:
 
   void place(uint32_t i);
   // Keeps a candidate off its floor: it must rest on a piece that is yet to be placed.
-  void hold_back(uint32_t i) { set(state_[i], held_back, i); }
+  void postpone(uint32_t i) { set(state_[i], postponed, i); }
   // Gives up the space in a valley that has no candidate.
   void fill(const Valley &valley);
 
@@ -65,7 +65,7 @@ public:
   }
 
 private:
-  enum : uint64_t { ready, held_back, placed };
+  enum : uint64_t { ready, postponed, placed };
   static constexpr uint32_t no_piece = UINT32_MAX;
 
   struct Change {

@@ -1,6 +1,6 @@
 #include "layout/choice.hpp"
 
-#include "base/bytes.hpp"
+#include "policy/layout.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -80,7 +80,7 @@ uint32_t Chooser::best_piece(const Board &board, const Valley &valley, uint32_t 
 
 void Chooser::note_failure(uint32_t section) {
   failures_[section] += failure_weight_;
-  failure_weight_ += failure_weight_ / 200;
+  failure_weight_ += failure_weight_ / policy::failure_memory;
   if (failure_weight_ < first_weight << 12)
     return;
   failure_weight_ >>= 10;

@@ -9,7 +9,7 @@
 namespace gov::layout {
 
 struct Style {
-  Order order;
+  Ranking order;
   bool follow_failures; // of two sections, prefer the one that failed lately, or else the fuller
   bool prefer_flush;    // before the order, prefer a piece that lines up with the valley's sides
 };

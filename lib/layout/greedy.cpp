@@ -22,18 +22,18 @@ uint64_t measure(const Piece &piece, Preference preference) {
 
 } // namespace
 
-Order order_by(const Part &part, Preference preference) {
+Ranking order_by(const Part &part, Preference preference) {
   const auto key = [&](uint32_t index) {
     const Piece &piece = part.pieces[index];
     return std::tuple(measure(piece, preference), piece.length(), piece.align, piece.bytes, ~index);
   };
-  Order order(part.pieces.size());
+  Ranking order(part.pieces.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return key(a) > key(b); });
   return order;
 }
 
-Packing pack_first_fit(const Part &part, const Order &order) {
+Packing pack_first_fit(const Part &part, const Ranking &order) {
   struct Placed {
     Range bytes;
     uint32_t begin;

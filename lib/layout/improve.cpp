@@ -2,8 +2,8 @@
 // random styles and towards random capacities, on a whole part or on the top of its packing.
 #include "layout/improve.hpp"
 
-#include "layout/region.hpp"
 #include "layout/search.hpp"
+#include "layout/subproblem.hpp"
 #include "policy/layout.hpp"
 
 #include <algorithm>
@@ -26,16 +26,16 @@ uint64_t luby(uint64_t n) {
 
 Style random_style(const Part &part, Random &random, Effort &effort) {
   constexpr std::array choices{Preference::longest, Preference::largest_area, Preference::largest};
-  const Order order = order_by(part, choices.at(random.below(choices.size())));
+  const Ranking order = order_by(part, choices.at(random.below(choices.size())));
   const auto count = static_cast<uint32_t>(order.size());
   std::vector<std::pair<uint32_t, uint32_t>> shaken;
   shaken.reserve(count);
   for (uint32_t rank = 0; rank < count; ++rank)
-    shaken.emplace_back(rank + random.below(2 + count / 10), order[rank]);
+    shaken.emplace_back(rank + random.below(policy::rank_jitter(count)), order[rank]);
   std::sort(shaken.begin(), shaken.end());
   effort.spend(200 * uint64_t{count});
 
-  Style style{{}, random.below(2) == 0, random.below(4) != 0};
+  Style style{{}, random.below(2) == 0, random.below(policy::styles_per_plain_one) != 0};
   for (const auto &[rank, i] : shaken)
     style.order.push_back(i);
   return style;
@@ -56,21 +56,20 @@ public:
   // Makes one search. Raises `least` if it proves that the part needs more.
   void attempt(uint64_t &least) {
     const uint64_t before = effort_.spent();
-    const uint64_t share = part_.pieces.size() <= policy::most_pieces_searched_whole
-                               ? 3 * spent_on_regions_
-                               : spent_on_regions_ / 2;
-    const bool whole = spent_on_whole_ <= share;
+    const bool whole =
+        spent_on_whole_ <= policy::effort_for_whole(part_.pieces.size(), spent_on_subproblems_);
     if (whole)
       search_whole(least);
     else
-      search_region(least);
-    (whole ? spent_on_whole_ : spent_on_regions_) += effort_.spent() - before;
+      search_subproblem(least);
+    (whole ? spent_on_whole_ : spent_on_subproblems_) += effort_.spent() - before;
   }
 
 private:
   // A half to a 32nd of the way down.
   uint64_t somewhat_lower(uint64_t least) {
-    const uint64_t steps = (best_.height - least) / step_ >> (1 + random_.below(5));
+    const uint64_t steps =
+        (best_.height - least) / step_ >> (1 + random_.below(policy::capacity_halvings));
     return best_.height - std::max<uint64_t>(steps, 1) * step_;
   }
 
@@ -82,39 +81,40 @@ private:
     Search &search = *whole_;
     uint64_t capacity = random_.below(2) == 0 ? least : somewhat_lower(least);
     const uint64_t dead_ends =
-        (policy::few_dead_ends + 2 * part_.pieces.size()) * luby(++whole_runs_);
+        policy::dead_ends_for_whole(part_.pieces.size()) * luby(++whole_runs_);
     Outcome outcome = search.run(capacity, random_style(part_, random_, effort_), dead_ends);
     if (outcome == Outcome::impossible)
       least = capacity + step_;
-    for (int raises = 0; raises < 8 && outcome == Outcome::gave_up; ++raises) {
-      capacity += std::max<uint64_t>((best_.height - capacity) / step_ / 3, 1) * step_;
+    for (int raises = 0; raises < policy::most_raises && outcome == Outcome::gave_up; ++raises) {
+      capacity +=
+          std::max<uint64_t>((best_.height - capacity) / step_ / policy::raise_divisor, 1) * step_;
       if (capacity >= best_.height)
         break;
-      outcome = search.resume(capacity, dead_ends / 4);
+      outcome = search.resume(capacity, dead_ends / policy::resumed_divisor);
     }
     if (outcome == Outcome::found)
       best_ = search.packing();
   }
 
-  void search_region(uint64_t least) {
-    const Region region = cut_around_top();
-    if (region.part.pieces.empty())
+  void search_subproblem(uint64_t least) {
+    const Subproblem subproblem = cut_around_top();
+    if (subproblem.part.pieces.empty())
       return;
     const uint64_t capacity = somewhat_lower(least);
-    Search search(region.part, region.ground, effort_);
-    const Style style = random_style(region.part, random_, effort_);
+    Search search(subproblem.part, subproblem.ground, effort_);
+    const Style style = random_style(subproblem.part, random_, effort_);
     if (search.run(capacity, style, policy::few_dead_ends) != Outcome::found)
       return;
     const Packing packing = search.packing();
     for (size_t i = 0; i < packing.offsets.size(); ++i)
-      best_.offsets[region.part.pieces[i].item] = packing.offsets[i];
+      best_.offsets[subproblem.part.pieces[i].item] = packing.offsets[i];
     best_.height = 0;
     for (size_t i = 0; i < part_.pieces.size(); ++i)
       best_.height = std::max(best_.height, top_of(i));
   }
 
   // Of a random size, around a random one of the highest pieces.
-  Region cut_around_top() {
+  Subproblem cut_around_top() {
     std::vector<uint32_t> highest;
     for (uint32_t i = 0; i < part_.pieces.size(); ++i)
       if (top_of(i) == best_.height)
@@ -122,11 +122,12 @@ private:
     const Piece &centre =
         part_.pieces[highest[random_.below(static_cast<uint32_t>(highest.size()))]];
     const auto doublings = static_cast<uint32_t>(std::bit_width(part_.sections));
-    const uint32_t reach = 4U << random_.below(std::min(doublings, 29U));
+    const uint32_t reach = policy::least_reach << random_.below(std::min(doublings, 29U));
     const uint32_t before = std::min(centre.begin, random_.below(reach));
     const uint32_t after = std::min(part_.sections - centre.end, random_.below(reach));
-    return cut_region(part_, best_, centre.begin - before, centre.end + after,
-                      size_t{32} << random_.below(6), effort_);
+    return cut_subproblem(part_, best_, centre.begin - before, centre.end + after,
+                          policy::smallest_subproblem << random_.below(policy::subproblem_sizes),
+                          effort_);
   }
 
   [[nodiscard]] uint64_t top_of(size_t i) const { return best_.offsets[i] + part_.pieces[i].bytes; }
@@ -139,7 +140,7 @@ private:
   std::optional<Search> whole_;
   uint64_t whole_runs_ = 0;
   uint64_t spent_on_whole_ = 0;
-  uint64_t spent_on_regions_ = 0;
+  uint64_t spent_on_subproblems_ = 0;
 };
 
 } // namespace

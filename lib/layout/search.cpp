@@ -70,7 +70,7 @@ bool Search::retreat() {
   } else if (matters && step.against_placing.empty()) {
     blame(*step.choice.piece);
     step.against_placing = blame_;
-    return hold_back(step.choice.valley, *step.choice.piece);
+    return postpone(step.choice.valley, *step.choice.piece);
   } else if (matters) {
     std::ranges::transform(blame_, step.against_placing, blame_.begin(), std::bit_or());
   }
@@ -78,7 +78,7 @@ bool Search::retreat() {
   return false;
 }
 
-bool Search::hold_back(const Valley &valley, uint32_t index) {
+bool Search::postpone(const Valley &valley, uint32_t index) {
   const Piece &piece = board_.piece(index);
   uint64_t next_level = valley.wall;
   board_.each_candidate(valley, [&](uint32_t i) {
@@ -86,7 +86,7 @@ bool Search::hold_back(const Valley &valley, uint32_t index) {
     // Its twins would fail in the same way.
     if (other.begin == piece.begin && other.end == piece.end && other.bytes == piece.bytes &&
         other.align == piece.align)
-      board_.hold_back(i);
+      board_.postpone(i);
     else
       next_level = std::min(next_level, valley.height + other.bytes);
   });

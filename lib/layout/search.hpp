@@ -32,12 +32,12 @@ private:
   struct Step {
     Choice choice;
     size_t mark;
-    Blame against_placing = {}; // not empty once the piece is held back instead
+    Blame against_placing = {}; // not empty once the piece is postponed instead
   };
 
   // Each of these gives false at a dead end, and has then set `blame_`.
   bool advance();
-  bool hold_back(const Valley &valley, uint32_t index);
+  bool postpone(const Valley &valley, uint32_t index);
   bool fits_after(size_t mark);
   bool fits(uint32_t begin, uint32_t end);
 

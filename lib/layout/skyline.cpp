@@ -14,7 +14,7 @@ constexpr uint32_t none = UINT32_MAX;
 // with its root in the middle.
 class Waiting {
 public:
-  Waiting(const Part &part, const Order &order) : place_(order.size()) {
+  Waiting(const Part &part, const Ranking &order) : place_(order.size()) {
     for (uint32_t rank = 0; rank < order.size(); ++rank) {
       const Piece &piece = part.pieces[order[rank]];
       nodes_.push_back({.own = {piece.begin, piece.end, rank}, .all = {}});
@@ -169,7 +169,7 @@ private:
 
 } // namespace
 
-Packing pack_skyline(const Part &part, const Order &order) {
+Packing pack_skyline(const Part &part, const Ranking &order) {
   Packing packing{std::vector<uint64_t>(order.size())};
   Waiting waiting(part, order);
   Skyline skyline(part.sections);

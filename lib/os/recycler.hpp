@@ -4,6 +4,7 @@
 
 #include "base/scope.hpp"
 #include "os/lock.hpp"
+#include "policy/placement.hpp"
 
 #include <forward_list>
 
@@ -29,7 +30,7 @@ public:
   }
 
 private:
-  using Chunk = std::array<T, 8>;
+  using Chunk = std::array<T, policy::recycler_chunk>;
 
   void stock(Chunk &chunk) {
     for (T &record : chunk)

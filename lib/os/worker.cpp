@@ -42,8 +42,8 @@ void Worker::run() {
     {
       std::unique_lock lock(mutex_);
       const uint64_t timeout_ns = next == Next::soon ? policy::poll_interval_ns(now_ns() - woken_at)
-                                  : next == Next::in_a_second ? 1'000'000'000
-                                                              : 0;
+                                  : next == Next::later ? policy::slow_poll_ns
+                                                        : 0;
       changed_.wait(lock, [&] { return woken_ || stopping_; }, timeout_ns);
       if (stopping_)
         return;

@@ -155,12 +155,12 @@ uint64_t Executor::give_back(uint64_t wanted) noexcept {
   if (State seen = State::idle;
       provider_.life.is_asleep() || !state_.compare_exchange_strong(seen, State::evicting))
     return 0;
-  const uint64_t before = workspace_->held_bytes();
+  const uint64_t before = workspace_->committed_bytes();
   uint64_t given = 0;
   while (before != 0 && given < wanted && largest_plan().is_warm()) {
     largest_plan().evict();
     workspace_->shrink_to(largest_plan().warm_bytes());
-    given = excess(before, workspace_->held_bytes());
+    given = excess(before, workspace_->committed_bytes());
   }
   state_ = State::idle;
   return given;

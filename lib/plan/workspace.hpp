@@ -25,7 +25,7 @@ public:
   [[nodiscard]] gov_address address() const {
     return region_ ? region_->address() : buffer_.address;
   }
-  [[nodiscard]] uint64_t held_bytes() const {
+  [[nodiscard]] uint64_t committed_bytes() const {
     return region_ ? region_->describe().mapped_bytes : buffer_.bytes;
   }
 

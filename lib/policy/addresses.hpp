@@ -17,6 +17,10 @@ constexpr uint64_t largest_reservation(uint64_t device_bytes) {
   return 2 * std::min(std::bit_ceil(device_bytes), uint64_t{1} << 42);
 }
 
+// The host device claims at least this capacity. Untouched pages cost nothing, so a small machine
+// can still replay a large GPU's workload.
+constexpr uint64_t least_host_device_bytes = 128 * GiB;
+
 // Addresses count as plentiful if this many could be reserved.
 constexpr uint64_t plentiful_addresses(uint64_t device_bytes) {
   return 4 * largest_reservation(device_bytes);

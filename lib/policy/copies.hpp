@@ -17,6 +17,12 @@ constexpr bool suits_kernel(uint64_t to, uint64_t from, uint64_t bytes) {
   return bytes <= ((to ^ from) % 4 == 0 ? 256 * KiB : 16 * KiB);
 }
 
+// A launch gives each entry at most this many blocks, which is enough to fill any GPU.
+constexpr uint64_t most_chunks_at_once = 1024;
+
+// The driver's batch call gets this many copies at a time, so that its arrays fit on the stack.
+constexpr size_t driver_batch_entries = 256;
+
 // Pageable memory is staged by this many threads, which together fill the bus. Each has two slots
 // of this size, so that the bus works on one while the thread works on the other.
 constexpr size_t staging_threads = 8;

@@ -48,6 +48,10 @@ constexpr unsigned large_cell_bits = 21;
 constexpr uint32_t record_batch = 32;
 constexpr uint32_t most_spare_records = 8 * record_batch;
 
+// A recycler makes records this many at a time. Every timeline has the first of them inside it, so
+// the number is small.
+constexpr unsigned recycler_chunk = 8;
+
 // A stream adds its live bytes to the provider's total when they have changed by this much. Each
 // addition moves a cache line between threads, and the peak can be off by this much for each
 // stream.

@@ -31,6 +31,13 @@ constexpr unsigned most_stalls = 16;
 // A claim that waits for holders asks the reclaimers again this often, in case they now have more.
 constexpr uint64_t reclaim_interval_ns = 50'000'000;
 
+// The driver's host pages get this many trials. A provider keeps its source of pinned memory for
+// life, so one failure is not enough to give it the worse one.
+constexpr int host_page_trials = 2;
+
+// A worker with no urgent work looks again after this long, which keeps an idle process quiet.
+constexpr uint64_t slow_poll_ns = 1'000'000'000;
+
 // A host function waits this long to learn whether a stream is capturing. The question can be held
 // up by a call that waits for the whole device, and so for that very host function. Such a call
 // breaks any capture, so the answer no longer matters.

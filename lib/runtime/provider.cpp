@@ -101,7 +101,7 @@ Worker::Next Provider::work() {
   // The mutex makes sure that the thread which handed the provider over has let go of it.
   if (const std::scoped_lock lock(life.mutex); !life.has(Lifecycle::handed_over))
     return has_more        ? Worker::Next::soon
-           : trace.is_on() ? Worker::Next::in_a_second
+           : trace.is_on() ? Worker::Next::later
                            : Worker::Next::never;
   if (!frees.is_drained())
     return Worker::Next::soon;

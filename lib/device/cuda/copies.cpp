@@ -3,6 +3,7 @@
 #include "device/cuda/copies.hpp"
 
 #include "device/cuda/gather.hpp"
+#include "policy/copies.hpp"
 
 #include <algorithm>
 #include <array>
@@ -17,9 +18,6 @@ constexpr char gather_ptx[] =
     ;
 
 static_assert(sizeof(gather::Entry) == sizeof(Copy));
-
-// Enough blocks for one large entry to fill any GPU.
-constexpr uint64_t most_chunks_at_once = 1024;
 
 // The failures to load a kernel that another try in this process would only repeat.
 bool rules_out_kernel(CUresult result) {
@@ -107,7 +105,8 @@ bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
     copies = copies.subspan(part.size());
     std::memcpy(table.entries, part.data(), part.size_bytes());
     const uint64_t largest = std::ranges::max(part, {}, &Copy::bytes).bytes;
-    const uint64_t chunks = std::min(most_chunks_at_once, (largest - 1) / gather::chunk_bytes + 1);
+    const uint64_t chunks =
+        std::min(policy::most_chunks_at_once, (largest - 1) / gather::chunk_bytes + 1);
     context_.check(context_.api.LaunchKernel(
         kernel_, static_cast<unsigned>(part.size()), static_cast<unsigned>(chunks), 1,
         gather::block_threads, 1, 1, 0, stream, arguments, nullptr));
@@ -118,9 +117,8 @@ bool Copies::gather(CUstream stream, std::span<const Copy> copies) {
 #if CUDA_VERSION >= 12080
 bool Copies::batch(CUstream stream, std::span<const Copy> copies) const {
   const Driver &api = context_.api;
-  constexpr size_t most = 256;
-  std::array<CUdeviceptr, most> to, from;
-  std::array<size_t, most> sizes;
+  std::array<CUdeviceptr, policy::driver_batch_entries> to, from;
+  std::array<size_t, policy::driver_batch_entries> sizes;
   CUmemcpyAttributes attributes{};
   attributes.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
   size_t first = 0;
@@ -138,7 +136,7 @@ bool Copies::batch(CUstream stream, std::span<const Copy> copies) const {
   };
   const Context::Current current(context_, Context::Current::rehearsed);
   for (size_t count = 0; !copies.empty(); copies = copies.subspan(count)) {
-    count = std::min(most, copies.size());
+    count = std::min(policy::driver_batch_entries, copies.size());
     for (size_t index = 0; index < count; ++index) {
       to[index] = copies[index].to;
       from[index] = copies[index].from;

@@ -4,6 +4,7 @@
 
 #include "device/cuda/pages.hpp"
 #include "os/host_memory.hpp"
+#include "policy/waiting.hpp"
 
 #include <sys/mman.h>
 
@@ -132,8 +133,7 @@ PinnedMemory::PinnedMemory(const Context &context, uint64_t device_granule)
 PinnedMemory::~PinnedMemory() = default;
 
 PageSource &PinnedMemory::best_source() {
-  // A provider keeps its source for life, so one failure is not enough to give it the worse one.
-  for (int trial = 0; trial < 2 && host_pages_ && !host_pages_work_; ++trial)
+  for (int trial = 0; trial < policy::host_page_trials && host_pages_ && !host_pages_work_; ++trial)
     if (host_pages_->passes_trial())
       host_pages_work_ = true;
   if (host_pages_work_)

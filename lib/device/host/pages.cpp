@@ -1,5 +1,7 @@
 #include "device/host/pages.hpp"
 
+#include "policy/addresses.hpp"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -36,8 +38,9 @@ bool file_size_allowed(uint64_t bytes) {
 
 } // namespace
 
-// Untouched pages cost nothing, so a small machine can still replay a large GPU's workload.
-uint64_t Pages::total_bytes() const { return std::max(host_memory::machine_bytes(), 128 * GiB); }
+uint64_t Pages::total_bytes() const {
+  return std::max(host_memory::machine_bytes(), policy::least_host_device_bytes);
+}
 
 std::optional<uint64_t> Pages::reserve(uint64_t size) {
   return host_memory::reserve(size, granule_bytes);

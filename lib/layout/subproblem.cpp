@@ -1,4 +1,4 @@
-#include "layout/region.hpp"
+#include "layout/subproblem.hpp"
 
 #include <algorithm>
 #include <string>
@@ -7,7 +7,7 @@ namespace gov::layout {
 namespace {
 
 // Keeps only the boundaries at which one of these pieces begins or ends.
-Region compress(std::vector<Piece> pieces, const std::vector<uint64_t> &ground) {
+Subproblem compress(std::vector<Piece> pieces, const std::vector<uint64_t> &ground) {
   std::vector<uint32_t> cuts;
   for (const Piece &piece : pieces)
     cuts.insert(cuts.end(), {piece.begin, piece.end});
@@ -18,17 +18,17 @@ Region compress(std::vector<Piece> pieces, const std::vector<uint64_t> &ground) 
       *edge = static_cast<uint32_t>(std::ranges::lower_bound(cuts, *edge) - cuts.begin());
   std::ranges::sort(pieces, {}, &Piece::item);
 
-  Region region{{std::move(pieces)}, {}};
-  for (size_t at = 1; at < cuts.size(); ++at, ++region.part.sections)
-    region.ground.push_back(
+  Subproblem subproblem{{std::move(pieces)}, {}};
+  for (size_t at = 1; at < cuts.size(); ++at, ++subproblem.part.sections)
+    subproblem.ground.push_back(
         *std::max_element(ground.begin() + cuts[at - 1], ground.begin() + cuts[at]));
-  return region;
+  return subproblem;
 }
 
 } // namespace
 
-Region cut_region(const Part &whole, const Packing &packing, uint32_t begin, uint32_t end,
-                  size_t most, Effort &effort) {
+Subproblem cut_subproblem(const Part &whole, const Packing &packing, uint32_t begin, uint32_t end,
+                          size_t most, Effort &effort) {
   std::vector<std::pair<uint64_t, uint32_t>> from_top;
   for (uint32_t i = 0; i < whole.pieces.size(); ++i)
     if (whole.pieces[i].begin < end && begin < whole.pieces[i].end)
