@@ -1,4 +1,5 @@
-// Arithmetic on sizes and addresses.
+// Sizes, addresses and half-open ranges of them, with their arithmetic. Nothing here has state, so
+// any thread may use it.
 #pragma once
 
 #include <cstdint>

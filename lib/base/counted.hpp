@@ -1,4 +1,5 @@
-// Reference counts, and a pointer that owns one reference.
+// A counted object lives for as long as it has references, and a Ref owns one of them. The count is
+// atomic, so any thread may take or drop a reference.
 #pragma once
 
 #include "base/scope.hpp"

@@ -1,3 +1,5 @@
+// This file formats errors, and keeps the record of those that were suppressed. One mutex guards
+// that record.
 #include "base/error.hpp"
 
 #include <cerrno>

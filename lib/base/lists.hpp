@@ -1,5 +1,5 @@
-// Lists that are linked through their items, and so never allocate. Each class states its own rule
-// of concurrency.
+// These lists are linked through their items, so adding an item never allocates. Each class states
+// its own rule of concurrency.
 #pragma once
 
 #include "base/peekable.hpp"

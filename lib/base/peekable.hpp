@@ -1,4 +1,4 @@
-// Values that threads read without taking a lock. Each is one atomic word.
+// These are values that threads read without taking a lock. Each is one atomic word.
 #pragma once
 
 #include <atomic>

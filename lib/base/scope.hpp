@@ -1,4 +1,5 @@
-// Ownership of a scope: rollback by default, and objects that stay where they are.
+// These helpers tie actions and objects to a scope or to the process, so that rollback is what
+// happens by default. An AtScopeEnd belongs to one thread, and any thread may call immortal().
 #pragma once
 
 #include <utility>

@@ -1,4 +1,5 @@
-// The arithmetic of a tree of budgets. Every figure changes under the tree's one mutex.
+// This file has the arithmetic of a tree of budgets. Every figure changes under the tree's one
+// mutex.
 #include "budget/budget.hpp"
 
 #include "base/error.hpp"

@@ -59,7 +59,8 @@ void Claim::each_source(ReclaimSources &sources, const Shortage &shortage, Visit
   });
 }
 
-// The same for providers. A full device concerns all that are on it, whatever their budgets.
+// Does the same for the sources that are providers. When the device is full, any provider on it can
+// help, whatever its budget.
 template <class Visit>
 void Claim::each_holder(const Shortage &shortage, Visit visit) {
   const auto of_holder = [&](const ReclaimSource &source, uint64_t spare) {
@@ -99,7 +100,8 @@ PendingFrees Claim::pending_frees(const Shortage &shortage) {
   return pending_ = sum;
 }
 
-// The note is made first, so that a claim cannot fail for it after a holder has given memory up.
+// Calls a reclaimer and records its answer. The record is allocated first, so that the claim cannot
+// fail for lack of host memory after the reclaimer has given something up.
 uint64_t Claim::ask(Reclaimer &reclaimer, uint64_t wanted) {
   auto answer = std::ranges::find(answers_, reclaimer.name(), &Answer::reclaimer);
   if (answer == answers_.end())
@@ -110,7 +112,8 @@ uint64_t Claim::ask(Reclaimer &reclaimer, uint64_t wanted) {
   return given;
 }
 
-// Small frees are progress long before they empty a page. The first look has nothing to go by.
+// Whether live bytes are lower than at any earlier look. That shows a reclaimer's small frees long
+// before they empty a page. The first look has nothing to compare with, and counts as a fall.
 bool Claim::is_live_falling() {
   uint64_t live = 0;
   budget_.sources().each([&](const ReclaimSource &source) {

@@ -7,11 +7,9 @@
 // The loop ends because every step is of one of three kinds:
 //
 //   - It waits, which spends some of the time-out. The claim waits only for frees that will
-//   complete
-//     by themselves, unless the caller has asked to wait for other holders too.
+//     complete by themselves, unless the caller has asked to wait for other holders too.
 //   - It makes progress that can be measured: fewer bytes are missing than ever before, or fewer
-//   are
-//     live, or pages were released. None of these can fall for ever.
+//     are live, or pages were released. None of these can fall for ever.
 //   - It merely could help. Each such step has a counter, with a bound in policy/waiting.hpp.
 #pragma once
 

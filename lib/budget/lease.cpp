@@ -1,3 +1,5 @@
+// This file grows and shrinks a lease. Its count is atomic, and the budget's mutex guards the
+// charge.
 #include "budget/lease.hpp"
 
 #include "base/error.hpp"

@@ -1,4 +1,5 @@
-// What a gov_lease is. Thread-safe.
+// A lease charges a budget for memory that gov does not allocate, such as another library's. It is
+// thread-safe.
 #pragma once
 
 #include "budget/claim.hpp"
@@ -9,15 +10,15 @@ namespace gov {
 
 class Lease : public gov_lease, public Counted<Lease> {
 public:
-  // With no bytes yet.
+  // Makes a lease of no bytes.
   static Ref<Lease> create(Budget &budget) { return Ref<Lease>(new Lease(budget)); }
   void last_release();
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   void grow(uint64_t bytes, const Terms &terms);
-  // As grow(), for bytes that are not memory yet, and leave no peak.
+  // Does the same as grow(), for bytes that are not memory yet and so do not raise the peak.
   void reserve(uint64_t bytes, const Terms &terms);
-  // Past any limit.
+  // Charges for memory that already exists, even if that passes a limit.
   void record(uint64_t bytes);
   void shrink(uint64_t bytes);
 

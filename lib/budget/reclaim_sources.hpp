@@ -33,7 +33,7 @@ protected:
 
 class Reclaimer;
 
-// It has either a holder of pages or a reclaimer.
+// A source has either a holder of pages or a reclaimer.
 struct ReclaimSource {
   Budget &budget;
   PageHolder *holder = nullptr;
@@ -43,7 +43,7 @@ struct ReclaimSource {
   unsigned visits = 0;
   bool suspended = false;
 
-  // They are visited in this order.
+  // Sources are visited from the highest priority down, and then from the oldest.
   [[nodiscard]] std::pair<int64_t, uint64_t> rank() const { return {-int64_t{priority}, serial}; }
 };
 
@@ -76,7 +76,7 @@ public:
     all_.erase(entry);
   }
 
-  // Until `visit` gives false.
+  // Visits the sources that are not suspended, until `visit` returns false.
   template <class Visit>
   void each(Visit visit) {
     std::unique_lock lock(mutex_);

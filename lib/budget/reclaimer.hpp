@@ -1,4 +1,5 @@
-// What a gov_reclaimer is: a host's function that can give memory back.
+// A reclaimer is a host's function that can give memory back to a claim. It is called with no lock
+// held, on the thread of each claim that needs it, so several calls may run at once.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,3 +1,4 @@
+// The entry points of <gov/allocator.h> inject a host's allocator. The provider does the locking.
 #include "capi/call.hpp"
 
 using namespace gov;

@@ -1,3 +1,5 @@
+// The entry points of <gov/batch.h> queue batches of copies. The stream and its providers do the
+// locking.
 #include "capi/call.hpp"
 
 #include "transfer/batch.hpp"

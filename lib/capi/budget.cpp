@@ -1,3 +1,5 @@
+// The entry points of <gov/budget.h> work on budgets, leases and reclaimers. Each tree of budgets
+// has its own lock.
 #include "capi/call.hpp"
 
 #include "budget/lease.hpp"
@@ -44,7 +46,8 @@ gov_status gov_budget_create(const gov_budget_options *options, gov_budget **out
            "`options->tier` is %u; it must be one of GOV_TIER_*, and the parent's", chosen.tier);
     Ref<Budget> budget = Budget::create(checked_name(chosen.name, "budget", "options->name"),
                                         chosen.tier, parent, limit_of(chosen));
-    // Taken as a lease, so that the parent is never without it.
+    // The floor is first charged as a lease, which fails if there is no room for it. The lease ends
+    // only after the floor is set, so no other claim can take the bytes in between.
     const Ref<Lease> floor = Lease::create(*budget);
     floor->reserve(checked_bytes(chosen.floor_bytes), {.may_reclaim = false});
     budget->set_floor(chosen.floor_bytes);

@@ -1,3 +1,5 @@
+// The entry points of <gov/buffer.h> allocate and free. Those on a stream try the warm path first,
+// which takes only the lock of that stream's cache.
 #include "capi/call.hpp"
 
 #include "runtime/registry.hpp"

@@ -1,3 +1,5 @@
+// This file checks flags, names and growable structs, and writes errors for the caller. It has no
+// state.
 #include "capi/call.hpp"
 
 #include "text/utf8.hpp"

@@ -1,4 +1,5 @@
-// What every entry point shares: stopping exceptions, and checking arguments.
+// Every entry point checks its arguments, and stops exceptions from reaching its C caller. These
+// helpers do both. They keep no state and take no lock, so any thread may use them.
 #pragma once
 
 #include "runtime/provider.hpp"
@@ -10,6 +11,7 @@ namespace gov {
 // Turns the exception being handled into a status, and a message that names the function.
 [[gnu::cold]] gov_status report_failure(const char *function, gov_error *error) noexcept;
 
+// Runs an entry point's body, and turns any exception into a status.
 template <class Body>
 gov_status guard(const char *function, gov_error *error, Body body) noexcept {
   try {
@@ -22,7 +24,7 @@ gov_status guard(const char *function, gov_error *error, Body body) noexcept {
   }
 }
 
-// For a call that may reach the driver.
+// Does the same for a call that may reach the driver, which a host function must not make.
 template <class Body>
 gov_status guard_device(const char *function, gov_error *error, Body body) noexcept {
   return guard(function, error, [&] {
@@ -72,10 +74,10 @@ void check_tag(gov_tag tag);
 std::string checked_name(const char *name, const char *fallback, const char *argument);
 void check_reserved(uint32_t reserved, const char *name);
 Terms checked_terms(uint32_t flags, uint64_t timeout_ns, const char *name);
-// Text for gov_text_free.
+// Copies text for the caller, who frees it with gov_text_free.
 char *give_text(const std::string &text);
 
-// For retain and release, which take null and cannot fail.
+// These serve the retain and release calls, which take null and cannot fail.
 template <class T, class Handle>
 void retain(Handle *handle) noexcept {
   if (handle)
@@ -112,7 +114,9 @@ private:
   T *theirs_;
 };
 
-// For a claim: gives `body` its terms, and writes the shortfall if it is refused.
+// Guards a call that makes a claim. It gives `body` the terms, and writes the caller's shortfall if
+// the claim is refused. A refusal that did not come from the claim leaves the marker in
+// `requested_bytes`, and the caller then gets zeros.
 template <class Body>
 gov_status guard_claim(const char *function, const gov_claim_options *options,
                        gov_shortfall *shortfall, gov_error *error, Body body) noexcept {

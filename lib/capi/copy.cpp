@@ -1,3 +1,5 @@
+// The entry points of <gov/copy.h> queue single copies and fills. The stream and its providers do
+// the locking.
 #include "capi/call.hpp"
 
 #include "transfer/copy.hpp"

@@ -1,3 +1,4 @@
+// The entry points of <gov/device.h> count and describe devices. They take no lock.
 #include "capi/call.hpp"
 
 using namespace gov;

@@ -1,3 +1,5 @@
+// The entry points of <gov/layout.h> run the static planner. Calls share nothing, so they take no
+// lock.
 #include "layout/layout.hpp"
 
 #include "capi/call.hpp"

@@ -1,3 +1,5 @@
+// The entry points of <gov/plan.h> work on executors. The executor refuses a second caller while it
+// is busy.
 #include "capi/call.hpp"
 
 #include "plan/executor.hpp"

@@ -1,3 +1,5 @@
+// The entry points of <gov/provider.h> make, change and close providers. The provider does the
+// locking.
 #include "capi/call.hpp"
 
 #include "runtime/registry.hpp"

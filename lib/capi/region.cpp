@@ -1,3 +1,4 @@
+// The entry points of <gov/region.h> work on regions. The region's provider does the locking.
 #include "capi/call.hpp"
 
 #include "runtime/region_handle.hpp"

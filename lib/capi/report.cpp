@@ -1,3 +1,5 @@
+// The entry points of <gov/report.h> give reports as text. The provider is locked for the snapshot,
+// but not while the text is written.
 #include "capi/call.hpp"
 
 #include "observe/report.hpp"

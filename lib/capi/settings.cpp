@@ -1,3 +1,5 @@
+// The entry points of <gov/settings.h> read and change a provider's settings. The settings have
+// their own lock.
 #include "capi/call.hpp"
 
 using namespace gov;

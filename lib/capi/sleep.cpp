@@ -1,3 +1,5 @@
+// The entry points of <gov/sleep.h> put a provider to sleep and wake it. The provider does the
+// locking.
 #include "capi/call.hpp"
 
 using namespace gov;

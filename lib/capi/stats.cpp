@@ -1,3 +1,4 @@
+// The entry points of <gov/stats.h> read a provider's figures. The provider does the locking.
 #include "capi/call.hpp"
 
 using namespace gov;

@@ -1,3 +1,4 @@
+// This file names the statuses of <gov/status.h>. It has no state.
 #include <gov/status.h>
 
 const char *gov_status_name(gov_status status) {

@@ -1,3 +1,4 @@
+// The entry points of <gov/stream.h> make, order and wait for streams. The stream does the locking.
 #include "capi/call.hpp"
 
 using namespace gov;

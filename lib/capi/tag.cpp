@@ -1,3 +1,4 @@
+// The entry points of <gov/tag.h> name tags. They take no lock.
 #include "capi/call.hpp"
 
 #include "observe/tags.hpp"

@@ -1,3 +1,4 @@
+// The entry points of <gov/tensor.h> size tensors. They take no lock.
 #include "capi/call.hpp"
 
 #include "transfer/shape.hpp"

@@ -57,7 +57,8 @@ gov_error call_host(Device &device, const void *subject, const char *whose, cons
   return result;
 }
 
-// There is no later chance, so it runs without the context if that cannot be made current.
+// Calls a host's destroy function exactly once. There is no later chance, so it runs without the
+// device's context if that cannot be made current.
 inline void call_destroy(Device &device, const void *subject, void (*destroy)(void *),
                          void *self) noexcept {
   const auto once = [&](gov_error * /*error*/) {

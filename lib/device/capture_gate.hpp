@@ -1,5 +1,6 @@
-// Keeps two things on one device apart: captures that gov begins, and waits for the whole device,
-// which break any capture. Thread-safe.
+// A wait for the whole device breaks any capture in progress. The capture gate keeps such waits
+// apart from the captures that gov itself begins. It is thread-safe, and its mutex is not held
+// during either.
 #pragma once
 
 #include "base/scope.hpp"

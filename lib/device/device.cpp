@@ -1,3 +1,5 @@
+// This file checks a caller's choice of device, and passes it to the implementation of that kind.
+// It has no state, so any thread may call it.
 #include "device/device.hpp"
 
 #include "device/cuda/cuda.hpp"

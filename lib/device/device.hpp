@@ -1,4 +1,4 @@
-// The one seam between gov and a device.
+// Device is the one seam between gov and the hardware. cuda/ and host/ implement it.
 //
 // Every method works on any thread, with any context current, and leaves that as it was. Only the
 // ones that say so can disturb a capture elsewhere in the process. Failures are thrown as Error.

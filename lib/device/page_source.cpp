@@ -1,3 +1,4 @@
+// This file has the methods that all page sources share. They keep no state and take no lock.
 #include "device/page_source.hpp"
 
 namespace gov {

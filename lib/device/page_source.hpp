@@ -1,4 +1,5 @@
-// The part of the seam that is about pages. The rules at the top of device.hpp hold here too.
+// A page source is the part of the device seam that reserves addresses and maps pages. Any thread
+// may call it, under the rules at the top of device.hpp.
 #pragma once
 
 #include "base/bytes.hpp"

@@ -1,3 +1,5 @@
+// This file has the moves that can be made on a board. After the constructor, every write goes
+// through set(), so that it can be undone. A board belongs to one thread.
 #include "layout/board.hpp"
 
 #include "base/bytes.hpp"
@@ -7,6 +9,7 @@
 
 namespace gov::layout {
 
+// Loads and bridges are first entered as differences between sections, and then summed.
 Board::Board(const Part &part, std::vector<uint64_t> ground)
     : part_(part), starting_(part.sections + 1), height_(std::move(ground)),
       load_(part.sections + 1), bridges_(part.sections + 1), state_(part.pieces.size(), ready),
@@ -35,6 +38,8 @@ Packing Board::packing() const {
   return packing;
 }
 
+// A boundary that no waiting piece crosses ends a valley without being a wall, because what lies
+// beyond it no longer matters to the pieces on this side.
 Valley Board::next_valley(uint32_t from) const {
   for (uint32_t begin = from, end = 0; begin < part_.sections; begin = end) {
     Valley valley{begin, begin + 1, height_[begin]};
@@ -62,6 +67,7 @@ void Board::place(uint32_t i) {
     if (section != begin)
       set(bridges_[section], bridges_[section] - 1);
   }
+  // A postponed piece may now rest on this one, so it becomes a candidate again.
   each_waiting(begin, end, [&](uint32_t other) {
     if (floor_[other] <= top && state_[other] != ready)
       set(state_[other], ready, other);
@@ -70,7 +76,8 @@ void Board::place(uint32_t i) {
   });
 }
 
-// The pieces within it are postponed already, and stay so: there is nothing under them to rest on.
+// Raises the valley to its lower wall. The pieces within it are all postponed, and stay so, because
+// the space that was given up is nothing to rest on.
 void Board::fill(const Valley &valley) {
   for (uint32_t section = valley.begin; section < valley.end; ++section)
     set(height_[section], valley.wall);

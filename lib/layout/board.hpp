@@ -1,4 +1,8 @@
-// A packing in progress. It is built from the bottom up, and any step can be taken back.
+// A board is a packing in progress, built from the bottom up. Each change is written to a trail, so
+// that a search can take any number of steps back. It belongs to one search.
+//
+// A piece is waiting until it is placed. Its floor is the greatest height among its sections, which
+// is the lowest that it could still go.
 #pragma once
 
 #include "base/scope.hpp"
@@ -6,7 +10,8 @@
 
 namespace gov::layout {
 
-// Sections of one height, between higher ones. A piece that reaches out of it cannot rest in it.
+// A valley is a run of sections of one height, between higher ones. Its candidates are the waiting
+// pieces that lie wholly within it and are not postponed. No other piece can rest on its floor.
 struct Valley {
   uint32_t begin = 0;
   uint32_t end = 0;
@@ -28,7 +33,7 @@ public:
   [[nodiscard]] uint64_t floor(uint32_t i) const { return floor_[i]; }
   [[nodiscard]] Packing packing() const;
 
-  // The first valley from this section on. Empty if there is none.
+  // Gives the first valley from this section on, or one whose `end` is 0 if there is none.
   [[nodiscard]] Valley next_valley(uint32_t from) const;
 
   // Visits the waiting pieces that are live in any of these sections.
@@ -47,16 +52,18 @@ public:
         visit(i);
   }
 
+  // Puts a piece on its floor, which raises the floors of the waiting pieces that overlap it.
   void place(uint32_t i);
   // Keeps a candidate off its floor: it must rest on a piece that is yet to be placed.
   void postpone(uint32_t i) { set(state_[i], postponed, i); }
   // Gives up the space in a valley that has no candidate.
   void fill(const Valley &valley);
 
+  // A mark is a place in the trail. undo() restores the board as it was there.
   [[nodiscard]] size_t mark() const { return trail_.size(); }
   void undo(size_t mark);
 
-  // Visits the waiting pieces whose floor or freedom has changed.
+  // Visits the waiting pieces that have been raised, postponed or made ready since a mark.
   template <class Visit>
   void each_changed(size_t mark, Visit visit) const {
     for (size_t at = mark; at < trail_.size(); ++at)

@@ -1,3 +1,5 @@
+// This file scores sections and pieces for the search. It uses only integers, so that every machine
+// makes the same choices. A chooser belongs to one thread.
 #include "layout/choice.hpp"
 
 #include "policy/layout.hpp"
@@ -7,6 +9,7 @@
 
 namespace gov::layout {
 
+// Weights are fixed-point numbers, in which this stands for 1.
 constexpr uint64_t first_weight = 1024;
 
 Chooser::Chooser(const Part &part)
@@ -31,6 +34,9 @@ std::span<const uint32_t> Chooser::count_candidates(const Board &board, const Va
   return counts_;
 }
 
+// A section can go on with any of its candidates, or with a gap if it has slack. The one with the
+// fewest such ways wins, and of equals the one with the least slack. A valley with no candidate
+// leaves no choice at all, so it is returned at once.
 Choice Chooser::choose(const Board &board, uint64_t capacity) {
   Valley best;
   uint32_t best_section = 0;
@@ -57,6 +63,9 @@ Choice Chooser::choose(const Board &board, uint64_t capacity) {
   return {best, best_piece(board, best, best_section)};
 }
 
+// Picks one of the candidates that are live in the section. If the style prefers flush pieces, one
+// scores for each side of the valley that it touches, and double if its top is level with that
+// side. The ranking breaks ties.
 uint32_t Chooser::best_piece(const Board &board, const Valley &valley, uint32_t section) const {
   uint32_t best = 0;
   std::pair best_score(1, UINT32_MAX);
@@ -78,6 +87,8 @@ uint32_t Chooser::best_piece(const Board &board, const Valley &valley, uint32_t 
   return best;
 }
 
+// Each failure weighs a little more than the last, which makes old ones fade without a visit to
+// every section. All weights are scaled down together before they can overflow.
 void Chooser::note_failure(uint32_t section) {
   failures_[section] += failure_weight_;
   failure_weight_ += failure_weight_ / policy::failure_memory;

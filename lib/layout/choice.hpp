@@ -1,4 +1,6 @@
-// The search's guesses: where to build next, and with which piece. None affects what it can find.
+// The chooser makes the search's guesses: where to build next, and with which piece. A guess
+// decides how soon a packing is found, but never whether it can be. A chooser belongs to one
+// search.
 #pragma once
 
 #include "layout/board.hpp"
@@ -8,6 +10,7 @@
 
 namespace gov::layout {
 
+// A style is what makes one search guess differently from another.
 struct Style {
   Ranking order;
   bool follow_failures; // of two sections, prefer the one that failed lately, or else the fuller
@@ -31,6 +34,7 @@ public:
   // For each section of the valley, from its first, how many candidates are live in it.
   std::span<const uint32_t> count_candidates(const Board &board, const Valley &valley);
 
+  // Records a dead end, so that a style that follows failures branches in this section sooner.
   void note_failure(uint32_t section);
 
 private:

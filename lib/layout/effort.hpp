@@ -1,4 +1,9 @@
-// What makes a search repeatable: work is counted, and chance is a fixed sequence.
+// The same items and effort must give the same layout on any machine. So the search counts its work
+// in place of timing it, and draws its random numbers from a fixed sequence. Both objects belong to
+// one thread.
+//
+// A unit of effort stands for a nanosecond or two. The figure in each call to spend() estimates the
+// cost of the code beside it.
 #pragma once
 
 #include "os/clock.hpp"

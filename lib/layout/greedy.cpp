@@ -1,3 +1,4 @@
+// This file ranks a part's pieces, and packs them by first fit. All its state belongs to one call.
 #include "layout/greedy.hpp"
 
 #include "base/bytes.hpp"
@@ -43,6 +44,8 @@ Packing pack_first_fit(const Part &part, const Ranking &order) {
   Packing packing{std::vector<uint64_t>(order.size())};
   for (const uint32_t index : order) {
     const Piece &piece = part.pieces[index];
+    // Walk up through the placed pieces, and rise above each that is in the way. The first piece
+    // that starts above this one's top shows that a gap has been found.
     uint64_t offset = 0;
     auto next = by_offset.begin();
     for (; next != by_offset.end() && next->bytes.begin < offset + piece.bytes; ++next)

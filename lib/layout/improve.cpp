@@ -1,5 +1,6 @@
-// A search that goes wrong early can take very long to find out. So this makes many short ones, in
-// random styles and towards random capacities, on a whole part or on the top of its packing.
+// A search that goes wrong early can take very long to find that out. So this file makes many short
+// searches, in random styles and towards random capacities. Each works on a whole part, or on a
+// subproblem at the top of its packing. All the state belongs to one call.
 #include "layout/improve.hpp"
 
 #include "layout/search.hpp"
@@ -17,13 +18,15 @@ namespace {
 
 using Outcome = Search::Outcome;
 
-// Luby's sequence, from n = 1: 1 1 2 1 1 2 4 1 1 2 ... Each length gets an equal share of the time.
+// Gives the nth term of Luby's sequence, from n = 1: 1 1 2 1 1 2 4 1 1 2 ... Used as the lengths of
+// searches, it gives each length an equal share of the time, which suits not knowing the best.
 uint64_t luby(uint64_t n) {
   while (!std::has_single_bit(n + 1))
     n -= std::bit_floor(n) - 1;
   return (n + 1) / 2;
 }
 
+// Takes one of the greedy rankings, and shuffles it a little.
 Style random_style(const Part &part, Random &random, Effort &effort) {
   constexpr std::array choices{Preference::longest, Preference::largest_area, Preference::largest};
   const Ranking order = order_by(part, choices.at(random.below(choices.size())));
@@ -41,11 +44,13 @@ Style random_style(const Part &part, Random &random, Effort &effort) {
   return style;
 }
 
+// An improver makes the searches on one part, and keeps its best packing up to date.
 class Improver {
 public:
   Improver(const Part &part, Packing &best, uint64_t step, Effort &effort)
       : part_(part), best_(best), step_(step), effort_(effort) {
-    // The whole is searched only once its share covers about one descent.
+    // The whole starts as if it had spent the cost of one descent. It is then searched only once
+    // its share of the effort would cover that.
     uint64_t per_piece = part.pieces.size();
     for (const Piece &piece : part.pieces)
       per_piece += piece.length() / 4;
@@ -66,7 +71,7 @@ public:
   }
 
 private:
-  // A half to a 32nd of the way down.
+  // Picks a capacity between the best height and `least`, at least one step below the best.
   uint64_t somewhat_lower(uint64_t least) {
     const uint64_t steps =
         (best_.height - least) / step_ >> (1 + random_.below(policy::capacity_halvings));
@@ -96,6 +101,8 @@ private:
       best_ = search.packing();
   }
 
+  // Packs the pieces around one peak again, lower. Other peaks may keep the height as it is, and
+  // later calls then work on those.
   void search_subproblem(uint64_t least) {
     const Subproblem subproblem = cut_around_top();
     if (subproblem.part.pieces.empty())
@@ -113,7 +120,7 @@ private:
       best_.height = std::max(best_.height, top_of(i));
   }
 
-  // Of a random size, around a random one of the highest pieces.
+  // Cuts a subproblem of a random size, around a random one of the highest pieces.
   Subproblem cut_around_top() {
     std::vector<uint32_t> highest;
     for (uint32_t i = 0; i < part_.pieces.size(); ++i)

@@ -1,4 +1,5 @@
-// Spends effort on making packings lower.
+// The planner's last stage spends the caller's effort on making the greedy packings lower. All its
+// state belongs to one call.
 #pragma once
 
 #include "layout/effort.hpp"

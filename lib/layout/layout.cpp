@@ -1,3 +1,5 @@
+// This file checks the items, and takes them through the planner's three stages. All its state
+// belongs to one call.
 #include "layout/layout.hpp"
 
 #include "base/bytes.hpp"
@@ -11,7 +13,8 @@ namespace {
 
 constexpr size_t max_items = size_t{1} << 30;
 
-// No offset passes the sum of all sizes and alignments, so the solvers' sums cannot wrap.
+// Refuses bad items. No offset can pass the sum of all sizes and alignments, so a bound on that sum
+// keeps the solvers' arithmetic from wrapping.
 void check(std::span<const gov_layout_item> items) {
   if (items.size() > max_items)
     fail(GOV_ERROR_INVALID_ARGUMENT, "%zu items are more than the limit of 2^30", items.size());
@@ -33,6 +36,7 @@ void check(std::span<const gov_layout_item> items) {
   }
 }
 
+// Gives the lowest of several greedy packings, and stops early at one that is good enough.
 Packing pack_quickly(const Part &part, uint64_t good_enough) {
   Packing best{{}, UINT64_MAX};
   const auto attempt = [&](auto pack, Preference preference) {
@@ -58,6 +62,8 @@ Packing pack_quickly(const Part &part, uint64_t good_enough) {
   return best;
 }
 
+// Gives each item its offset in the arena. The base is stacked from 0, and every part starts on top
+// of it, since no two parts are live together.
 std::vector<uint64_t> gather(const Problem &problem, const std::vector<Packing> &packings,
                              size_t count) {
   std::vector<uint64_t> offsets(count);

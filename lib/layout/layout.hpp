@@ -1,4 +1,14 @@
-// The static planner. <gov/layout.h> has its contract, and docs/layout.md its method.
+// The static planner gives each of a set of items an offset in one arena, so that no two that are
+// live together overlap. <gov/layout.h> has its contract.
+//
+// Think of each item as a rectangle, whose width is its lifetime and whose height is its size. It
+// can move up or down but not sideways, and the aim is the lowest pile. There are three stages:
+//
+//   1. problem.hpp cuts the items into parts that can be solved separately.
+//   2. greedy.hpp packs each part quickly.
+//   3. improve.hpp lowers the tallest part with short searches (search.hpp), while effort remains.
+//
+// A call runs on its caller's thread and shares nothing, so any number may run at once.
 #pragma once
 
 #include <gov/layout.h>

@@ -1,3 +1,5 @@
+// This file reduces items to a problem, by sweeping over their begins and ends in order of time.
+// All its state belongs to one call.
 #include "layout/problem.hpp"
 
 #include "base/bytes.hpp"
@@ -9,7 +11,8 @@
 namespace gov::layout {
 namespace {
 
-// At one time, ends come before begins.
+// An event is the begin or the end of an item. At equal times the ends sort first, because an item
+// may take the bytes of one that ends as it begins.
 struct Event {
   uint64_t time;
   bool begins;
@@ -34,7 +37,9 @@ std::vector<Event> sorted_events(Items items) {
   return events;
 }
 
-// Items that are aligned to `align` or more take whole blocks of that size, except the topmost.
+// Gives a lower bound on the arena, from the items that are aligned to `align` or more. Each of
+// those that are live together takes a whole number of such units, except that the topmost needs no
+// padding. The bound assumes that the one with the most padding is on top.
 uint64_t bound_at(uint64_t align, Items items, const std::vector<Event> &events) {
   std::multiset<uint64_t> paddings{0};
   uint64_t live = 0;
@@ -56,7 +61,8 @@ uint64_t bound_at(uint64_t align, Items items, const std::vector<Event> &events)
   return bound;
 }
 
-// All pieces as one part. A section closes where an end follows a begin.
+// Turns all the items into pieces of one part. A section closes wherever an end follows a begin,
+// since the set of live items has then stopped growing.
 Part to_sections(Items items, const std::vector<Event> &events, uint64_t least_align) {
   Part all;
   std::vector<size_t> piece_of(items.size());
@@ -75,6 +81,9 @@ Part to_sections(Items items, const std::vector<Event> &events, uint64_t least_a
   return all;
 }
 
+// Divides the pieces between the base and the parts. A piece that is always live can go at the
+// bottom for free, if its size leaves the next offset aligned for any piece. Of the rest, a new
+// part starts at each piece that begins after all earlier ones have ended.
 void split(const Part &all, uint64_t largest_align, Problem &problem) {
   uint32_t origin = 0;
   for (Piece piece : all.pieces) {
@@ -116,7 +125,8 @@ Problem reduce(Items items) {
   split(all, *aligns.rbegin(), problem);
   problem.least_height = round_up(problem.lower_bound_bytes, least_align) - problem.base_bytes;
 
-  // An alignment that divides every size never moves a piece.
+  // Every offset is a sum of sizes and paddings, so searches need only try multiples of their
+  // common divisor. An alignment that divides every size never causes padding, and is left out.
   uint64_t step = 0;
   for (const Piece &piece : all.pieces)
     step = std::gcd(step, piece.bytes);

@@ -1,4 +1,8 @@
-// A layout problem, reduced to what the solvers need.
+// A problem is the caller's items, reduced to what the solvers need. It never changes once made.
+//
+// The solvers count time in sections. A section is a stretch in which a set of items is live
+// together, and no item could be added to that set. Two items overlap in time exactly if they share
+// a section, and there are never more sections than items.
 #pragma once
 
 #include <gov/layout.h>
@@ -9,7 +13,7 @@
 
 namespace gov::layout {
 
-// Time is counted in sections: one for each largest set of pieces that are live together.
+// A piece is an item that takes room. It is live in the sections from `begin` up to `end`.
 struct Piece {
   uint64_t bytes; // not 0, and padded to the smallest alignment of any piece
   uint64_t align;
@@ -20,13 +24,13 @@ struct Piece {
   [[nodiscard]] uint32_t length() const { return end - begin; }
 };
 
-// Pieces that meet none outside it.
+// A part is a set of pieces that overlap in time with none outside it, so it is packed by itself.
 struct Part {
   std::vector<Piece> pieces; // by `begin`
   uint32_t sections = 0;
 };
 
-// Where a part's pieces are.
+// A packing gives the offset of each of a part's pieces, and the top of the highest.
 struct Packing {
   std::vector<uint64_t> offsets;
   uint64_t height = 0;

@@ -1,3 +1,5 @@
+// This file has the search's steps forwards and backwards, and the tests that show a dead end
+// early. A search belongs to one thread.
 #include "layout/search.hpp"
 
 #include "base/bytes.hpp"
@@ -32,6 +34,7 @@ Search::Outcome Search::resume(uint64_t capacity, uint64_t max_dead_ends) {
   }
 }
 
+// Takes one step down: it places the chosen piece, or fills a valley that has no candidate.
 bool Search::advance() {
   effort_.spend(100 + 3 * uint64_t{part_.sections} + part_.pieces.size());
   const Choice choice = chooser_.choose(board_, capacity_);
@@ -40,7 +43,8 @@ bool Search::advance() {
   if (choice.piece) {
     board_.place(*choice.piece);
   } else {
-    // A piece that fits in the space to be given up would be better off there, which was tried.
+    // If a postponed piece fits in the space to be given up, it could be lowered into that space.
+    // The branch that placed it there has been tried already, so this one can find nothing new.
     bool wasteful = false;
     board_.each_waiting(valley.begin, valley.end, [&](uint32_t i) {
       const Piece &piece = board_.piece(i);
@@ -57,6 +61,9 @@ bool Search::advance() {
   return fits_after(mark);
 }
 
+// Undoes the last step after a dead end. If the step changed no piece that is to blame, its other
+// branch would fail in the same way, so it is skipped. Otherwise a piece that was placed is now
+// postponed. Once both branches have failed, the blame for both passes to the steps before.
 bool Search::retreat() {
   Step &step = steps_.back();
   bool matters = false;
@@ -78,12 +85,15 @@ bool Search::retreat() {
   return false;
 }
 
+// Takes a step's second branch, in which the piece does not rest on this valley's floor.
+// `next_level` is the lowest height at which it could then start: on a wall, or on another
+// candidate.
 bool Search::postpone(const Valley &valley, uint32_t index) {
   const Piece &piece = board_.piece(index);
   uint64_t next_level = valley.wall;
   board_.each_candidate(valley, [&](uint32_t i) {
     const Piece &other = board_.piece(i);
-    // Its twins would fail in the same way.
+    // Identical pieces would fail in the same way, so they are postponed with it.
     if (other.begin == piece.begin && other.end == piece.end && other.bytes == piece.bytes &&
         other.align == piece.align)
       board_.postpone(i);
@@ -102,6 +112,7 @@ bool Search::postpone(const Valley &valley, uint32_t index) {
   return true;
 }
 
+// Runs fits() on the sections of the pieces that have changed since the mark.
 bool Search::fits_after(size_t mark) {
   uint32_t begin = part_.sections;
   uint32_t end = 0;
@@ -112,7 +123,10 @@ bool Search::fits_after(size_t mark) {
   return begin >= end || fits(begin, end);
 }
 
-// In each section, the pieces that cannot start below a level must fit between it and the capacity.
+// Tests a bound that any packing must meet. In each section, the pieces that cannot start below
+// some level must fit between that level and the capacity. Stacking the pieces from the highest
+// floor down tests every level in one pass. If a section overflows, the pieces stacked in it are to
+// blame.
 bool Search::fits(uint32_t begin, uint32_t end) {
   by_floor_.clear();
   board_.each_waiting(begin, end, [&](uint32_t i) {

@@ -1,8 +1,12 @@
-// A depth-first search for a packing within a capacity.
+// A Search looks, depth first, for a packing that is no higher than a capacity. It belongs to one
+// thread.
 //
-// If there is one, there is one in which each piece rests on the ground or on another piece. So a
-// step takes a candidate of some valley, and either places it or holds it back. A dead end names
-// the pieces that are to blame, and the search returns to the last step that changed one of them.
+// If such a packing exists, its pieces can be lowered until each rests on the ground or on another
+// piece. So it is enough to build from the bottom up. Each step takes a candidate of some valley,
+// and has two branches: it places the piece there, or postpones it.
+//
+// The search backjumps. A dead end names the pieces that are to blame for it, and the search goes
+// straight back to the last step that changed one of them.
 #pragma once
 
 #include "layout/choice.hpp"
@@ -19,14 +23,15 @@ public:
   // Starts afresh, except that it remembers which sections were hard.
   Outcome run(uint64_t capacity, const Style &style, uint64_t max_dead_ends);
 
-  // After `gave_up`, goes on with a larger capacity. Its `impossible` proves nothing.
+  // Goes on after `gave_up`, with a larger capacity. Branches that the smaller capacity ruled out
+  // are not tried again, so `impossible` from here proves nothing.
   Outcome resume(uint64_t capacity, uint64_t max_dead_ends);
 
   // After `found`.
   [[nodiscard]] Packing packing() const { return board_.packing(); }
 
 private:
-  // A set of pieces, one a bit.
+  // A set of pieces, with a bit for each.
   using Blame = std::vector<uint64_t>;
 
   struct Step {
@@ -35,7 +40,7 @@ private:
     Blame against_placing = {}; // not empty once the piece is postponed instead
   };
 
-  // Each of these gives false at a dead end, and has then set `blame_`.
+  // Each of these returns false at a dead end, and has then set `blame_`.
   bool advance();
   bool postpone(const Valley &valley, uint32_t index);
   bool fits_after(size_t mark);

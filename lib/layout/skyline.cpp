@@ -1,3 +1,6 @@
+// The skyline is the upper outline of what has been packed so far. This packer keeps taking its
+// lowest stretch, and puts there the best-ranked piece that fits within it. If none does, the
+// stretch is raised to its lower neighbour. All its state belongs to one call.
 #include "base/bytes.hpp"
 #include "layout/greedy.hpp"
 
@@ -10,8 +13,9 @@ namespace {
 
 constexpr uint32_t none = UINT32_MAX;
 
-// The pieces that wait, as a k-d tree of their begins and ends. A subtree is a range of `nodes_`,
-// with its root in the middle.
+// Waiting finds the best-ranked unplaced piece whose lifetime lies within some sections. It is a
+// k-d tree of begins and ends. A subtree is a range of `nodes_` with its root in the middle, and
+// each root sums up its subtree so that a search can skip it.
 class Waiting {
 public:
   Waiting(const Part &part, const Ranking &order) : place_(order.size()) {
@@ -74,6 +78,8 @@ private:
     summarise(low, high);
   }
 
+  // Lowers `wanted.rank` to the best in the subtree that fits. The half with the better rank goes
+  // first, since what it finds often rules the other half out.
   void find(size_t low, size_t high, Entry &wanted) {
     if (!summary(low, high).beats(wanted))
       return;
@@ -104,7 +110,8 @@ private:
   std::vector<size_t> place_; // by rank
 };
 
-// Stretches of equal height, each kept at the index of its first section.
+// Skyline keeps the outline as stretches of equal height, each at the index of its first section. A
+// stretch that is merged away stays in the heap, and is skipped when it comes to the top.
 class Skyline {
 public:
   struct Stretch {
@@ -128,6 +135,7 @@ public:
     return stretch;
   }
 
+  // Adds a stretch, and merges it with the neighbours that have the same height.
   void add(Stretch stretch) {
     if (stretch.begin == stretch.end)
       return;

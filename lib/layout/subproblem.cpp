@@ -1,3 +1,5 @@
+// This file chooses the pieces of a subproblem, and works out the ground that they stand on. All
+// its state belongs to one call.
 #include "layout/subproblem.hpp"
 
 #include <algorithm>
@@ -6,7 +8,8 @@
 namespace gov::layout {
 namespace {
 
-// Keeps only the boundaries at which one of these pieces begins or ends.
+// Renumbers the sections, keeping only the boundaries at which one of these pieces begins or ends.
+// Sections that merge take the highest of their grounds.
 Subproblem compress(std::vector<Piece> pieces, const std::vector<uint64_t> &ground) {
   std::vector<uint32_t> cuts;
   for (const Piece &piece : pieces)
@@ -36,7 +39,8 @@ Subproblem cut_subproblem(const Part &whole, const Packing &packing, uint32_t be
   std::sort(from_top.begin(), from_top.end(), std::greater());
   effort.spend(2 * whole.pieces.size() + 100 * from_top.size() + whole.sections);
 
-  // A letter for each section, since a string is searched many at a time.
+  // A section is covered once a piece that stays has been met in it, and that piece's top is its
+  // ground. The marks are a string because find() then tests many sections at a time.
   constexpr char open = 'o';
   constexpr char covered = 'c';
   std::string cover(whole.sections, covered);

@@ -1,4 +1,6 @@
-// The top of a packing, cut out as a smaller problem.
+// A subproblem is the top of a packing, cut out so that it can be packed again while the rest stays
+// in place. This is large neighbourhood search, and it lets the planner improve a part that is too
+// large to search whole. It is plain data, and belongs to one thread.
 #pragma once
 
 #include "layout/effort.hpp"
@@ -11,7 +13,8 @@ struct Subproblem {
   std::vector<uint64_t> ground; // the top of what stays
 };
 
-// Takes up to `most` pieces within these sections, from the top down. None is under one that stays.
+// Takes up to `most` pieces that lie within these sections, from the top down. A piece is not taken
+// if it lies under one that stays, so what stays can be described by one height for each section.
 Subproblem cut_subproblem(const Part &whole, const Packing &packing, uint32_t begin, uint32_t end,
                           size_t most, Effort &effort);
 

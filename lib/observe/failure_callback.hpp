@@ -1,5 +1,6 @@
-// The host's function that hears of failures on the provider's worker, where no caller can be told.
-// Thread-safe. Its mutex is not held while the function runs.
+// The failure callback is the host's function that hears of failures on the provider's worker,
+// where no caller can be told. It is thread-safe, and its mutex is not held while the function
+// runs.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,4 +1,5 @@
-// The words of each kind of refusal, and the log of the latest one, which its own mutex guards.
+// This file has the message for each kind of refusal, and the log of the latest one. The log's own
+// mutex guards it.
 #include "observe/refusal.hpp"
 
 #include "observe/report.hpp"

@@ -1,5 +1,5 @@
-// How a provider says no: the message that its caller gets, and the snapshot that is kept so that
-// the refusal can be explained later. The log is thread-safe.
+// A refused claim leaves two things: a message for its caller, and a snapshot that is kept so that
+// the refusal can be explained later. The log of that snapshot is thread-safe.
 #pragma once
 
 #include "observe/snapshot.hpp"

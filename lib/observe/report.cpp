@@ -1,4 +1,4 @@
-// Writes each part of a report. It takes no lock.
+// This file writes each part of a report from a snapshot. It takes no lock.
 #include "observe/report.hpp"
 
 #include "observe/tags.hpp"

@@ -1,3 +1,5 @@
+// This file has the table of tag names. Each slot is written once, by compare-and-swap, so two
+// threads that add the same name get the same tag.
 #include "observe/tags.hpp"
 
 #include "base/error.hpp"

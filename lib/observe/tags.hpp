@@ -1,4 +1,5 @@
-// The process's tag names. No lock is taken, so a fork can never leave one held.
+// A tag is a small number that says what a buffer is for. The process has one table of their names.
+// Any thread may use it, and it has no lock, so a fork can never leave one held.
 #pragma once
 
 #include <gov/tag.h>

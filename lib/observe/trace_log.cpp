@@ -1,4 +1,4 @@
-// Formats the rows of a trace log and writes them out, under the log's mutex.
+// This file formats the rows of a trace log and writes them out, under the log's mutex.
 #include "observe/trace_log.hpp"
 
 #include "observe/tags.hpp"
@@ -24,7 +24,8 @@ constexpr std::string_view heading = "Thread,Time,Action,Pointer,Size,Stream,Tag
 constexpr size_t longest_row = KiB;
 constexpr uint64_t second_ns = 1'000'000'000;
 
-// A row stays one line, and a spreadsheet does not take the name for a formula.
+// Appends a tag as a CSV cell. Control characters become spaces, so that the row stays one line. A
+// name that a spreadsheet would take for a formula gets an apostrophe in front.
 void append_tag(std::string &row, gov_tag tag) {
   const char *name = tag_name(tag);
   if (!name) {
@@ -111,7 +112,8 @@ std::string TraceLog::path() {
 }
 
 void TraceLog::write_rows() noexcept {
-  // Gives the whole lines that were written, and takes back a part of one.
+  // Returns how many bytes of whole lines were written. Part of a line is cut off the file again,
+  // and if that fails the file is closed.
   const auto write_lines = [&](std::string_view lines) {
     const size_t written = write_quietly(file_.get(), lines);
     const size_t whole = lines.substr(0, written).rfind('\n') + 1;

@@ -1,5 +1,5 @@
-// A provider's log of allocations and frees, as CSV in RMM's format with a column of tags.
-// Thread-safe. It never fails a call: rows that cannot be written are counted.
+// A trace log lists a provider's allocations and frees, as CSV in RMM's format with a column of
+// tags. It is thread-safe. It never fails a call: rows that cannot be written are counted.
 #pragma once
 
 #include "device/device.hpp"
@@ -25,14 +25,16 @@ public:
   [[nodiscard]] uint64_t dropped() const { return dropped_; }
   std::string path();
 
-  // No spin lock is held. A free is logged before its memory can be reused. No stream is handle 0.
+  // Adds a row, with handle 0 for no stream. The caller holds no spin lock. It logs a free before
+  // the memory can be reused, so that the rows can be replayed in order.
   void log(Action action, uint64_t address, uint64_t bytes, StreamHandle stream,
            gov_tag tag) noexcept {
     if (is_on())
       add_row(action, address, bytes, stream, tag);
   }
   void flush() noexcept;
-  // For the rows of a program that has gone quiet, which a signal would otherwise lose.
+  // The worker calls this, so that the last rows of a program that has gone quiet reach the file
+  // before a signal can kill it.
   void flush_if_due() noexcept;
 
 private:

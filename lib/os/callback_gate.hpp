@@ -1,5 +1,6 @@
-// Lets a host's callbacks run until their provider is closed, and makes that close wait for the
-// ones that are running. Thread-safe. Its mutex is not held during a callback.
+// A callback gate lets a host's callbacks run until their provider is closed, and makes that close
+// wait for the ones that are running. It is thread-safe, and its mutex is not held during a
+// callback.
 #pragma once
 
 #include "os/lock.hpp"

@@ -1,3 +1,5 @@
+// This file puts a bundle into a socket message and reads it back. It has no shared state, and a
+// message is only peeked at, so several threads or processes may read the same one.
 #include "os/fd_bundle.hpp"
 
 #include "base/bytes.hpp"

@@ -1,5 +1,8 @@
-// Exported pages as one file descriptor. A device gives one for each page, so they are left in a
-// message on a socket, whose end can be passed on and peeked at any number of times.
+// A bundle lets one file descriptor stand for all the exported pages of a region. A device gives a
+// descriptor for each page. gov sends those in one message on a socket, and hands out the socket's
+// receiving end, which can be passed on and read any number of times.
+//
+// An FdBundle is plain data, and belongs to one thread.
 #pragma once
 
 #include "os/file.hpp"
@@ -23,6 +26,7 @@ struct FdBundle : BundleLabel {
 
   std::vector<Descriptor> pages;
 
+  // wrap() makes the one descriptor. unwrap() reads it, and leaves it fit to be read again.
   [[nodiscard]] Descriptor wrap() const;
   static FdBundle unwrap(int descriptor);
 };

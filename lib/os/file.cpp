@@ -1,3 +1,5 @@
+// This file writes and replaces files. It has no shared state: signals are blocked only on the
+// calling thread, and each thread's draft has a name of its own.
 #include "os/file.hpp"
 
 #include <fcntl.h>
@@ -28,6 +30,7 @@ size_t write_quietly(int descriptor, std::string_view bytes) noexcept {
     if (step > 0) {
       written += static_cast<size_t>(step);
     } else if (step == 0 || errno != EINTR) {
+      // The failed write left its signal pending, so it is taken before the mask is restored.
       const timespec at_once{};
       if (errno == EPIPE || errno == EFBIG)
         sigtimedwait(&signals, nullptr, &at_once);

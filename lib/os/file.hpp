@@ -1,4 +1,5 @@
-// Files that gov writes for its host, in a way that cannot harm it.
+// gov writes logs and reports from inside its host's process, so a failed write must not raise a
+// signal there. Any thread may call these functions, and a Descriptor has one owner.
 #pragma once
 
 #include "base/scope.hpp"
@@ -27,7 +28,8 @@ private:
   int descriptor_;
 };
 
-// Gives how many bytes were written. A closed pipe and a limit on file size raise no signal.
+// Returns how many bytes were written. A closed pipe or a limit on file size ends the write, but
+// raises no signal.
 size_t write_quietly(int descriptor, std::string_view bytes) noexcept;
 
 // Whether two absolute paths name one file, which need not exist yet.

@@ -1,3 +1,5 @@
+// This file asks Linux how much memory there is, and reserves addresses with mmap. It takes no
+// lock.
 #include "os/host_memory.hpp"
 
 #include "base/error.hpp"
@@ -40,6 +42,8 @@ uint64_t machine_bytes() {
   static const uint64_t bytes = bytes_of(_SC_PHYS_PAGES);
   return bytes;
 }
+// A control group's usage includes cached files. The kernel drops the inactive ones on demand, so
+// they count as free.
 uint64_t free_bytes() {
   const std::optional<uint64_t> kib = number_in("/proc/meminfo", "MemAvailable:");
   const uint64_t machine = kib ? *kib * KiB : bytes_of(_SC_AVPHYS_PAGES);
@@ -50,6 +54,7 @@ uint64_t free_bytes() {
   return limit ? std::min(machine, excess(*limit, used)) : machine;
 }
 
+// mmap aligns only to a page, so this maps more than it needs and gives both ends back.
 std::optional<uint64_t> reserve(uint64_t size, uint64_t align) {
   void *memory = mmap(nullptr, size + align, PROT_NONE, reservation_flags, -1, 0);
   if (memory == MAP_FAILED)

@@ -1,4 +1,5 @@
-// The host's own address space and memory.
+// These functions measure the host's own memory and reserve its addresses. Any thread may call
+// them.
 #pragma once
 
 #include "base/bytes.hpp"

@@ -1,4 +1,5 @@
-// The library's locks. Each has a rank, which says where it comes in the order of lock_rank.hpp.
+// These are the library's locks. Each has a rank, which says where it comes in the order of
+// lock_rank.hpp. A lock must be released by the thread that took it.
 #pragma once
 
 #include "base/peekable.hpp"

@@ -1,3 +1,5 @@
+// This file has the fork and exit handlers, and the marks that scopes leave on a thread. All its
+// state is atomic or thread-local, because a forked child must read it before taking any lock.
 #include "os/process.hpp"
 
 #include "base/error.hpp"

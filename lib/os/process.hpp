@@ -1,4 +1,7 @@
-// What the process and the calling thread are in the middle of: fork, exit and callbacks.
+// What gov may do depends on where it is called: in a forked child, during exit, in a host function
+// that a stream runs, or in one of the host's callbacks. This file keeps track of those.
+//
+// Any thread may call these functions, which take no lock. A scope ends on the thread that made it.
 #pragma once
 
 #include "base/scope.hpp"
@@ -16,11 +19,12 @@ extern std::atomic<uint32_t> unusual;
 
 inline bool is_ordinary() { return unusual.load(std::memory_order_relaxed) == 0; }
 
-// Forked or exiting: no lock may be taken, and neither driver nor pages touched.
+// Whether the process is a forked child or is exiting. gov may then take no lock, and must touch
+// neither the driver nor any page.
 bool is_over();
 bool in_host_function();
 
-// Throw the status that says why not.
+// The first throws if is_over(). The second also throws in a host function.
 void require_running();
 void require_device_access();
 
@@ -34,8 +38,8 @@ struct HostFunctionScope : Immovable {
   ~HostFunctionScope();
 };
 
-// A stretch of background work. The exit handler waits a while for it; one that would begin after
-// that parks its thread for good.
+// Marks a stretch of background work, which the exit handler waits a while for. Once the process is
+// exiting, the constructor parks its thread for good.
 struct BackgroundScope : Immovable {
   BackgroundScope();
   ~BackgroundScope();

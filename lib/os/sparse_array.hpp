@@ -1,4 +1,5 @@
-// A large zeroed array, of which only the parts that are written take memory.
+// A sparse array is large and zeroed, and only the parts that are written take memory. It has no
+// lock, so its elements are atomic or its owner guards them.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,3 +1,5 @@
+// This file hands a job's calls out to the pool's threads. The mutex guards the counts, and is
+// released while a call runs.
 #include "os/thread_pool.hpp"
 
 #include "os/process.hpp"

@@ -1,5 +1,5 @@
-// Threads that run one job together with its caller, and sleep between jobs. It is never destroyed,
-// and one thread at a time uses it.
+// A thread pool runs one job on several threads, of which the caller is one. Its threads sleep
+// between jobs and never end, so it is never destroyed. One caller at a time may use it.
 #pragma once
 
 #include "base/error.hpp"
@@ -13,7 +13,8 @@ namespace gov {
 
 class ThreadPool : Immovable {
 public:
-  // Counts the caller, and stops at the number of processors that it may use.
+  // Starts threads until the pool has this many members, counting the caller, or one for each
+  // processor that the caller may use.
   void grow_to(size_t members);
 
   // A job is called once for each member, with its number.

@@ -1,3 +1,5 @@
+// This file has the worker's loop. The mutex guards the two flags that wake and stop it, and is
+// released while the job runs.
 #include "os/worker.hpp"
 
 #include "os/clock.hpp"

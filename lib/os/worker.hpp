@@ -1,5 +1,5 @@
-// A background thread that runs one job whenever it is woken, and again for as long as the job
-// asks. Any thread may wake it. Only its owner starts and stops it.
+// A worker is a background thread that runs one job whenever it is woken, and again for as long as
+// the job asks. Any thread may wake it. Only its owner starts and stops it.
 #pragma once
 
 #include "base/scope.hpp"

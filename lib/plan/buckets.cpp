@@ -1,3 +1,5 @@
+// This file sorts the buckets by their number of elements, and finds the first that fits. Nothing
+// changes after the constructor.
 #include "plan/buckets.hpp"
 
 #include "base/error.hpp"

@@ -1,4 +1,5 @@
-// An executor's shapes, and which one a run takes. It never changes.
+// A bucket is one of the input shapes that an executor has a plan for. A run takes the smallest
+// bucket that its sizes fit. The buckets never change, so any thread may read them.
 #pragma once
 
 #include <cstdint>

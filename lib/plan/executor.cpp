@@ -1,3 +1,5 @@
+// This file builds, runs and evicts an executor's plans. A thread changes them only after it has
+// moved the executor's state away from idle.
 #include "plan/executor.hpp"
 
 #include "device/callback.hpp"
@@ -45,7 +47,7 @@ Executor::Executor(Provider &provider, const gov_executor_options &options, cons
   const auto most = [&](uint64_t (Plan::*figure)() const) {
     return (*std::ranges::max_element(plans_, {}, figure).*figure)();
   };
-  // Now, since loading it waits for the device.
+  // Loading the kernel waits for the device, which a build could not do during its capture.
   provider.device.load_gather();
   staging_.provider = share(static_cast<Provider *>(options.pinned));
   if (!staging_.provider)
@@ -76,6 +78,7 @@ Executor &Executor::create(Provider &provider, const gov_executor_options &optio
   return *executor;
 }
 
+// Destroying graphs and memory calls the driver, so in a host function it is left to the worker.
 void Executor::last_release() { provider_.finish(*this, !process::in_host_function()); }
 
 bool Executor::try_finish() {
@@ -150,7 +153,9 @@ void Executor::evict(uint32_t bucket) {
   state_ = State::idle;
 }
 
-// Only the largest plan's going frees anything, and not while a sleep or a wake has the pages.
+// This is the executor's reclaimer. The workspace is as large as the largest warm plan, so plans
+// are evicted from the largest down. It gives nothing while the executor is busy, or while a sleep
+// or a wake is working on the pages.
 uint64_t Executor::give_back(uint64_t wanted) noexcept {
   if (State seen = State::idle;
       provider_.life.is_asleep() || !state_.compare_exchange_strong(seen, State::evicting))

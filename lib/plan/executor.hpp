@@ -1,4 +1,8 @@
-// What a gov_executor is. One caller at a time has it: for a run, a build or an eviction.
+// An executor runs a model as captured graphs, with one plan for each bucket. The plans share one
+// workspace, and are evicted when a claim needs its memory.
+//
+// Any thread may call it, but only one at a time has it for a run, a build or an eviction. An
+// atomic state decides which. There is no mutex, because a run lasts across several calls.
 #pragma once
 
 #include "budget/reclaimer.hpp"
@@ -19,7 +23,7 @@ public:
     void *self = nullptr;
   };
 
-  // Its options have been checked.
+  // The caller has checked the options.
   static Executor &create(Provider &provider, const gov_executor_options &options,
                           const Model &model);
   void last_release();
@@ -53,7 +57,9 @@ private:
   void call_model(const char *name, Callback callback);
   void describe_plans(uint64_t tensor_count);
   Plan &plan_of(uint32_t bucket);
+  // Moves the state from idle to `purpose`, or throws if another caller has the executor.
   void take(State purpose);
+  // Ends the capture that a failed build may have left open.
   void settle_stream();
   void build(uint32_t bucket);
   Plan &largest_plan();
@@ -67,7 +73,7 @@ private:
   Plan *running_ = nullptr;
   bool may_be_capturing_ = false; // since a build failed
 
-  // In the order in which each needs the one before.
+  // Each of these needs the ones before it, and so is destroyed before them.
   Ref<Stream> stream_;
   Staging staging_;
   std::unique_ptr<Workspace> workspace_;

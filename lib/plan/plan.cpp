@@ -1,3 +1,5 @@
+// This file turns a model's tensors into a layout, and captures the graph that uploads the inputs,
+// runs the model and downloads the outputs. Its caller has the executor to itself.
 #include "plan/plan.hpp"
 
 #include "transfer/batch.hpp"
@@ -21,6 +23,9 @@ const char *problem_of(const gov_plan_tensor &tensor) {
 
 } // namespace
 
+// Checks the model's tensors, and turns each into an item for the static planner. The graph uploads
+// inputs first and downloads outputs last, so an input is live from step 0 and an output to the
+// end. The run's sizes become one more input, which is live throughout.
 Plan::Plan(Device &device, std::vector<gov_plan_tensor> tensors, uint32_t rank)
     : device_(device), tensors_(std::move(tensors)) {
   uint64_t steps = 1;
@@ -64,13 +69,15 @@ void Plan::stage(Stream &stream, uint32_t role, std::span<const gov_address> on_
     if (tensors_[index].role == role)
       copies.push_back(input ? Copy{on_device[index], host_[index], tensors_[index].bytes}
                              : Copy{host_[index], on_device[index], tensors_[index].bytes});
-  // A recorded use would put a user object on the graph, and a thread of the driver's allocates
-  // after each launch of such a graph.
+  // No use is recorded, because that would put a user object on the graph. One of the driver's
+  // threads allocates after each launch of such a graph, and a warm run must not allocate.
   transfer_kept(stream,
                 {sizeof(gov_batch), 0, input ? GOV_DIRECTION_UPLOAD : GOV_DIRECTION_DOWNLOAD,
                  GOV_PATH_FASTEST, copies.data(), copies.size(), nullptr, 0});
 }
 
+// The capture has usually ended already, or is broken, and ending it then fails. That is a real
+// failure only if the stream is still capturing.
 void Plan::end_stale_capture(Stream &stream) {
   Device &device = stream.device();
   try {

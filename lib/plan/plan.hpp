@@ -1,4 +1,6 @@
-// One bucket's tensors, their places, and the graph that runs on them.
+// A plan is one bucket's tensors, their offsets in the workspace, and the graph that runs on them.
+// It is warm while it has that graph. Only the thread that has the executor changes it, and any
+// thread may read its figures.
 #pragma once
 
 #include "layout/layout.hpp"
@@ -10,7 +12,6 @@
 
 namespace gov {
 
-// Only whoever has the executor changes it. The figures can be read at any time.
 class Plan : Immovable {
 public:
   // Queues the model's work, given the tensors' addresses and then that of the sizes.
@@ -21,14 +22,15 @@ public:
 
   [[nodiscard]] const gov_plan_tensor *tensors() const { return tensors_.data(); }
   [[nodiscard]] uint64_t largest_align() const { return largest_align_; }
-  // No layout that it is given later is larger.
+  // The size of the quick layout. The one that lay_out() finds later is never larger.
   [[nodiscard]] uint64_t bound_bytes() const { return bound_bytes_; }
   [[nodiscard]] uint64_t staging_bytes() const { return staging_bytes_; }
-  // The sizes come first in it.
+  // Gives each input and output its place in the pinned buffer at `start`. The run's sizes come
+  // first, so they are at the same address in every plan.
   void place_staging(gov_address start);
   [[nodiscard]] const gov_address *host() const { return host_.data(); }
 
-  // Gives the bytes that it needs. The answer is kept.
+  // Lays the tensors out, the first time only, and returns the bytes that they need.
   uint64_t lay_out(uint64_t effort);
   void capture(Stream &stream, gov_address start, const Enqueue &enqueue);
   // Ends the capture that a failed build could not.

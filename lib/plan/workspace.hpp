@@ -1,4 +1,6 @@
-// The device memory that an executor's plans share. Its address stays while it has any bytes.
+// The workspace is the device memory that an executor's plans share. Their graphs contain its
+// address, so that stays the same while it has any bytes. Only the thread that has the executor
+// uses it.
 #pragma once
 
 #include "os/clock.hpp"
@@ -7,7 +9,8 @@
 
 namespace gov {
 
-// A region; or where there can be none, one buffer of the whole capacity.
+// It is a region, which grows and shrinks in place. Where the provider can have no regions, it is
+// one buffer of the whole capacity.
 class Workspace : Immovable {
 public:
   Workspace(Provider &provider, uint64_t capacity, uint64_t align, gov_tag tag)
@@ -37,7 +40,7 @@ public:
       buffer_ = provider_.allocate(request_);
   }
 
-  // No launch is in flight, and no graph that is left touches what goes.
+  // The caller has no launch in flight, and has destroyed every graph that uses the bytes that go.
   void shrink_to(uint64_t bytes) noexcept {
     if (region_)
       region_->truncate(bytes);

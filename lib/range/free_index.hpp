@@ -1,4 +1,5 @@
-// Free spans by size: a two-level segregated fit. Its owner locks it.
+// The free index finds a free span by size. It is a two-level segregated fit (TLSF): spans are kept
+// in bins of similar sizes, and a bitmap says which bins have any. Its owner locks it.
 //
 // Unlike plain TLSF it looks in the request's own bin first, and takes the best of a few entries.
 // That places as tightly as best fit, in constant time.
@@ -109,6 +110,8 @@ private:
 
   static constexpr uint64_t bit(unsigned index) { return uint64_t{1} << index; }
 
+  // Small sizes have a bin each. Above them, the highest set bit picks a group of 32 bins, and the
+  // next five bits pick one of those.
   static constexpr unsigned bin_of(uint64_t size) {
     const uint64_t steps = size / placement_step;
     if (steps < exact_bins)
@@ -117,6 +120,7 @@ private:
     return (shift << level_bits) + static_cast<unsigned>(steps >> shift);
   }
 
+  // Gives the first bin from this one on that has a span, or bin_count.
   [[nodiscard]] unsigned filled_from(unsigned bin) const {
     unsigned word = bin / 64;
     uint64_t bits = filled_[word] & (~uint64_t{0} << (bin % 64));
@@ -130,7 +134,8 @@ private:
     return word * 64 + static_cast<unsigned>(std::countr_zero(bits));
   }
 
-  // The smallest that fits, and of equals the lowest, which keeps a repeating workload in place.
+  // Gives the smallest of the bin's first few spans that fits. Of equals it takes the lowest, which
+  // keeps a repeating workload in place.
   [[nodiscard]] Span *best_in(unsigned bin, uint64_t size) const {
     Span *span = heads_[bin];
     if (bin < exact_bins)

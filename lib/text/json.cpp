@@ -1,3 +1,4 @@
+// This file writes JSON's separators and escapes. It touches only its own Json object.
 #include "text/json.hpp"
 
 #include "text/utf8.hpp"

@@ -1,4 +1,5 @@
-// Writes JSON into a string. Whatever bytes a text has, it comes out as a string of valid UTF-8.
+// Json writes a document into a string. Whatever bytes a text has, it comes out as valid UTF-8. A
+// Json object belongs to one thread.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ public:
   void number(const char *key, uint64_t value) { word(key, std::to_string(value)); }
   void flag(const char *key, bool value) { word(key, value ? "true" : "false"); }
   void null(const char *key) { word(key, "null"); }
-  // As a string, since many readers keep numbers as doubles.
+  // Writes an address as a string, since many readers keep numbers as doubles.
   void address(const char *key, uint64_t value);
 
   std::string finish() && { return std::move(out_) + '\n'; }
@@ -41,7 +42,7 @@ private:
     out_ += close;
   }
 
-  // Anything deeper stays on its parent's line.
+  // Values get a line each down to this depth. Anything deeper stays on its parent's line.
   static constexpr size_t lined_depth = 2;
 
   void word(const char *key, std::string_view value);

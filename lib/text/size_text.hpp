@@ -1,5 +1,5 @@
-// Sizes as people write them: bytes, or as in "8GiB", "8G" and "1.5 GB". The command includes this
-// too, so it needs nothing else of the library.
+// SizeText reads sizes as people write them: in bytes, or as in "8GiB", "8G" and "1.5 GB". It keeps
+// no state, so any thread may call it.
 #pragma once
 
 #include <algorithm>
@@ -19,13 +19,14 @@ struct SizeText {
     return text.substr(0, text.find_first_not_of("0123456789."));
   }
 
-  // Of what leading_number() gives.
+  // Whether the result of leading_number() has a digit, and at most one point.
   static bool is_decimal(std::string_view number) {
     const auto points = static_cast<size_t>(std::ranges::count(number, '.'));
     return points <= 1 && points != number.size();
   }
 
-  // Exact for any number of digits. What a fraction leaves of a last byte is dropped.
+  // Reads a number in a unit. It uses only integers, so it is exact for any number of digits. A
+  // fraction of a byte that is left over is dropped.
   static SizeText read(std::string_view number, std::string_view unit_name) {
     const uint64_t unit = unit_bytes(std::string(unit_name));
     const size_t point = std::min(number.find('.'), number.size());
@@ -52,7 +53,7 @@ struct SizeText {
 private:
   static uint64_t value_of(char digit) { return static_cast<uint64_t>(digit - '0'); }
 
-  // 0 for a word that is no unit. A bare prefix is binary, as it is for memory elsewhere.
+  // Returns 0 for a word that is no unit. A bare prefix is binary, as it is for memory elsewhere.
   static uint64_t unit_bytes(std::string name) {
     for (char &letter : name)
       if (letter >= 'A' && letter <= 'Z')

@@ -1,3 +1,5 @@
+// This file chooses how each copy of a batch goes: by the gather kernel, by the driver's batch
+// call, by staging, or by itself. It has no shared state and takes no lock of its own.
 #include "transfer/batch.hpp"
 
 #include "policy/copies.hpp"
@@ -19,6 +21,9 @@ CopyKind kind_of(const gov_batch &batch) {
   return batch.direction == GOV_DIRECTION_UPLOAD ? CopyKind::upload : CopyKind::download;
 }
 
+// Queues the copies that need no staging. On the fastest path, the small ones go to the gather
+// kernel if there are enough of them. The rest go to the driver's batch call, or one by one where
+// it has none. The other paths force one of these ways, as far as it applies.
 void queue_pinned(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) {
   Device &device = stream.device();
   const CopyKind kind = kind_of(batch);
@@ -48,7 +53,8 @@ void queue(Stream &stream, const gov_batch &batch, const CheckedBatch &checked) 
     copy_pageable(stream, kind_of(batch), checked.pageable());
 }
 
-// The first error is the one that is reported, and it leaves no copy in flight.
+// Runs an action that queues copies. If it throws, this waits for the stream first, so that a
+// failed call leaves no copy in flight.
 template <class Action>
 void or_else_wait(Stream &stream, Action action) {
   AtScopeEnd drain(

@@ -1,3 +1,5 @@
+// This file checks a batch's entries and sorts them into lists. It keeps the registry locked for
+// reading while it looks addresses up, so no provider can end meanwhile.
 #include "transfer/checked_batch.hpp"
 
 #include "os/recycler.hpp"
@@ -53,10 +55,12 @@ CheckedBatch::CheckedBatch(Stream &stream, const gov_batch &batch)
   require_no_overlap();
 }
 
+// Checks one entry, and extends the previous copy if this one continues it on both sides.
 void CheckedBatch::add(uint64_t entry, Copy copy, Side &to, Side &from) {
   if (copy.bytes == 0)
     return;
-  // The driver refuses a copy that runs from one allocation into the next.
+  // Only copies within the same allocations are merged, because the driver refuses a copy that runs
+  // from one allocation into the next.
   const bool same_target = to.check(copy.to, copy.bytes);
   const bool same_source = from.check(copy.from, copy.bytes);
   lists_->targets.push_back({{copy.to, copy.to + copy.bytes}, entry});
@@ -77,6 +81,7 @@ void CheckedBatch::add(uint64_t entry, Copy copy, Side &to, Side &from) {
   latest_->push_back(copy);
 }
 
+// The copies of a batch run in any order, so none may write what another reads or writes.
 void CheckedBatch::require_no_overlap() const {
   std::vector<Extent> &targets = lists_->targets;
   const auto begin = [](const Extent &each) { return each.range.begin; };
@@ -99,7 +104,8 @@ void CheckedBatch::require_no_overlap() const {
 }
 
 void CheckedBatch::record_uses(Stream &stream) const {
-  // The two sides' buffers come in turn, and each side seldom changes provider.
+  // The list alternates between the two sides, and each seldom changes provider. So the stream is
+  // looked up once for the latest pinned provider, and once for the latest other one.
   std::array<std::pair<Provider *, User>, 2> known{};
   for (const auto &[provider, buffer] : lists_->used) {
     auto &[cached, user] = known[provider->is_pinned ? 1 : 0];

@@ -1,5 +1,6 @@
-// A batch that has passed every check, with its neighbours merged and its copies sorted by the way
-// that they can go. Its storage is recycled, so a warm batch allocates nothing.
+// A checked batch has passed every check. Its adjacent copies are merged, and all are sorted by the
+// way that they can go. It belongs to one thread. Its storage is recycled, so a warm batch
+// allocates nothing.
 #pragma once
 
 #include "transfer/side.hpp"
@@ -10,8 +11,8 @@ class CheckedBatch : Immovable {
 public:
   CheckedBatch(Stream &stream, const gov_batch &batch);
 
-  // Records the stream's use of gov's buffers. Called after queueing, it costs no time on the
-  // device.
+  // Records the stream's use of gov's buffers. It is called after the copies are queued, so that
+  // the device need not wait for it.
   void record_uses(Stream &stream) const;
 
   [[nodiscard]] bool empty() const { return lists_->targets.empty(); }

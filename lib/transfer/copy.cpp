@@ -1,3 +1,5 @@
+// This file checks the buffers of one copy or fill, and queues it. It has no shared state, and no
+// lock is held while the device is called.
 #include "transfer/copy.hpp"
 
 #include "runtime/provider.hpp"
@@ -6,7 +8,7 @@
 namespace gov {
 namespace {
 
-// A checked part of a live buffer.
+// A slice is a range that has been checked to lie in a live buffer.
 struct Slice {
   Provider &provider;
   const gov_buffer &buffer;
@@ -18,6 +20,8 @@ struct Slice {
   }
 };
 
+// Finds the provider of a buffer, which is most often the stream's own. Locking the buffer throws
+// if it is not live.
 Provider &provider_of(Stream &stream, const gov_buffer &buffer) {
   if (!stream.provider().buffers.owns(buffer)) {
     const registry::Reader providers;
@@ -54,7 +58,8 @@ Slice checked_target(Stream &stream, Place place, uint64_t bytes) {
   return slice;
 }
 
-// Host memory that is gov's gets the checks and the protection of any buffer.
+// Gives the address of a copy's host side. If that lies in one of gov's buffers, it is checked and
+// recorded as a use like any other.
 uint64_t use_host(Stream &stream, const void *pointer, bool written, uint64_t bytes) {
   const char *name = written ? "to" : "from";
   if (!pointer)
@@ -71,7 +76,8 @@ uint64_t use_host(Stream &stream, const void *pointer, bool written, uint64_t by
   return (written ? checked_target : checked_slice)(stream, place, bytes).use_on(stream);
 }
 
-// For work that treats pinned memory as the device's, which the driver takes one page at a time.
+// Calls `queue` on the target, for work that treats it as device memory. The driver does such work
+// on pinned memory only within one page, so a pinned target is cut at its pages.
 template <class Queue>
 void each_piece(Stream &stream, const Slice &target, Queue queue) {
   for (Range piece{target.use_on(stream), 0}; piece.begin < target.range.end;

@@ -1,4 +1,5 @@
-// Single copies and fills, checked against their buffers and recorded as uses of them.
+// These are single copies and fills. Each is checked against its buffers, and recorded as a use of
+// them so that a free waits for it. Any thread may call them, with no lock held.
 #pragma once
 
 #include "runtime/stream.hpp"

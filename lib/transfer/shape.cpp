@@ -1,3 +1,4 @@
+// This file multiplies dimensions without overflow, and compares shapes. It has no state.
 #include "transfer/shape.hpp"
 
 #include "base/bytes.hpp"

@@ -1,4 +1,5 @@
-// Checked sizes of tensors and arrays.
+// These functions give the sizes of tensors and arrays, and throw for one that is invalid or too
+// large. They keep no state, so any thread may call them.
 #pragma once
 
 #include <gov/tensor.h>

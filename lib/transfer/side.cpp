@@ -1,7 +1,11 @@
+// This file finds out what an address is, first from gov's providers and then from the device. The
+// caller has the registry locked for reading.
 #include "transfer/side.hpp"
 
 namespace gov {
 
+// Describes one of gov's own buffers, and adds it to those that the batch uses. For a destination,
+// the read-only prefix is left out of the mapped range.
 AddressInfo Side::describe(const registry::Found &found) {
   const Range range{found.buffer.address, found.buffer.address + found.buffer.bytes};
   AddressInfo info{MemoryKind::elsewhere, range, range, true};
@@ -25,6 +29,7 @@ AddressInfo Side::describe(const registry::Found &found) {
   return info;
 }
 
+// Describes memory that is not gov's, as far as is needed to cover the range.
 AddressInfo Side::ask_device(Range range) {
   AddressInfo info = device_.inspect(range.begin);
   // With no known bounds, the answer holds for this range only.
@@ -82,7 +87,8 @@ void Side::look_up(uint64_t address, uint64_t bytes) {
          name_, address);
   } else {
     info_ = ask_device({address, address + bytes});
-    // The call must be done with such memory when it returns, on the host device as on any other.
+    // A caller that allows pageable memory may reuse it as soon as the call returns. Calling it
+    // pageable makes the batch wait on the host device too.
     if (info_.kind == MemoryKind::any && wants_ == Wants::any_host)
       info_.kind = MemoryKind::pageable;
   }

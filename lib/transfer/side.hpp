@@ -1,5 +1,6 @@
-// One side of a batch, its sources or its destinations: what memory they are in, and whether that
-// is allowed. It remembers the last allocation, so most entries cost two comparisons.
+// A side is all the sources of a batch, or all its destinations. It finds out what memory each
+// range is in, and whether the batch may use that. It remembers the last allocation, so most
+// entries cost two comparisons. It belongs to the thread that checks the batch.
 #pragma once
 
 #include "runtime/provider.hpp"
@@ -25,7 +26,7 @@ public:
     return false;
   }
 
-  // Of the latest range.
+  // These two describe the range that was checked last.
   [[nodiscard]] bool is_pageable() const { return info_.kind == MemoryKind::pageable; }
   [[nodiscard]] bool is_seen_by_kernels() const { return info_.seen_by_kernels; }
 

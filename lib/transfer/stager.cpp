@@ -1,3 +1,5 @@
+// This file has the stager's slots and the loops that its threads run. A caller holds the stager's
+// mutex for a whole copy, and the threads share only the list of pieces.
 #include "transfer/stager.hpp"
 
 #include "os/thread_pool.hpp"
@@ -41,7 +43,7 @@ private:
 
 class Stager : Immovable {
 public:
-  // Null if another caller has it.
+  // Gives the device's stager and its lock, or null if another caller has it.
   static std::pair<Stager *, MutexLock> try_acquire(Device &device) {
     struct All {
       Mutex mutex{Rank::stagers};
@@ -56,7 +58,7 @@ public:
 
   explicit Stager(Device &device) : device_(device) {}
 
-  // Whatever it got before a failure stays for the next try.
+  // Gets the memory, events and threads. Whatever it got before a failure stays for the next try.
   void prepare() {
     if (memory_ == 0) {
       PageSource &source = device_.pinned_pages();
@@ -100,6 +102,8 @@ private:
     }
   }
 
+  // Each turn starts the next piece into one slot, and then copies the piece before it out of the
+  // other.
   void download(StreamHandle stream, Pieces &pieces, size_t slot) {
     for (std::optional<Copy> arriving;; slot ^= 1) {
       const std::optional<Copy> piece = pieces.next();

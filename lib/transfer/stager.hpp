@@ -1,7 +1,8 @@
-// Copies of pageable memory, staged through pinned memory by a few threads.
+// The device cannot reach pageable memory, so a copy must be staged through pinned memory. The
+// driver does that with one thread, whose memcpy is slower than the bus. The stager uses several.
 //
-// One thread's memcpy is what bounds the driver's own path. Each device has one stager, made on
-// first use and kept. A caller that finds it busy, or cannot have one, takes the driver's path.
+// Each device has one stager, which is made on first use and serves one caller at a time. A caller
+// that finds it busy, or cannot have one, leaves the staging to the driver.
 #pragma once
 
 #include "runtime/stream.hpp"

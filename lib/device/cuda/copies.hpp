@@ -18,7 +18,8 @@ public:
   // After any other failure it is false too, and a later call tries again.
   bool load_gather();
   bool gather(CUstream stream, std::span<const Copy> copies);
-  // Not for the legacy stream, or in a capture.
+  // Makes the driver's batch call, or returns false if it has none. The stream must not be the
+  // legacy one, or be capturing.
   bool batch(CUstream stream, std::span<const Copy> copies) const;
 
 private:

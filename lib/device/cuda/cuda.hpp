@@ -1,4 +1,5 @@
-// NVIDIA GPUs, through a driver that is loaded at run time. Ordinals must be below count().
+// These functions reach NVIDIA GPUs, through a driver that is loaded at run time. Any thread may
+// call them. An ordinal must be below count().
 #pragma once
 
 #include "device/device.hpp"

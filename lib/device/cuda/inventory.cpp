@@ -1,4 +1,4 @@
-// Which GPUs there are. None of this makes a context.
+// This file counts and describes the GPUs, without making a context on any. It takes no lock.
 #include "device/cuda/cuda.hpp"
 
 #include "device/cuda/pages.hpp"

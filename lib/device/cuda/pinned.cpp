@@ -45,7 +45,8 @@ public:
   void release(PageHandle /*page*/, uint64_t /*size*/) override {}
   void grant_access(Range /*range*/, Access /*access*/) override {}
 
-  // Touching huge pages first leaves the driver, which holds up launches, a tenth of the work.
+  // The driver stalls kernel launches while it registers memory. Faulting the memory in first, as
+  // huge pages, leaves it a tenth of that work.
   void map(Range range, PageHandle /*page*/) override {
     void *start = as_pointer(range.begin);
     if (mprotect(start, range.size(), PROT_READ | PROT_WRITE) != 0)

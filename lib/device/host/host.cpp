@@ -1,3 +1,5 @@
+// HostDevice implements Device on the host, where a handle is the address of the object behind it.
+// Any thread may call it. Its mutex guards only the table of streams.
 #include "device/host/host.hpp"
 
 #include "device/host/pages.hpp"
@@ -102,7 +104,7 @@ public:
   void synchronize(EventHandle event) override { mark_of(event).wait(); }
 
   void wait(StreamHandle stream, EventHandle event) override {
-    stream_of(stream).mark();
+    stream_of(stream).mark(); // only so that it throws if the stream is capturing
     if (!mark_of(event).reached())
       stream_of(stream).push(Task::wait(mark_of(event)));
   }

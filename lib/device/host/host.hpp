@@ -1,4 +1,5 @@
-// The host device: pages of a memory file, and a thread for each stream.
+// The host device lets gov run with no GPU. Its pages are parts of a memory file, and each of its
+// streams is a thread. Any thread may call these functions.
 #pragma once
 
 #include "device/device.hpp"

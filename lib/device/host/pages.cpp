@@ -1,3 +1,5 @@
+// This file makes, maps and shares the host device's pages. The mutex guards only the growth of the
+// common file.
 #include "device/host/pages.hpp"
 
 #include "policy/addresses.hpp"

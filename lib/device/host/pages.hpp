@@ -1,5 +1,5 @@
-// Host pages are ranges of one sparse memory file, so a page can move between addresses with its
-// contents, and takes RAM only where it has been touched. Thread-safe.
+// The host device's pages are ranges of one sparse memory file. A page can therefore move between
+// addresses with its contents, and takes RAM only where it has been touched. It is thread-safe.
 #pragma once
 
 #include "device/device.hpp"
@@ -10,7 +10,7 @@ namespace gov::host {
 
 class Pages final : public PageSource {
 public:
-  // A GPU's, so that a workload has the same footprint on both.
+  // This is a GPU's granule, so that a workload has the same footprint on both.
   static constexpr uint64_t granule_bytes = 2 * MiB;
 
   [[nodiscard]] uint64_t granule() const override { return granule_bytes; }

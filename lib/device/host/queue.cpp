@@ -1,3 +1,5 @@
+// This file has the kinds of task, and the thread that runs them. The queue's mutex is released
+// while a task runs.
 #include "device/host/queue.hpp"
 
 #include "base/bytes.hpp"

@@ -1,4 +1,5 @@
-// A stream on the host: a thread that runs tasks in order. Thread-safe.
+// A queue stands in for a GPU's stream: it has a thread that runs tasks in order. A mark stands in
+// for an event. A queue is thread-safe.
 #pragma once
 
 #include "base/scope.hpp"
@@ -22,7 +23,7 @@ struct Mark {
   void wait() const;
 };
 
-// Plain data, so that queueing one allocates nothing once the queue has grown.
+// A task is plain data, so that queueing one allocates nothing once the queue has grown.
 struct Task {
   void (*run)(const Task &) = nullptr;
   uint64_t to = 0;

@@ -1,4 +1,5 @@
-// A stream of the host device: a queue, or during a capture a recording. Thread-safe.
+// A stream of the host device sends its tasks to a queue, or during a capture records them in a
+// graph. It is thread-safe, and its mutex guards the recording.
 #pragma once
 
 #include "device/device.hpp"
