@@ -2,8 +2,6 @@
 // mutex.
 #include "budget/budget.hpp"
 
-#include "base/error.hpp"
-
 namespace gov {
 namespace {
 

@@ -6,16 +6,10 @@
 // with no lock, from one cache line, at any depth.
 #pragma once
 
-#include "base/bytes.hpp"
 #include "base/counted.hpp"
 #include "budget/reclaim_sources.hpp"
-#include "policy/placement.hpp"
 
 #include <gov/budget.h>
-
-#include <algorithm>
-#include <string>
-#include <vector>
 
 struct gov_budget {};
 

@@ -4,8 +4,6 @@
 
 #include "budget/reclaimer.hpp"
 
-#include <cstdio>
-
 namespace gov {
 
 gov_status Shortage::status() const {

@@ -16,8 +16,6 @@
 #include "budget/account.hpp"
 #include "os/clock.hpp"
 
-#include <optional>
-
 namespace gov {
 
 // What the caller allows a claim to do.

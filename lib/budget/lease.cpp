@@ -2,8 +2,6 @@
 // charge.
 #include "budget/lease.hpp"
 
-#include "base/error.hpp"
-
 namespace gov {
 
 void Lease::last_release() {

@@ -5,11 +5,8 @@
 // Thread-safe. The list's mutex is not held while a source is visited.
 #pragma once
 
-#include "base/scope.hpp"
 #include "order/pending_frees.hpp"
-#include "os/lock.hpp"
 
-#include <algorithm>
 #include <list>
 
 namespace gov {

@@ -2,7 +2,6 @@
 // held, on the thread of each claim that needs it, so several calls may run at once.
 #pragma once
 
-#include "base/error.hpp"
 #include "budget/budget.hpp"
 #include "os/process.hpp"
 

@@ -2,7 +2,6 @@
 // which takes only the lock of that stream's cache.
 #include "capi/call.hpp"
 
-#include "runtime/registry.hpp"
 #include "runtime/warm_path.hpp"
 #include "transfer/batch.hpp"
 #include "transfer/shape.hpp"

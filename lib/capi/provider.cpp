@@ -2,8 +2,6 @@
 // locking.
 #include "capi/call.hpp"
 
-#include "runtime/registry.hpp"
-
 using namespace gov;
 
 gov_status gov_provider_create(const gov_provider_options *options, gov_provider **out,

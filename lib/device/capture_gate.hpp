@@ -3,7 +3,6 @@
 // during either.
 #pragma once
 
-#include "base/scope.hpp"
 #include "os/lock.hpp"
 
 namespace gov {

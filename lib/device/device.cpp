@@ -5,8 +5,6 @@
 #include "device/cuda/cuda.hpp"
 #include "device/host/host.hpp"
 
-#include <cstdio>
-
 namespace gov {
 namespace {
 

@@ -11,8 +11,6 @@
 #include <gov/batch.h>
 #include <gov/device.h>
 
-#include <atomic>
-#include <optional>
 #include <span>
 
 namespace gov {

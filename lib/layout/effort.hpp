@@ -9,8 +9,6 @@
 #include "os/clock.hpp"
 #include "policy/layout.hpp"
 
-#include <cstdint>
-
 namespace gov::layout {
 
 // A search may learn of its limit only through `proceed`. A longer search then begins with exactly

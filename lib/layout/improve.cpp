@@ -5,9 +5,7 @@
 
 #include "layout/search.hpp"
 #include "layout/subproblem.hpp"
-#include "policy/layout.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>

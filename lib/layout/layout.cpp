@@ -2,11 +2,9 @@
 // belongs to one call.
 #include "layout/layout.hpp"
 
-#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "layout/greedy.hpp"
 #include "layout/improve.hpp"
-#include "policy/layout.hpp"
 
 namespace gov::layout {
 namespace {

@@ -2,10 +2,6 @@
 // early. A search belongs to one thread.
 #include "layout/search.hpp"
 
-#include "base/bytes.hpp"
-
-#include <algorithm>
-
 namespace gov::layout {
 
 Search::Search(const Part &part, std::vector<uint64_t> ground, Effort &effort)

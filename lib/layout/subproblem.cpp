@@ -2,7 +2,6 @@
 // its state belongs to one call.
 #include "layout/subproblem.hpp"
 
-#include <algorithm>
 #include <string>
 
 namespace gov::layout {

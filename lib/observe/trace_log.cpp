@@ -4,16 +4,13 @@
 #include "observe/tags.hpp"
 #include "order/timeline.hpp"
 #include "os/clock.hpp"
-#include "os/lock.hpp"
 #include "os/process.hpp"
 #include "policy/reports.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <set>
 

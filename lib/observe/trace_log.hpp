@@ -3,12 +3,8 @@
 #pragma once
 
 #include "device/device.hpp"
-#include "os/file.hpp"
-#include "os/lock.hpp"
 
 #include <gov/types.h>
-
-#include <atomic>
 
 namespace gov {
 

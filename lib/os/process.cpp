@@ -6,11 +6,8 @@
 #include "os/clock.hpp"
 #include "os/lock.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 
 namespace gov::process {
 

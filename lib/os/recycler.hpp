@@ -2,7 +2,6 @@
 // until the recycler ends, so a stale pointer to one can be read and then checked. Thread-safe.
 #pragma once
 
-#include "base/scope.hpp"
 #include "os/lock.hpp"
 #include "policy/placement.hpp"
 

@@ -4,8 +4,6 @@
 
 #include "os/process.hpp"
 
-#include <algorithm>
-
 namespace gov {
 
 void ThreadPool::grow_to(size_t members) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/scope.hpp"
 #include "os/lock.hpp"
 
 #include <functional>

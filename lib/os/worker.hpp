@@ -2,7 +2,6 @@
 // the job asks. Any thread may wake it. Only its owner starts and stops it.
 #pragma once
 
-#include "base/scope.hpp"
 #include "os/lock.hpp"
 
 #include <pthread.h>

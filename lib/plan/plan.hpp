@@ -8,8 +8,6 @@
 
 #include <gov/plan.h>
 
-#include <functional>
-
 namespace gov {
 
 class Plan : Immovable {

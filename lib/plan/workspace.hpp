@@ -3,7 +3,6 @@
 // uses it.
 #pragma once
 
-#include "os/clock.hpp"
 #include "runtime/discard.hpp"
 #include "runtime/region_handle.hpp"
 

@@ -4,8 +4,6 @@
 
 #include "runtime/provider.hpp"
 
-#include <gov/batch.h>
-
 namespace gov {
 
 // Queues a batch and waits for it.

@@ -2,10 +2,7 @@
 // reading while it looks addresses up, so no provider can end meanwhile.
 #include "transfer/checked_batch.hpp"
 
-#include "os/recycler.hpp"
 #include "transfer/shape.hpp"
-
-#include <cstdio>
 
 namespace gov {
 

@@ -3,7 +3,6 @@
 #include "transfer/copy.hpp"
 
 #include "runtime/provider.hpp"
-#include "runtime/registry.hpp"
 
 namespace gov {
 namespace {

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "runtime/provider.hpp"
-#include "runtime/registry.hpp"
 
 namespace gov {
 

@@ -6,7 +6,6 @@
 #include "policy/copies.hpp"
 
 #include <cstring>
-#include <functional>
 #include <map>
 #include <numeric>
 

@@ -5,8 +5,6 @@
 #include "device/cuda/gather.hpp"
 #include "policy/copies.hpp"
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 

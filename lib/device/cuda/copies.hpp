@@ -4,7 +4,6 @@
 
 #include "device/cuda/context.hpp"
 #include "device/device.hpp"
-#include "os/lock.hpp"
 
 namespace gov::cuda {
 

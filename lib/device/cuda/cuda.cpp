@@ -5,7 +5,6 @@
 #include "device/cuda/copies.hpp"
 #include "device/cuda/device_pages.hpp"
 #include "device/cuda/pinned.hpp"
-#include "os/lock.hpp"
 #include "os/process.hpp"
 
 #include <map>

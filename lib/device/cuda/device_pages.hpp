@@ -7,7 +7,6 @@
 #pragma once
 
 #include "device/cuda/pages.hpp"
-#include "os/lock.hpp"
 
 namespace gov::cuda {
 

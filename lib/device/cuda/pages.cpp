@@ -2,7 +2,6 @@
 // driver calls are thread-safe and a trial page has addresses of its own.
 #include "device/cuda/pages.hpp"
 
-#include <array>
 #include <bit>
 
 namespace gov::cuda {

@@ -4,7 +4,6 @@
 
 #include "device/cuda/pages.hpp"
 #include "os/host_memory.hpp"
-#include "policy/waiting.hpp"
 
 #include <sys/mman.h>
 

@@ -4,12 +4,8 @@
 
 #include "device/host/pages.hpp"
 #include "device/host/stream.hpp"
-#include "os/host_memory.hpp"
-#include "os/lock.hpp"
 #include "os/process.hpp"
 
-#include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <map>
 

@@ -7,9 +7,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
 
 namespace gov::host {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "device/device.hpp"
 #include "os/host_memory.hpp"
-#include "os/lock.hpp"
 
 namespace gov::host {
 

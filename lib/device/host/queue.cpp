@@ -2,7 +2,6 @@
 // while a task runs.
 #include "device/host/queue.hpp"
 
-#include "base/bytes.hpp"
 #include "os/process.hpp"
 
 #include <cstring>

@@ -2,11 +2,8 @@
 // for an event. A queue is thread-safe.
 #pragma once
 
-#include "base/scope.hpp"
 #include "os/lock.hpp"
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
 #include <vector>
 

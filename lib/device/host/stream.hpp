@@ -4,7 +4,6 @@
 
 #include "device/device.hpp"
 #include "device/host/queue.hpp"
-#include "os/lock.hpp"
 
 namespace gov::host {
 
