@@ -46,32 +46,7 @@ struct ReclaimSource {
 
 class ReclaimSources : Immovable {
 public:
-  using Entry = std::list<ReclaimSource>::iterator;
-
-  Entry add(ReclaimSource source) {
-    const std::scoped_lock lock(mutex_);
-    source.serial = ++serials_;
-    return all_.insert(std::ranges::upper_bound(all_, source.rank(), {}, &ReclaimSource::rank),
-                       source);
-  }
-
-  // Keeps visitors away, and waits out the visits that are under way.
-  void suspend(Entry entry) {
-    std::unique_lock lock(mutex_);
-    entry->suspended = true;
-    visit_ended_.wait(lock, [&] { return entry->visits == 0; });
-  }
-
-  void resume(Entry entry) {
-    const std::scoped_lock lock(mutex_);
-    entry->suspended = false;
-  }
-
-  void remove(Entry entry) {
-    suspend(entry);
-    const std::scoped_lock lock(mutex_);
-    all_.erase(entry);
-  }
+  class Listing;
 
   // Visits the sources that are not suspended, until `visit` returns false.
   template <class Visit>
@@ -92,18 +67,38 @@ private:
 };
 
 // Keeps a source in a list for as long as it lives.
-class Listing : Immovable {
+class ReclaimSources::Listing : Immovable {
 public:
-  Listing(ReclaimSources &sources, const ReclaimSource &source)
-      : sources_(sources), entry_(sources.add(source)) {}
-  ~Listing() { sources_.remove(entry_); }
+  Listing(ReclaimSources &sources, ReclaimSource source) : sources_(sources) {
+    const std::scoped_lock lock(sources.mutex_);
+    source.serial = ++sources.serials_;
+    const auto next =
+        std::ranges::upper_bound(sources.all_, source.rank(), {}, &ReclaimSource::rank);
+    entry_ = sources.all_.insert(next, source);
+  }
 
-  void suspend() { sources_.suspend(entry_); }
-  void resume() { sources_.resume(entry_); }
+  ~Listing() {
+    suspend();
+    const std::scoped_lock lock(sources_.mutex_);
+    sources_.all_.erase(entry_);
+  }
+
+  // Keeps visitors away, and waits out the visits that are under way.
+  void suspend() {
+    std::unique_lock lock(sources_.mutex_);
+    entry_->suspended = true;
+    sources_.visit_ended_.wait(lock, [&] { return entry_->visits == 0; });
+  }
+
+  void resume() {
+    const std::scoped_lock lock(sources_.mutex_);
+    entry_->suspended = false;
+  }
 
 private:
   ReclaimSources &sources_;
-  ReclaimSources::Entry entry_;
+  std::list<ReclaimSource>::iterator entry_;
 };
+using Listing = ReclaimSources::Listing;
 
 } // namespace gov
