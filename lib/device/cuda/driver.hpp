@@ -93,7 +93,8 @@ struct EntryPoint<CUresult (*)(Parameters...)> {
 };
 
 struct Driver {
-#define GOV_DECLARE(name, version) EntryPoint<PFN_cu##name##_v##version> name = {"cu" #name};
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here, and is no expression.
+#define GOV_DECLARE(name, version) EntryPoint<PFN_cu##name##_v##version> name{"cu" #name};
   GOV_DRIVER_CALLS(GOV_DECLARE)
 #undef GOV_DECLARE
 
