@@ -79,8 +79,14 @@ bool Claim::shed_idle_pages(const Shortage &shortage) {
       return shed < shortage.missing;
     });
   }
-  // If this was enough and the attempt fails again, then another thread took the room.
-  sheddings_ += shed >= shortage.missing ? 1 : 0;
+  // Another thread can take the room, or leave new idle pages each time. So a shedding is progress
+  // only if it leaves something missing, and less than any earlier one did.
+  if (const uint64_t left = excess(shortage.missing, shed); shed != 0) {
+    if (left != 0 && left < least_unshed_)
+      least_unshed_ = left;
+    else
+      ++sheddings_;
+  }
   gains_ += shed != 0 ? 1 : 0;
   return shed != 0;
 }
@@ -89,6 +95,8 @@ PendingFrees Claim::pending_frees(const Shortage &shortage) {
   if (earlier_than_ns_ == 0)
     earlier_than_ns_ = now_ns();
   PendingFrees sum = own_ ? own_->pending_frees(earlier_than_ns_) : PendingFrees{};
+  if (shortage.used_own_pages)
+    sum.idle_bytes = 0;
   each_holder(shortage, [&](PageHolder &holder, uint64_t spare) {
     if (&holder != own_)
       sum.add(holder.pending_frees(earlier_than_ns_), spare);
@@ -195,7 +203,7 @@ bool Claim::find_memory(const Shortage &shortage) {
   if (shed_idle_pages(shortage))
     return true;
   const PendingFrees frees = pending_frees(shortage);
-  if (frees.earlier_bytes >= shortage.hopeful_bytes && wait(shortage))
+  if (frees.best_of_earlier() >= shortage.hopeful_bytes && wait(shortage))
     return true;
   // A free that completed just now was too late for the attempt, and is no longer pending either.
   if (shed_idle_pages(shortage) || has_improved())
@@ -207,7 +215,7 @@ bool Claim::find_memory(const Shortage &shortage) {
       return true;
   }
   const bool waits_for_holders = terms_.waits && shortage.of != Shortage::Of::addresses;
-  return (waits_for_holders || frees.bytes >= shortage.hopeful_bytes) && wait(shortage);
+  return (waits_for_holders || frees.best_of_all() >= shortage.hopeful_bytes) && wait(shortage);
 }
 
 // Takes one step. False if the claim is to be refused.

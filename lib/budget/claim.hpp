@@ -9,7 +9,7 @@
 //   - It waits, which spends some of the time-out. The claim waits only for frees that will
 //     complete by themselves, unless the caller has asked to wait for other holders too.
 //   - It makes progress that can be measured: fewer bytes are missing than ever before, or fewer
-//     are live, or pages were released. None of these can fall for ever.
+//     are live. Neither can fall for ever.
 //   - It merely could help. Each such step has a counter, with a bound in policy/waiting.hpp.
 #pragma once
 
@@ -169,6 +169,7 @@ private:
   PendingFrees pending_;
   uint64_t earlier_than_ns_ = 0; // when it first fell short, or a reclaimer last gave
   uint64_t gains_ = 0;
+  uint64_t least_unshed_ = UINT64_MAX;
   unsigned sheddings_ = 0;
   unsigned lost_races_ = 0;
   unsigned second_looks_ = 0;

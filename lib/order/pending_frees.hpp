@@ -12,8 +12,16 @@ struct PendingFrees {
   // The part of those that may have been freed before the moment that the claim asked about. A busy
   // stream always has pending frees, so only the earlier ones are sure to end.
   uint64_t earlier_bytes = 0;
+  // Idle bytes that these frees may turn into whole pages. A live buffer can still keep each page.
+  uint64_t idle_bytes = 0;
   // A stream with frees that will not complete until the host synchronises it.
   std::optional<StreamHandle> unfenced;
+
+  // The most that the earlier frees can give back, and the most that all of them can.
+  [[nodiscard]] uint64_t best_of_earlier() const {
+    return earlier_bytes == 0 ? 0 : earlier_bytes + idle_bytes;
+  }
+  [[nodiscard]] uint64_t best_of_all() const { return bytes + idle_bytes; }
 
   void add(uint64_t freed, bool is_earlier) {
     bytes += freed;
@@ -39,6 +47,7 @@ struct PendingFrees {
   void add(const PendingFrees &other, uint64_t most) {
     bytes += std::min(most, other.bytes);
     earlier_bytes += std::min(most, other.earlier_bytes);
+    idle_bytes += std::min(excess(most, other.bytes), other.idle_bytes);
     unfenced = unfenced ? unfenced : other.unfenced;
   }
 };

@@ -152,16 +152,18 @@ Backlog ReleaseQueue::survey() {
   return backlog;
 }
 
-// A claim that is made on the worker must not wait for what only the worker can release.
+// A claim that is made on the worker must not wait for what only the worker can release. Even a
+// buffer of no bytes takes some of an injected allocator's memory, so each entry counts for a byte.
 void ReleaseQueue::add_pending(PendingFrees &sum, uint64_t earlier_than_ns) {
   const bool is_worker = worker_.is_this_thread();
   const std::scoped_lock lock(mutex_);
   sort();
-  if (!is_worker)
-    sum.add(running_.bytes, running_.pushed_ns <= earlier_than_ns);
+  if (!is_worker && running_.ticket != UINT64_MAX)
+    sum.add(std::max<uint64_t>(running_.bytes, 1), running_.pushed_ns <= earlier_than_ns);
   each_sorted([&](const Release &release) {
     if (!is_worker || !release.releaser->release_traits.needs_worker)
-      sum.add(release.waits, release.bytes, release.pushed_ns <= earlier_than_ns);
+      sum.add(release.waits, std::max<uint64_t>(release.bytes, 1),
+              release.pushed_ns <= earlier_than_ns);
   });
 }
 

@@ -116,7 +116,8 @@ void Timeline::append_fence(bool last) {
 // captures of others.
 bool Timeline::record(bool last) {
   const auto capturing = [&] {
-    return device_.capture_state(stream_.covering_handle()) != Capture::none;
+    met_capture_ = device_.capture_state(stream_.covering_handle()) != Capture::none;
+    return static_cast<bool>(met_capture_);
   };
   if (capturing())
     return false;

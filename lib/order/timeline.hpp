@@ -98,10 +98,11 @@ public:
     return state == State::open || state == State::closed;
   }
   // The latest epoch that a wait can expect to end. If the stream may be captured, later ones have
-  // no fence, and get none until the host makes a call on that stream.
+  // no fence, and get none until the host makes a call on that stream or ends its capture.
   [[nodiscard]] Epoch awaitable_epoch() const {
-    return is_open() && may_be_captured() ? std::max<Epoch>({completed_, fenced_, delegated_})
-                                          : now();
+    if (!is_open() || !may_be_captured())
+      return now();
+    return std::max<Epoch>({completed_, fenced_, met_capture_ ? Epoch{} : delegated_.load()});
   }
 
   // These two are for a caller that keeps the stream open. Anyone may call the next two.
@@ -171,6 +172,7 @@ private:
   std::atomic<Epoch> first_epoch_{0}; // of the present stream or graph
   std::atomic<Epoch> delegated_{0};   // any thread may fence up to here
   Peekable<Epoch> fenced_;            // the epoch of the newest fence
+  Peekable<bool> met_capture_;        // the latest try to record a fence found a capture
   std::atomic<uint64_t> handed_over_{0};
   Peekable<uint32_t> eager_frees_;
   std::atomic<bool> may_be_captured_{false};

@@ -219,8 +219,12 @@ std::optional<Shortage> Region::try_resize(uint64_t bytes, User user, Claim &cla
     return Shortage::of_device(pages_.source, needed).for_good();
   std::optional<Shortage> shortage =
       claim.charge(uncharged, [&] { return credit.try_charge(uncharged); });
-  if (!shortage && !follows_shrinks(user))
-    return Shortage{Shortage::Of::order};
+  if (!shortage && !follows_shrinks(user)) {
+    PendingFrees shrinks;
+    shrinks.add(shrink_waits_, 1, true);
+    const Shortage behind{Shortage::Of::order};
+    return shrinks.unfenced ? behind.for_good() : behind;
+  }
   if (!shortage && !grow(bytes, user, credit))
     shortage = Shortage::of_device(pages_.source, needed);
   if (shortage && user.stream)

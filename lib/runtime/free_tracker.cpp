@@ -95,6 +95,14 @@ PendingFrees FreeTracker::pending_frees(uint64_t earlier_than_ns) noexcept {
   parts_.queue.add_pending(sum, earlier_than_ns);
   parts_.queue.poll();
   parts_.collector.collect_all();
+  if (sum.bytes == 0)
+    return sum;
+  // Memory comes back in pages. If nothing else keeps any, the frees are sure to empty them all.
+  const gov_stats stats = parts_.collector.count();
+  if (stats.live_buffers == 0 && stats.graph_bytes == 0 && !sum.unfenced)
+    sum.add(stats.idle_bytes, sum.earlier_bytes != 0);
+  else
+    sum.idle_bytes = stats.idle_bytes;
   return sum;
 }
 

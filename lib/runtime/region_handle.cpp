@@ -59,8 +59,10 @@ void RegionHandle::resize(uint64_t bytes, Stream *stream, const Terms &terms, co
       Credit credit(provider_.account);
       const bool has_resized = claim.run([&] { return attempt(claim, credit); });
       if (!has_resized && claim.shortage().of == Shortage::Of::order)
-        fail(GOV_ERROR_TIMEOUT,
-             "work from before the region shrank is still running; grow it on a stream");
+        fail(GOV_ERROR_TIMEOUT, "work from before the region shrank %s",
+             claim.shortage().is_final
+                 ? "has no fence yet; synchronise its stream, or grow the region on that stream"
+                 : "is still running; grow it on a stream");
       return has_resized;
     });
   });

@@ -10,13 +10,23 @@ namespace gov {
 SavedContents::SavedContents(Stream &stream, Provider *pinned)
     : stream_(stream), pinned_(share(pinned)) {}
 
+// The host may have queued work of its own on the stream since, and that is not waited for.
 SavedContents::~SavedContents() {
-  best_effort("waiting for a sleep's copies", [&] { wait(); });
+  best_effort("waiting for a sleep's copies",
+              [&] { has_unmarked_copies_ ? wait() : stream_.wait(last_mark_, GOV_FOREVER); });
   for (const gov_buffer &buffer : buffers_)
     discard(*pinned_, buffer, nullptr);
 }
 
-void SavedContents::wait() { stream_.device().synchronize(stream_.handle()); }
+void SavedContents::wait() {
+  stream_.device().synchronize(stream_.handle());
+  has_unmarked_copies_ = false;
+}
+
+void SavedContents::copy(CopyKind kind, uint64_t to, uint64_t from, uint64_t bytes) {
+  has_unmarked_copies_ = true;
+  stream_.device().copy(stream_.handle(), kind, to, from, bytes);
+}
 
 uint64_t SavedContents::copy_out(Range range) {
   if (!pinned_)
@@ -25,8 +35,9 @@ uint64_t SavedContents::copy_out(Range range) {
   buffers_.reserve(std::bit_ceil(buffers_.size() + 1));
   buffers_.push_back(
       pinned_->allocate({.bytes = range.size(), .align = placement_step, .purpose = "sleep"}));
-  stream_.device().copy(stream_.handle(), CopyKind::download, buffers_.back().address, range.begin,
-                        range.size());
+  copy(CopyKind::download, buffers_.back().address, range.begin, range.size());
+  last_mark_ = stream_.mark();
+  has_unmarked_copies_ = false;
   return buffers_.back().address;
 }
 
@@ -41,7 +52,7 @@ void SavedContents::save(PageSet &pages, const std::vector<Range> &ranges) {
   for (const Range range : ranges) {
     for (uint64_t at = range.begin; at < range.end; at += policy::largest_saved_piece) {
       const Range piece{at, std::min(range.end, at + policy::largest_saved_piece)};
-      pieces.push_back({piece, copy_out(piece), stream_.mark()});
+      pieces.push_back({piece, copy_out(piece), last_mark_});
     }
   }
   pages.each([&](const Page &page) {
@@ -70,8 +81,8 @@ bool SavedContents::wait_until_saved(const Page &page) noexcept {
 void SavedContents::refill(const Page &page) {
   if (const auto found = parts_.find(&page); found != parts_.end())
     for (const Part &part : found->second)
-      stream_.device().copy(stream_.handle(), CopyKind::upload,
-                            page.mappings.front().address + part.offset, part.saved_at, part.bytes);
+      copy(CopyKind::upload, page.mappings.front().address + part.offset, part.saved_at,
+           part.bytes);
 }
 
 } // namespace gov

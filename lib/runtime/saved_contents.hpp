@@ -36,12 +36,15 @@ private:
     Epoch saved;
   };
 
+  void copy(CopyKind kind, uint64_t to, uint64_t from, uint64_t bytes);
   uint64_t copy_out(Range range);
 
   Stream &stream_;
   Ref<Provider> pinned_;
   std::vector<gov_buffer> buffers_;
   std::map<const Page *, std::vector<Part>> parts_;
+  Epoch last_mark_ = 0;
+  bool has_unmarked_copies_ = false;
 };
 
 } // namespace gov

@@ -168,6 +168,15 @@ TEST(a_claim_ends_although_another_thread_takes_all_the_pages_that_it_sheds) {
   EQUAL(s.attempts, policy::most_sheddings + 1);
 }
 
+TEST(a_claim_ends_although_another_thread_keeps_leaving_too_few_idle_pages) {
+  FullBudget s;
+  s.before_attempt = [&] {
+    s.theirs->overdraw(s.theirs->room());
+    s.other.idle = 1;
+  };
+  CHECK(!s.charge(10, no_wait));
+}
+
 TEST(a_claim_ends_although_memory_keeps_coming_back_that_does_not_serve) {
   FullBudget s;
   ScriptedHolder own(*s.ours);

@@ -27,7 +27,7 @@ struct ScriptedHolder final : PageHolder {
     return bytes;
   }
   PendingFrees pending_frees(uint64_t) noexcept override {
-    const PendingFrees sum{pending, are_frees_earlier ? pending : 0, unfenced};
+    const PendingFrees sum{pending, are_frees_earlier ? pending : 0, 0, unfenced};
     if (++polls == frees_complete_at_poll)
       idle += std::exchange(pending, 0);
     return sum;

@@ -2,7 +2,7 @@
 # How many of the library's lines its C suites run, on the host device and the fake driver.
 
 command_coverage() {
-  local folder=$build-coverage least_percent=90 name tests=(layout placement ids)
+  local folder=$build-coverage least_percent=90 name tests=(layout placement ids lists policy order budget checks pages splice-choice)
   venv_install gcovr==8.9
   GOV_UNITY=${GOV_UNITY:-on} configure "$folder" -Db_coverage=true -Doptimization=0 -Ddebug=false
   find "$folder" -name '*.gcda' -delete
