@@ -1,5 +1,5 @@
 project('gov', 'c', 'cpp',
-  version: '1.0.0',
+  version: '1.1.0',
   meson_version: '>=1.0.0',
   default_options: [
     'buildtype=debugoptimized',

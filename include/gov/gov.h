@@ -28,6 +28,7 @@
 #include "device.h"
 #include "layout.h"
 #include "plan.h"
+#include "pool.h"
 #include "provider.h"
 #include "region.h"
 #include "report.h"

@@ -31,6 +31,10 @@ typedef struct gov_stats {
   uint64_t releases_completed;
   uint64_t releases_failed;
   uint64_t trace_rows_dropped; /* see settings.h */
+  /* What the arena and the regions have had from the driver and given back, in all. Since 1.1. */
+  uint64_t pages_created;
+  uint64_t pages_released;
+  uint64_t created_bytes;
 } gov_stats;
 
 typedef struct gov_tag_stats {
@@ -44,6 +48,10 @@ GOV_BEGIN_DECLS
 
 /* Reads a provider's statistics, after polling its pending frees. Since 1.0. */
 GOV_API gov_status gov_provider_stats(gov_provider *provider, gov_stats *out, gov_error *error);
+
+/* Lowers peak_live_bytes and peak_committed_bytes to the present figures. It changes nothing about
+ * how memory is served, and leaves the peaks of budgets as they are. Since 1.1. */
+GOV_API gov_status gov_provider_reset_peaks(gov_provider *provider, gov_error *error);
 
 /* Reads what a provider has live under one tag. Since 1.0. */
 GOV_API gov_status gov_provider_tag_stats(gov_provider *provider, gov_tag tag, gov_tag_stats *out,

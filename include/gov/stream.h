@@ -9,6 +9,12 @@
 #define GOV_STREAM_NO_CAPTURE 0x1U
 /* Frees with no stream wait behind this one too, as they do behind the provider's own. */
 #define GOV_STREAM_GUARDS_FREES 0x2U
+/* A promise that the stream is only ever captured between gov_provider_begin_capture and
+ * gov_provider_end_capture on its provider. At all other times it is as fast as a stream with
+ * GOV_STREAM_NO_CAPTURE. Since 1.1. */
+#define GOV_STREAM_ANNOUNCES_CAPTURES 0x4U
+/* For gov_stream_borrow only: a promise that the handle outlives the provider. Since 1.1. */
+#define GOV_STREAM_LASTING 0x8U
 
 /* A CUstream or cudaStream_t as a number. On the host device, an opaque number. */
 typedef uint64_t gov_native_stream;
@@ -36,6 +42,33 @@ GOV_API gov_status gov_stream_create(gov_provider *provider, uint32_t flags, gov
 GOV_API gov_status gov_stream_import(gov_provider *provider, gov_native_stream native,
                                      uint32_t flags, void (*release_owner)(void *owner),
                                      void *owner, gov_stream **out, gov_error *error);
+
+/* Gives a new reference to the provider's stream for a raw handle. It is for a host that is handed
+ * handles and does not know how long they live, as a framework's allocator is. The same native
+ * stream gives the same gov_stream each time, so it reuses its own frees at once.
+ *
+ * The handle must be alive during this call, and during the allocation, recorded use or other work
+ * that follows it. Borrow again before each of those. Frees and gov_stream_release never touch the
+ * handle, so it may be destroyed, or be given to another stream, before them. Other streams can
+ * have such a free once the handle has been borrowed again, or the whole device has been waited
+ * for. gov does that in gov_provider_wait_idle, and when memory runs short or piles up. It holds
+ * back while it knows of a capture, so announce any that it could not see. Such a stream takes no
+ * flags, works only with its own provider, and needs a driver of CUDA 12 to reuse its own frees.
+ *
+ * None of that applies to CUDA's legacy stream, or to a handle that has once been borrowed with
+ * GOV_STREAM_LASTING. Those are imported for good, with the flags of that first call.
+ * Errors: WRONG_DEVICE. Since 1.1. */
+GOV_API gov_status gov_stream_borrow(gov_provider *provider, gov_native_stream native,
+                                     uint32_t flags, gov_stream **out, gov_error *error);
+
+/* Announces that a capture is about to begin, on any stream. Until the matching end, gov looks for
+ * captures on the provider's streams that have GOV_STREAM_ANNOUNCES_CAPTURES, and never waits for
+ * the whole device. If such a wait is under way, this waits for it. Announcements are counted, so
+ * they may overlap. Since 1.1. */
+GOV_API gov_status gov_provider_begin_capture(gov_provider *provider, gov_error *error);
+
+/* Ends one announcement, after its capture has ended or failed. Since 1.1. */
+GOV_API gov_status gov_provider_end_capture(gov_provider *provider, gov_error *error);
 
 /* The provider's own two streams, or null for null. They share its reference count, and the caller
  * gets no new reference. Since 1.0. */

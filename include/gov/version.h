@@ -5,7 +5,7 @@
 #include "types.h"
 
 #define GOV_ABI_MAJOR 1U
-#define GOV_ABI_MINOR 0U
+#define GOV_ABI_MINOR 1U
 #define GOV_ABI_VERSION (GOV_ABI_MAJOR << 16U | GOV_ABI_MINOR)
 
 GOV_BEGIN_DECLS

@@ -139,7 +139,7 @@ std::optional<SpliceChoice> Splicer::choose(Cache &cache, const BlockSpec &spec,
 }
 
 Block *Splicer::take_new(Cache &cache, const BlockSpec &spec, Growth growth, Resort resort) {
-  if (!may_splice(spec))
+  if (!may_splice(cache, spec))
     return nullptr;
   const std::scoped_lock lock(pages_.mutex);
   if (pages_.is_frozen())

@@ -22,8 +22,10 @@ public:
       : heap_(heap), idle_(idle), pages_(pages), splices_(splices), pager_(pager),
         is_enabled_(is_enabled) {}
 
-  [[nodiscard]] bool may_splice(const BlockSpec &spec) const {
-    return is_enabled_ && spec.size_class == large_blocks && spec.align <= pages_.source.granule();
+  // A pool would keep a splice for as long as it lives, and must be able to give an address again.
+  [[nodiscard]] bool may_splice(const Cache &cache, const BlockSpec &spec) const {
+    return is_enabled_ && cache.kind != Cache::Kind::pool && spec.size_class == large_blocks &&
+           spec.align <= pages_.source.granule();
   }
 
   // Uses the smallest mapped splice whose memory is free. It needs may_splice().

@@ -16,6 +16,24 @@ Block *ArenaBackend::allocate(uint64_t bytes, uint64_t align, Cache &cache, Clai
       .run();
 }
 
+Block &ArenaBackend::take_at(Cache &cache, uint64_t address, uint64_t bytes, uint64_t align) const {
+  if (cache.kind != Cache::Kind::pool)
+    fail(GOV_ERROR_UNSUPPORTED, "pinned or injected memory cannot be asked for by its address");
+  require_power_of_two(align);
+  const BlockSpec spec(bytes, align);
+  if (!spec.is_aligned(address))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "the address %#" PRIx64 " is not a multiple of %" PRIu64,
+         address, spec.align);
+  parts_.queue.poll();
+  Block *block = parts_.heap.take_at(cache, spec.at(address));
+  if (!block)
+    fail(GOV_ERROR_BUSY,
+         "the %" PRIu64 " bytes at %#" PRIx64 " are not free in this pool for this stream; they "
+         "are live, wait for another stream, or were never the pool's",
+         bytes, address);
+  return *block;
+}
+
 Releaser::Outcome ArenaBackend::carry_out(Release &release) noexcept {
   parts_.collector.give_idle(static_cast<Block *>(release.subject));
   return Outcome::done;
@@ -27,7 +45,7 @@ std::optional<gov_buffer> ArenaBackend::find(uint64_t address) {
   const auto look = [&](bool is_unlocked) {
     const Segment *segment = parts_.heap.addresses.segment_at(address, is_unlocked);
     if (const Block *block = segment ? segment->find(address) : nullptr)
-      buffer = parts_.buffers.at(&buffer_block(*block), address);
+      buffer = parts_.buffers.at(buffer_block(block), address);
   };
   look(true);
   if (!buffer && covers(address))

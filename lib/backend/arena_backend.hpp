@@ -26,6 +26,8 @@ public:
         parts_(parts) {}
 
   Block *allocate(uint64_t bytes, uint64_t align, Cache &cache, Claim &claim) override;
+  // Takes the bytes at an address from a pool's cache, or throws.
+  Block &take_at(Cache &cache, uint64_t address, uint64_t bytes, uint64_t align) const;
   Outcome carry_out(Release &release) noexcept override;
   std::optional<gov_buffer> find(uint64_t address) override;
   uint64_t trim(uint64_t keep) override;

@@ -22,9 +22,9 @@ std::optional<Shortage> SlowPath::check_possible() {
   return std::nullopt;
 }
 
-// If the stream may be captured, no other call could record this fence.
+// If the stream may be captured or is mortal, no other call could record this fence.
 void SlowPath::fence_own_frees() {
-  if (cache_.timeline->may_be_captured())
+  if (cache_.timeline->may_be_captured() || cache_.timeline->is_mortal())
     cache_.fence_frees();
 }
 
@@ -57,7 +57,7 @@ Block *SlowPath::take_mapped() {
   block = block ? block : take_after_flush();
   block = block ? block : take_collected();
   block = block ? block : heap.take_across_seams(cache_, spec_);
-  if (block || !arena.splicer.may_splice(spec_))
+  if (block || !arena.splicer.may_splice(cache_, spec_))
     return block;
   collector.collect_others(cache_, small_blocks);
   return arena.splicer.take_mapped(cache_, spec_);
@@ -83,7 +83,8 @@ Block *SlowPath::take_at_limit() {
   other.size_class = spec_.size_class == small_blocks ? large_blocks : small_blocks;
   if (Block *block = heap.take(cache_, other))
     return block;
-  return claim_.terms().may_reclaim && has_stream_ ? heap.take_pending(cache_, spec_) : nullptr;
+  const bool can_be_ordered = has_stream_ && cache_.kind != Cache::Kind::pool;
+  return claim_.terms().may_reclaim && can_be_ordered ? heap.take_pending(cache_, spec_) : nullptr;
 }
 
 // Once the claim's time is spent, the arena grows after all.
@@ -126,8 +127,10 @@ std::optional<Shortage> SlowPath::attempt() {
 
   fence_own_frees();
   collector.collect_all();
-  if (has_too_much_pending())
+  if (has_too_much_pending()) {
+    caches.timelines().drain_mortal_streams();
     return Shortage{Shortage::Of::order};
+  }
   const uint64_t committed = arena.pages.account.used();
   const Grown grown = arena.pager.grow(cache_, spec_, growth_);
   if ((block_ = grown.block))

@@ -33,8 +33,15 @@ public:
     budget_->note_peak();
   }
 
+  void reset_peak() { peak_ = used(); }
+
   // Notes charged bytes whose release has failed. They are never refunded, and never used again.
   void quarantine(uint64_t bytes) { quarantined_ += bytes; }
+
+  // What page sets have had from the driver, and given back.
+  std::atomic<uint64_t> pages_created{0};
+  std::atomic<uint64_t> pages_released{0};
+  std::atomic<uint64_t> created_bytes{0};
 
 private:
   const Ref<Budget> budget_;

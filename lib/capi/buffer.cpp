@@ -44,13 +44,10 @@ gov_status gov_provider_allocate_with(gov_provider *provider, const gov_allocati
   return guard_claim(__func__, nullptr, shortfall, error, [&](const Terms &plain) {
     Provider &self = unwrap(provider);
     gov_buffer &buffer = required(out, "out");
-    const gov_allocation_request asked = read_struct(request, "request");
-    check_reserved(asked.reserved, "request->reserved");
-    Terms terms = checked_terms(asked.flags, asked.timeout_ns, "request->flags");
-    terms.shortfall = plain.shortfall;
-    Stream *on = unwrap_optional(asked.stream);
-    if (!on || !warm_path::allocate(self, asked.bytes, asked.align, *on, asked.tag, buffer))
-      allocate(self, {asked.bytes, asked.align, on, asked.tag, terms}, buffer);
+    const Request asked = checked_request(request, plain.shortfall);
+    if (!asked.stream ||
+        !warm_path::allocate(self, asked.bytes, asked.align, *asked.stream, asked.tag, buffer))
+      allocate(self, asked, buffer);
   });
 }
 

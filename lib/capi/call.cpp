@@ -66,6 +66,14 @@ Terms checked_terms(uint32_t flags, uint64_t timeout_ns, const char *name) {
   return {timeout_ns, (flags & GOV_CLAIM_NO_RECLAIM) == 0, (flags & GOV_CLAIM_WAIT) != 0};
 }
 
+Request checked_request(const gov_allocation_request *request, gov_shortfall *shortfall) {
+  const gov_allocation_request asked = read_struct(request, "request");
+  check_reserved(asked.reserved, "request->reserved");
+  Terms terms = checked_terms(asked.flags, asked.timeout_ns, "request->flags");
+  terms.shortfall = shortfall;
+  return {asked.bytes, asked.align, unwrap_optional(asked.stream), asked.tag, terms};
+}
+
 char *give_text(const std::string &text) {
   char *copy = strdup(text.c_str());
   if (!copy)

@@ -74,6 +74,7 @@ void check_tag(gov_tag tag);
 std::string checked_name(const char *name, const char *fallback, const char *argument);
 void check_reserved(uint32_t reserved, const char *name);
 Terms checked_terms(uint32_t flags, uint64_t timeout_ns, const char *name);
+Request checked_request(const gov_allocation_request *request, gov_shortfall *shortfall);
 // Copies text for the caller, who frees it with gov_text_free.
 char *give_text(const std::string &text);
 

@@ -8,6 +8,13 @@ gov_status gov_provider_stats(gov_provider *provider, gov_stats *out, gov_error 
                [&] { StructOut(out, "out").write(unwrap(provider).inspector.stats()); });
 }
 
+gov_status gov_provider_reset_peaks(gov_provider *provider, gov_error *error) {
+  return guard(__func__, error, [&] {
+    unwrap(provider).caches.reset_peak();
+    unwrap(provider).account.reset_peak();
+  });
+}
+
 gov_status gov_provider_tag_stats(gov_provider *provider, gov_tag tag, gov_tag_stats *out,
                                   gov_error *error) {
   return guard(__func__, error, [&] {

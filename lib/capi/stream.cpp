@@ -5,7 +5,13 @@ using namespace gov;
 
 namespace {
 
-constexpr uint32_t stream_flags = GOV_STREAM_NO_CAPTURE | GOV_STREAM_GUARDS_FREES;
+void check_stream_flags(uint32_t flags, uint32_t also_known = 0) {
+  constexpr uint32_t both = GOV_STREAM_NO_CAPTURE | GOV_STREAM_ANNOUNCES_CAPTURES;
+  check_flags(flags, both | GOV_STREAM_GUARDS_FREES | also_known, "flags");
+  if ((flags & both) == both)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "`flags` has GOV_STREAM_ANNOUNCES_CAPTURES, but GOV_STREAM_NO_CAPTURE allows none");
+}
 
 } // namespace
 
@@ -13,7 +19,7 @@ gov_status gov_stream_create(gov_provider *provider, uint32_t flags, gov_stream 
                              gov_error *error) {
   return guard_device(__func__, error, [&] {
     gov_stream *&stream = required(out, "out");
-    check_flags(flags, stream_flags, "flags");
+    check_stream_flags(flags);
     stream = &Stream::create(unwrap(provider), flags);
   });
 }
@@ -23,9 +29,30 @@ gov_status gov_stream_import(gov_provider *provider, gov_native_stream native, u
                              gov_error *error) {
   return guard_device(__func__, error, [&] {
     gov_stream *&stream = required(out, "out");
-    check_flags(flags, stream_flags, "flags");
+    check_stream_flags(flags);
     stream = &Stream::import(unwrap(provider), StreamHandle{native}, flags, {release_owner, owner});
   });
+}
+
+gov_status gov_stream_borrow(gov_provider *provider, gov_native_stream native, uint32_t flags,
+                             gov_stream **out, gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    gov_stream *&stream = required(out, "out");
+    check_stream_flags(flags, GOV_STREAM_LASTING);
+    stream = &unwrap(provider).borrowed.borrow(StreamHandle{native}, flags);
+  });
+}
+
+// The frees so far get their fences first. Afterwards, only calls on their streams could do that.
+gov_status gov_provider_begin_capture(gov_provider *provider, gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    unwrap(provider).frees.advance();
+    unwrap(provider).timelines.begin_capture();
+  });
+}
+
+gov_status gov_provider_end_capture(gov_provider *provider, gov_error *error) {
+  return guard(__func__, error, [&] { unwrap(provider).timelines.end_capture(); });
 }
 
 gov_stream *gov_provider_compute_stream(gov_provider *provider) {

@@ -1,6 +1,6 @@
 // A wait for the whole device breaks any capture in progress. The capture gate keeps such waits
-// apart from the captures that gov itself begins. It is thread-safe, and its mutex is not held
-// during either.
+// apart from the captures that gov begins or is told of. It is thread-safe, and its mutex is not
+// held during either.
 #pragma once
 
 #include "os/lock.hpp"
@@ -9,14 +9,23 @@ namespace gov {
 
 class CaptureGate : Immovable {
 public:
-  // Runs `capture` once the waits that are under way have ended. No further one starts meanwhile.
+  // Returns once the waits that are under way have ended. No further one starts before the end.
+  void begin_capture() {
+    std::unique_lock lock(mutex_);
+    ++captures_;
+    ended_.wait(lock, [&] { return waits_ == 0; });
+  }
+
+  void end_capture() {
+    const std::scoped_lock lock(mutex_);
+    --captures_;
+  }
+
   template <class Action>
   void capture(Action capture) {
-    std::unique_lock lock(mutex_);
-    ended_.run_counted(lock, captures_, [&] {
-      await_no_waits();
-      capture();
-    });
+    begin_capture();
+    const AtScopeEnd end([&] { end_capture(); });
+    capture();
   }
 
   // Runs `wait`, or gives false if there is a capture.
@@ -30,11 +39,6 @@ public:
   }
 
 private:
-  void await_no_waits() {
-    std::unique_lock lock(mutex_);
-    ended_.wait(lock, [&] { return waits_ == 0; });
-  }
-
   Mutex mutex_{Rank::handoff};
   Condition ended_;
   unsigned captures_ = 0;

@@ -78,6 +78,9 @@ public:
 
   virtual StreamHandle create_stream() = 0;
   virtual ImportedStream import_stream(StreamHandle stream) = 0;
+  // A number that, unlike the handle, is never another stream's. The stream is not capturing. An
+  // old driver has none.
+  virtual std::optional<uint64_t> stream_id(StreamHandle stream) = 0;
   // Ends the use of a stream, without waiting. Its queued work and its events stay good.
   virtual void drop_stream(StreamHandle stream, bool created) noexcept = 0;
   virtual void synchronize(StreamHandle stream) = 0;

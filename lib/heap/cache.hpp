@@ -27,12 +27,14 @@ struct Owner {
   WaitPoint origin; // for a graph, the stream that it was captured from
   Peekable<Cache *> home;
   Usage *account = nullptr;
-  uint64_t orphans = 0; // how many of the buffers are left, once they have outlived their cache
+  bool is_pooled = false; // `stream` is a pool's timeline, and `origin` the stream that allocated
+  uint64_t orphans = 0;   // how many of the buffers are left, once they have outlived their cache
   Owner *link = nullptr;
 };
 
 struct alignas(cache_line) Cache : Immovable {
-  enum class Kind : uint8_t { idle, stream, released_stream, graph };
+  // A pool has a cache for each of its streams. When it is released, they become a graph's.
+  enum class Kind : uint8_t { idle, stream, released_stream, graph, pool };
 
   Cache(BlockRecords &records, LiveTotal &total, Rank rank = Rank::cache)
       : lock(rank), spares(records), usage(total) {}
@@ -86,10 +88,10 @@ struct alignas(cache_line) Cache : Immovable {
   }
   void add_pending(PendingFrees &sum, uint64_t earlier_than_ns);
 
-  // Records a fence behind its frees, in a call that was given its stream.
+  // Records a fence behind its frees, in a call that queues work on its stream.
   void fence_frees() const {
     timeline->request_fence(newest_stamp);
-    timeline->fence();
+    timeline->fence_alive();
   }
 
   SpinLock lock;
@@ -112,6 +114,10 @@ struct alignas(cache_line) Cache : Immovable {
   uint64_t settled_ns = 0;
   uint64_t checked_ns = 0;
   Epoch checked_stamp = 0;
+
+  // These two are for a pool's cache.
+  WaitList graphs;        // the graphs that may touch its memory
+  uint64_t returning = 0; // its freed buffers that are in the release queue
 
   alignas(cache_line) Peekable<Cache *> next_active; // these two are for ActiveList
   Cache *link = nullptr;

@@ -15,7 +15,8 @@ Cache &Caches::activate(Cache::Kind kind, Timeline &timeline, WaitPoint origin) 
     GOV_CHECK(cache.free_bytes() == 0 && cache.usage.live_buffers() == 0);
     if (!cache.owner)
       cache.owner = owners_.take();
-    *cache.owner = {{&timeline, timeline.now()}, origin, &cache, &cache.usage};
+    *cache.owner = {
+        {&timeline, timeline.now()}, origin, &cache, &cache.usage, kind == Cache::Kind::pool};
     cache.timeline = &timeline;
     cache.kind = kind;
     // Epochs of the cache's earlier timeline mean nothing on this one.
@@ -35,15 +36,17 @@ Cache &Caches::open(const StreamInfo &stream, bool guards_frees) {
   return cache;
 }
 
-Cache *Caches::of_capture(Timeline &stream) {
-  Timeline *graph = timelines_.graph_of(stream);
-  if (!graph)
-    return nullptr;
+Cache &Caches::of_graph(Timeline &graph, Timeline &stream) {
   const std::scoped_lock lock(mutex_);
   for (Cache &cache : active_)
-    if (cache.timeline == graph && graph->is_current(cache.owner->stream.epoch))
-      return &cache;
-  return &activate(Cache::Kind::graph, *graph, {&stream, stream.now()});
+    if (cache.timeline == &graph && graph.is_current(cache.owner->stream.epoch))
+      return cache;
+  return activate(Cache::Kind::graph, graph, {&stream, stream.now()});
+}
+
+Cache &Caches::open_for_pool(Timeline &pool, Timeline &stream) {
+  const std::scoped_lock lock(mutex_);
+  return activate(Cache::Kind::pool, pool, {&stream, stream.now()});
 }
 
 bool Caches::try_retire(Cache &cache) noexcept {
@@ -51,7 +54,7 @@ bool Caches::try_retire(Cache &cache) noexcept {
     return false;
   const CacheAndIdle locks(cache, idle_);
   const uint64_t buffers = cache.usage.live_buffers();
-  if (cache.free_bytes() != 0 ||
+  if (cache.free_bytes() != 0 || cache.returning != 0 ||
       !best_effort("retiring a stream's cache", [&] { orphans_.absorb(cache.usage); }))
     return false;
   if (buffers != 0) {
@@ -62,6 +65,7 @@ bool Caches::try_retire(Cache &cache) noexcept {
     owner.account = &orphans_;
     owner.home = &idle_;
   }
+  cache.graphs.clear();
   // A walk that is under way may still look at it.
   cache.kind = Cache::Kind::released_stream;
   return true;
@@ -86,6 +90,17 @@ void Caches::prepare(Cache &cache, gov_tag tag) {
   }
   const std::scoped_lock lock(cache.lock);
   cache.usage.learn(tag);
+}
+
+// The policy goes by the peak of all time, which is kept apart from the one that can be reset.
+void Caches::reset_peak() {
+  with_all_locked([&] {
+    raise_to(peak_before_reset_, total_.peak.load());
+    int64_t live = total_.reported + idle_.usage.unreported() + orphans_.unreported();
+    for (const Cache &cache : active_)
+      live += cache.usage.unreported();
+    total_.peak = static_cast<uint64_t>(live);
+  });
 }
 
 Tally Caches::validate(const std::vector<std::pair<const Block *, uint64_t>> &live,

@@ -1,5 +1,5 @@
 // The caches of one provider: one for each open stream, one for each graph that has allocated or
-// freed, and the idle cache.
+// freed, one for each stream of each pool, and the idle cache.
 //
 // A cache is retired once its stream or graph has ended and its free blocks have gone. The buffers
 // that it still has live become orphans: the idle cache is their home, and they share one account.
@@ -19,11 +19,13 @@ public:
 
   Cache &idle() { return idle_; }
   BlockRecords &records() { return records_; }
+  Timelines &timelines() { return timelines_; }
 
   // Opens a timeline for a stream, and a cache on it.
   Cache &open(const StreamInfo &stream, bool guards_frees);
-  // The cache of the graph that a stream is capturing, opened on first use. Null if there is none.
-  Cache *of_capture(Timeline &stream);
+  // The cache of the graph that a stream is capturing, opened on first use.
+  Cache &of_graph(Timeline &graph, Timeline &stream);
+  Cache &open_for_pool(Timeline &pool, Timeline &stream);
   // Retires the caches that have ended and are empty.
   void retire_ended() noexcept;
   // Notes that a buffer has been freed, under the lock of its home.
@@ -32,7 +34,11 @@ public:
   // Call it before a cache is given a buffer with this tag, with no cache's lock held.
   void prepare(Cache &cache, gov_tag tag);
 
-  [[nodiscard]] uint64_t peak_live_bytes() const { return total_.peak; }
+  [[nodiscard]] uint64_t peak_live_bytes() const {
+    return std::max<uint64_t>(peak_before_reset_, total_.peak);
+  }
+  [[nodiscard]] uint64_t peak_since_reset() const { return total_.peak; }
+  void reset_peak();
   // What the peak would be with one more buffer.
   [[nodiscard]] uint64_t peak_live_bytes_with(uint64_t bytes) const {
     const auto live = static_cast<uint64_t>(std::max<int64_t>(total_.reported, 0));
@@ -82,6 +88,7 @@ private:
   Timelines &timelines_;
   BlockRecords records_;
   LiveTotal total_;
+  std::atomic<uint64_t> peak_before_reset_{0};
   std::atomic<Cache *> first_prepared_{nullptr};
   Recycler<Owner> owners_;
   Cache idle_{records_, total_, Rank::idle_cache};

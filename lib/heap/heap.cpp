@@ -135,6 +135,19 @@ Block *Heap::take_across_seams(Cache &cache, const BlockSpec &spec) {
   return run ? take_across(cache, run->first, run->range) : nullptr;
 }
 
+// A look-up by address can miss while any cache changes the neighbourhood.
+Block *Heap::take_at(Cache &cache, Range range) {
+  Block *taken = nullptr;
+  caches_.with_all_locked([&] {
+    const Segment *segment = addresses.segment_at(range.begin);
+    Block *block =
+        segment && segment->size_class != spliced_blocks ? segment->find(range.begin) : nullptr;
+    if (block && block->index == &cache.free[block->size_class] && range.end <= block->end())
+      taken = take_across(cache, block, range);
+  });
+  return taken;
+}
+
 // Ordering a stream is a driver call, so it comes first, with no lock held. Whatever is still there
 // afterwards, on the same timeline and with no later stamp, is safe for the stream to use.
 Block *Heap::take_pending(const Cache &cache, const BlockSpec &spec) {

@@ -55,6 +55,11 @@ public:
   // The same for a block that another stream allocated. That stream is likely to want it back, so
   // the block is kept apart from later frees, and takes in no idle memory.
   void hand_over(Cache &cache, Block *block, Epoch stamp);
+  // Frees a detached block into a pool's cache, which has no quick list.
+  void give_to_pool(Cache &cache, Block *block) {
+    cache.note_free(block->size, cache.owner->stream.epoch);
+    put(cache, block, cache.owner->stream.epoch);
+  }
   // Lets the blocks of the quick list merge with their neighbours.
   [[gnu::noinline]] void flush_quick_list(Cache &cache);
   // Puts a detached block into the cache's index. If it is spliced, its pieces go there.
@@ -83,6 +88,8 @@ public:
   }
   // Takes from the cache's own frees, across the seams between them.
   Block *take_across_seams(Cache &cache, const BlockSpec &spec);
+  // Takes the bytes at an address, if they are all one free block's of a pool's cache.
+  Block *take_at(Cache &cache, Range range);
   // Takes another stream's pending free, and orders the cache's stream behind that free.
   Block *take_pending(const Cache &cache, const BlockSpec &spec);
 

@@ -45,9 +45,9 @@ void each_piece(const Block &block, Visit visit) {
 }
 
 // The block that stands for the buffer which has this block's addresses.
-inline const Block &buffer_block(const Block &block) {
-  const Splice *splice = block.splice;
-  return splice ? *splice->block : block;
+inline const Block *buffer_block(const Block *block) {
+  const Splice *splice = block->splice;
+  return splice ? splice->block : block;
 }
 
 } // namespace gov

@@ -16,8 +16,8 @@ class Timelines;
 // same timeline has nothing to do with the present stream's capture.
 inline bool could_be_in_capture(const WaitPoint &point) {
   const Timeline &timeline = *point.timeline;
-  return timeline.may_be_captured() && (timeline.is_open() || timeline.is_abandoned()) &&
-         timeline.is_current(point.epoch);
+  return (timeline.may_be_captured() || timeline.is_mortal()) &&
+         (timeline.is_open() || timeline.is_abandoned()) && timeline.is_current(point.epoch);
 }
 
 class CaptureProbe : Immovable {

@@ -1,3 +1,4 @@
+// Records and polls one timeline's fences. Each function takes the mutex, or says that it is held.
 #include "order/timeline.hpp"
 
 #include "os/clock.hpp"
@@ -24,6 +25,7 @@ void Timeline::begin(State state) {
   GOV_CHECK(is_finished());
   oldest_ = count_ = 0;
   may_be_captured_ = false;
+  is_mortal_ = state == State::open && stream_.is_mortal;
   first_epoch_ = epoch_ + 1;
   ++epoch_;
   state_ = state;
@@ -42,16 +44,26 @@ void Timeline::allow_captures() {
   may_be_captured_ = true;
 }
 
+void Timeline::note_announcement(bool is_announced) {
+  const std::scoped_lock lock(mutex_);
+  if (!is_open() || !stream_.announces)
+    return;
+  fence_eagerly();
+  may_be_captured_ = is_announced;
+}
+
 void Timeline::open_graph(StreamHandle capturing) {
-  const HostFunction finish = [](void *self) {
-    auto &timeline = *static_cast<Timeline *>(self);
-    timeline.completed_ = timeline.now();
-  };
+  const HostFunction at_end = [](void *self) { static_cast<Timeline *>(self)->finish(); };
   const std::scoped_lock lock(mutex_);
   begin(State::graph);
-  AtScopeEnd undo([&] { finish(this); });
-  device_.after_graph(capturing, finish, this);
+  AtScopeEnd undo([&] { finish(); });
+  device_.after_graph(capturing, at_end, this);
   undo.dismiss();
+}
+
+void Timeline::open_pool() {
+  const std::scoped_lock lock(mutex_);
+  begin(State::graph);
 }
 
 bool Timeline::close() noexcept {
@@ -68,16 +80,28 @@ bool Timeline::close() noexcept {
 void Timeline::abandon() {
   const std::scoped_lock lock(mutex_);
   state_ = State::abandoned;
-  abandoned_at_ns_ = now_ns();
+  drainable_ = now();
+  drainable_at_ns_ = now_ns();
+}
+
+void Timeline::prepare_for_drain() {
+  const std::scoped_lock lock(mutex_);
+  if (!is_open() || !is_mortal())
+    return;
+  drainable_ = epoch_++;
+  drainable_at_ns_ = now_ns();
 }
 
 void Timeline::note_device_drained(uint64_t began_ns) {
   const std::scoped_lock lock(mutex_);
-  if (state_ != State::abandoned || abandoned_at_ns_ >= began_ns)
+  if (drainable_at_ns_ >= began_ns || (reached(drainable_) && !is_abandoned()))
     return;
-  count_ = 0;
-  state_ = State::closed;
-  completed_ = now();
+  for (; count_ != 0 && fence_at(0).epoch <= drainable_; --count_)
+    oldest_ = (oldest_ + 1) % policy::most_fences;
+  oldest_ = count_ == 0 ? 0 : oldest_;
+  if (is_abandoned())
+    state_ = State::closed;
+  completed_ = drainable_;
 }
 
 StreamHandle Timeline::handle() {
@@ -114,7 +138,7 @@ void Timeline::append_fence(bool last) {
 // An event that is recorded inside a capture is no fence, so the stream is asked both before and
 // after. Even a stream that is never captured is asked, since the legacy stream takes part in the
 // captures of others.
-bool Timeline::record(bool last) {
+bool Timeline::record_alive(bool last) {
   const auto capturing = [&] {
     met_capture_ = device_.capture_state(stream_.covering_handle()) != Capture::none;
     return static_cast<bool>(met_capture_);
@@ -170,6 +194,20 @@ void Timeline::poll() {
 void Timeline::fence() noexcept {
   const std::scoped_lock lock(mutex_);
   if (is_open() && requested_ > recorded())
+    best_effort("recording a fence", [&] { record(false); });
+}
+
+void Timeline::fence_alive() noexcept {
+  if (reached(requested_))
+    return;
+  const std::scoped_lock lock(mutex_);
+  if (is_open() && requested_ > recorded())
+    best_effort("recording a fence", [&] { record_alive(false); });
+}
+
+void Timeline::fence_unannounced() noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (is_open() && !stream_.announces && requested_ > recorded())
     best_effort("recording a fence", [&] { record(false); });
 }
 

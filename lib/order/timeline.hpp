@@ -8,6 +8,9 @@
 // it. So once the host could capture a stream, only calls that were given that stream record its
 // fences. Other calls can only request a fence, and poll the ones that there are.
 //
+// The handle of a mortal stream may be destroyed at any time. Only a call that shows it to be alive
+// records its fences. Otherwise its epochs end in a wait for the whole device, called a drain.
+//
 // A finished timeline is opened again for a later stream. Its epochs keep rising, so a stamp from
 // the earlier stream simply reads as reached.
 //
@@ -40,6 +43,8 @@ struct WaitPoint {
 struct StreamInfo {
   StreamHandle handle{};
   bool capturable = true;
+  bool announces = false; // it is only captured while a capture is announced
+  bool is_mortal = false;
   ImportedStream import;
   uint64_t thread = 0; // the thread whose stream a per-thread handle means
 
@@ -69,16 +74,21 @@ public:
   explicit Timeline(Device &device) : device_(device) {}
   ~Timeline();
 
-  // Both need a finished timeline, and only one thread may open it.
+  // These need a finished timeline, and only one thread may open it.
   void open(const StreamInfo &stream);
   void open_graph(StreamHandle capturing);
+  // A pool's timeline is like a graph's, but ends with finish().
+  void open_pool();
+  void finish() { completed_ = now(); }
 
   // Records the last fence, after which the handle is not touched again. Returns false if the fence
   // cannot be recorded now, as during a capture.
   bool close() noexcept;
   // Gives up the handle with no last fence. Only a wait for the whole device can then finish it.
   void abandon();
-  // Finishes a timeline that was abandoned before such a wait began.
+  // Ends the epoch of a mortal stream, so that a drain which begins afterwards completes it.
+  void prepare_for_drain();
+  // Completes what was abandoned or prepared before a drain began.
   void note_device_drained(uint64_t began_ns);
 
   [[nodiscard]] Epoch now() const { return epoch_; }
@@ -100,9 +110,15 @@ public:
   // The latest epoch that a wait can expect to end. If the stream may be captured, later ones have
   // no fence, and get none until the host makes a call on that stream or ends its capture.
   [[nodiscard]] Epoch awaitable_epoch() const {
-    if (!is_open() || !may_be_captured())
+    if (!is_open() || !(may_be_captured() || is_mortal()))
       return now();
-    return std::max<Epoch>({completed_, fenced_, met_capture_ ? Epoch{} : delegated_.load()});
+    const bool can_fence = !met_capture_ && !is_mortal();
+    return std::max<Epoch>({completed_, fenced_, can_fence ? delegated_.load() : 0});
+  }
+  [[nodiscard]] bool is_mortal() const { return is_mortal_; }
+  // Whether somebody wants an epoch of a mortal stream that no fence covers.
+  [[nodiscard]] bool needs_drain() const {
+    return is_mortal() && requested() > (is_open() ? awaitable_epoch() : completed());
   }
 
   // These two are for a caller that keeps the stream open. Anyone may call the next two.
@@ -116,6 +132,8 @@ public:
   // A stream may be captured from the moment that the host can know its handle.
   [[nodiscard]] bool may_be_captured() const { return may_be_captured_; }
   void allow_captures();
+  // A stream that announces its captures may be captured only while `is_announced`.
+  void note_announcement(bool is_announced);
 
   // Asks for a fence behind `epoch`. A later call records it.
   void request_fence(Epoch epoch) { raise_to(requested_, epoch); }
@@ -128,6 +146,11 @@ public:
   // Records the requested fence, in a call that was given this stream. If that fails, the request
   // stays for a later call.
   void fence() noexcept;
+  // The same in a call that shows the handle to be alive, which is what a mortal stream needs.
+  void fence_alive() noexcept;
+  // The same in a call that counts as having been given every stream. That leaves out streams whose
+  // captures are announced, since their host has not promised to begin none meanwhile.
+  void fence_unannounced() noexcept;
   // Records the requested fence if any call may, and then polls. Any call may use it.
   void advance() noexcept;
 
@@ -162,7 +185,8 @@ private:
   Fence &fence_at(size_t position) { return fences_[(oldest_ + position) % policy::most_fences]; }
   Epoch recorded() { return count_ == 0 ? completed() : fence_at(count_ - 1).epoch; }
   void begin(State state);
-  bool record(bool last);
+  bool record(bool last) { return !is_mortal() && record_alive(last); }
+  bool record_alive(bool last);
   void append_fence(bool last);
   void poll();
 
@@ -176,6 +200,7 @@ private:
   std::atomic<uint64_t> handed_over_{0};
   Peekable<uint32_t> eager_frees_;
   std::atomic<bool> may_be_captured_{false};
+  std::atomic<bool> is_mortal_{false};
   std::atomic<State> state_{State::closed};
 
   Device &device_;
@@ -184,7 +209,9 @@ private:
   std::vector<Fence> fences_; // a ring, which grows as it is used and keeps its events
   size_t oldest_ = 0;
   size_t count_ = 0;
-  uint64_t abandoned_at_ns_ = 0;
+  // A drain that begins after `drainable_at_ns_` completes this epoch.
+  Epoch drainable_ = 0;
+  uint64_t drainable_at_ns_ = 0;
 
 public:
   Recycler<WaitPoint> points; // for the WaitLists that name this timeline

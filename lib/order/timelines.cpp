@@ -19,6 +19,12 @@ Timelines::Timelines(Device &device) : device_(device), none_(device) {
   all.sets.insert(this);
 }
 
+Timelines::~Timelines() {
+  withdraw();
+  for (; announced_ != 0; --announced_)
+    device_.capture_gate().end_capture();
+}
+
 void Timelines::withdraw() {
   probe_.stop();
   auto &all = immortal<All>();
@@ -44,12 +50,15 @@ Timeline &Timelines::activate(Open open) {
 }
 
 Timeline &Timelines::open(const StreamInfo &stream, bool guards_frees) {
-  Timeline &timeline = activate([&](Timeline &spare) { spare.open(stream); });
+  Timeline &timeline = activate([&](Timeline &spare) {
+    spare.open(stream);
+    spare.note_announcement(announced_ != 0);
+  });
   {
     const std::scoped_lock lock(timeline.capture.mutex);
     timeline.capture.graph = {};
     timeline.capture.answer = nullptr;
-    if (stream.capturable)
+    if (stream.capturable && !stream.is_mortal)
       timeline.capture.stream = stream;
   }
   if (guards_frees) {
@@ -60,6 +69,10 @@ Timeline &Timelines::open(const StreamInfo &stream, bool guards_frees) {
     undo.dismiss();
   }
   return timeline;
+}
+
+Timeline &Timelines::open_pool() {
+  return activate([](Timeline &spare) { spare.open_pool(); });
 }
 
 bool Timelines::close(Timeline &timeline, bool may_retry) noexcept {
@@ -79,19 +92,24 @@ bool Timelines::close(Timeline &timeline, bool may_retry) noexcept {
 }
 
 Timeline *Timelines::graph_of(Timeline &stream) {
-  if (!stream.may_be_captured())
+  if (!stream.may_be_captured() && !stream.is_mortal())
     return nullptr;
   KnownCapture &known = stream.capture;
   const std::scoped_lock lock(known.mutex);
   Timeline *latest =
       known.graph.timeline && !known.graph.reached() ? known.graph.timeline : nullptr;
   if (!known.stream)
-    return stream.is_abandoned() ? latest : nullptr;
+    return stream.is_abandoned() || stream.is_mortal() ? latest : nullptr;
   const StreamHandle handle = known.stream->covering_handle();
-  const Capture state = device_.capture_state(handle);
   // Another thread's per-thread stream can only be capturing while the legacy stream is blocked.
   if (!known.stream->is_reachable())
-    return state == Capture::none ? nullptr : latest;
+    return device_.capture_state(handle) == Capture::none ? nullptr : latest;
+  return ask_for_graph(stream, handle);
+}
+
+// The caller holds the stream's capture mutex.
+Timeline *Timelines::ask_for_graph(Timeline &stream, StreamHandle handle) {
+  KnownCapture &known = stream.capture;
   const auto open_if_new = [&] {
     if (const uint64_t id = device_.capture_id(handle); !known.graph.timeline || known.id != id) {
       Timeline &graph = activate([&](Timeline &spare) { spare.open_graph(handle); });
@@ -102,8 +120,51 @@ Timeline *Timelines::graph_of(Timeline &stream) {
     }
   };
   // The driver's calls fail if another thread has just ended the capture.
-  return state == Capture::active && unless(GOV_ERROR_CAPTURING, open_if_new) ? known.graph.timeline
-                                                                              : nullptr;
+  const bool is_active = device_.capture_state(handle) == Capture::active;
+  return is_active && unless(GOV_ERROR_CAPTURING, open_if_new) ? known.graph.timeline : nullptr;
+}
+
+void Timelines::look_for_capture(Timeline &stream) {
+  const std::scoped_lock lock(stream.capture.mutex);
+  if (!ask_for_graph(stream, stream.stream().handle))
+    stream.capture.graph = {};
+}
+
+void Timelines::begin_capture() {
+  device_.capture_gate().begin_capture();
+  const std::scoped_lock lock(mutex_);
+  if (announced_++ == 0)
+    for (Timeline &timeline : active_)
+      timeline.note_announcement(true);
+}
+
+void Timelines::end_capture() {
+  const std::scoped_lock lock(mutex_);
+  if (announced_ == 0)
+    fail(GOV_ERROR_INVALID_ARGUMENT, "no capture is announced; call gov_provider_begin_capture");
+  if (--announced_ == 0)
+    for (Timeline &timeline : active_)
+      timeline.note_announcement(false);
+  device_.capture_gate().end_capture();
+}
+
+bool Timelines::drain_device() {
+  for (Timeline &timeline : active_)
+    timeline.prepare_for_drain();
+  const uint64_t began_ns = now_ns();
+  if (is_any_capturing(device_) ||
+      !device_.capture_gate().try_wait([&] { device_.synchronize_all(); }))
+    return false;
+  for (Timeline &timeline : active_)
+    timeline.note_device_drained(began_ns);
+  return true;
+}
+
+bool Timelines::drain_mortal_streams() {
+  for (const Timeline &timeline : active_)
+    if (timeline.needs_drain())
+      return drain_device();
+  return false;
 }
 
 void Timelines::add_guards(WaitList &waits) {

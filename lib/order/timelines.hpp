@@ -11,7 +11,7 @@ namespace gov {
 class Timelines : Immovable {
 public:
   explicit Timelines(Device &device);
-  ~Timelines() { withdraw(); }
+  ~Timelines();
 
   // Keeps other threads from asking about its streams. Call it before any handle that is still open
   // is dropped.
@@ -23,6 +23,7 @@ public:
 
   // With `guards_frees`, every free that has no stream waits behind this one.
   Timeline &open(const StreamInfo &stream, bool guards_frees);
+  Timeline &open_pool();
   // Ends the use of a stream's handle. If its last fence cannot be recorded now, the timeline is
   // abandoned. With `may_retry` it stays open instead, and this returns false.
   bool close(Timeline &timeline, bool may_retry) noexcept;
@@ -30,6 +31,18 @@ public:
   // The timeline of the graph that a stream is capturing, or null. It is opened on first sight. If
   // the stream's handle cannot be asked, this is the latest graph that it may still be capturing.
   Timeline *graph_of(Timeline &stream);
+  // Finds the graph of a mortal stream whose handle is alive now, for graph_of() to give later.
+  void look_for_capture(Timeline &stream);
+
+  // Counts an announced capture, or its end. The second throws if there is none.
+  void begin_capture();
+  void end_capture();
+
+  // Waits for the whole device, which completes the work of abandoned and mortal streams. Returns
+  // false, without waiting, if that would break a capture that gov knows of.
+  bool drain_device();
+  // The same, if anybody is waiting for a mortal stream that has no fence.
+  bool drain_mortal_streams();
 
   // Adds all work so far of the streams that guard frees.
   void add_guards(WaitList &waits);
@@ -56,12 +69,14 @@ private:
 
   template <class Open>
   Timeline &activate(Open open);
+  Timeline *ask_for_graph(Timeline &stream, StreamHandle handle);
 
   Device &device_;
   Timeline none_;
   Mutex mutex_{Rank::timelines};
   ActiveList<Timeline> active_;
   size_t next_sweep_ = 0;
+  uint64_t announced_ = 0;
   SpinLock guards_lock_{Rank::index};
   WaitList guards_;
   CaptureProbe probe_{*this};

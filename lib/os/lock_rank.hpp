@@ -16,6 +16,7 @@ enum class Rank : uint8_t {
   stagers,          // the stagers of all devices
   stager,           // one stager, for a whole copy
   providers,        // the registry, for a run of look-ups by address
+  borrowed_streams, // a provider's streams for raw handles
   guest_streams,    // streams that are used with a provider other than their own
   settings,         // a provider's settings
   lifecycle,        // changes to a provider's state
@@ -38,6 +39,7 @@ enum class Rank : uint8_t {
 
   // No driver call is made under these mutexes.
   budget_tree, // every figure in one tree of budgets
+  pool,        // which caches one pool has
   caches,      // one provider's caches
   handoff,     // a mutex that only passes work or counts calls between threads
 

@@ -44,6 +44,8 @@ bool PageSet::give_memory(Page &page, Credit &credit) {
   if (!handle)
     return false;
   credit.spend(page.size);
+  ++account.pages_created;
+  account.created_bytes += page.size;
   page.handle = *handle;
   page.location = Page::Location::device;
   return true;
@@ -56,6 +58,7 @@ uint64_t PageSet::take_memory(Page &page) {
   AtScopeEnd quarantine([&] { account.quarantine(page.charge()); });
   source.release(page.handle, page.size);
   quarantine.dismiss();
+  account.pages_released += page.charge() != 0 ? 1 : 0;
   return page.charge();
 }
 

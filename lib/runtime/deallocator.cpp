@@ -27,9 +27,10 @@ Cache *Deallocator::cache_for_free(Cache &freer) {
   if (process::in_host_function() || !timeline.stream().is_reachable() || device.is_lost())
     return nullptr;
   const Capture capture = timeline.capture_state();
-  if (capture == Capture::broken)
-    return nullptr;
-  return capture == Capture::active ? caches.of_capture(timeline) : &freer;
+  if (capture == Capture::none)
+    return &freer;
+  Timeline *graph = capture == Capture::active ? timelines.graph_of(timeline) : nullptr;
+  return graph ? &caches.of_graph(*graph, timeline) : nullptr;
 }
 
 // Ends the buffer, and passes its block on. If `waits` has nothing pending but `reuser`, that cache
@@ -77,17 +78,26 @@ void Deallocator::deallocate(const gov_buffer &buffer, Cache *freer) {
   const WaitPoint allocator = owner->stream;
   const WaitPoint origin = owner->origin;
   const bool has_uses = !live.block.uses.empty();
+  const bool is_pooled = owner->is_pooled;
   waits.add_latest(live.block.uses);
   live.lock.unlock();
+  const StreamInfo stream = freer ? freer->timeline->stream() : StreamInfo{};
+  const auto log = [&] {
+    trace.log(TraceLog::Action::free, buffer.address, buffer.bytes, stream.handle, tag);
+  };
+  if (is_pooled) {
+    log();
+    if (pool_frees.try_free(buffer, freer))
+      return;
+  }
 
   // The freeing stream is put behind the allocating one, if that can be done now.
-  const StreamInfo stream = freer ? freer->timeline->stream() : StreamInfo{};
   Cache *reuser = nullptr;
   bool is_ordered = false;
   unless_lost([&] {
     reuser = freer ? cache_for_free(*freer) : nullptr;
     if (const WaitPoint last = allocator.latest();
-        reuser && reuser == freer && reuser->owner != owner)
+        reuser && reuser == freer && reuser->owner != owner && !stream.is_mortal)
       is_ordered = last.reached() || last.timeline->order(stream.handle, last.epoch, true);
   });
   const bool is_own = reuser && reuser->owner == owner;
@@ -99,12 +109,13 @@ void Deallocator::deallocate(const gov_buffer &buffer, Cache *freer) {
   // A capture reuses only what it allocated, since each replay may read any other buffer again.
   if (freer && reuser != freer && !is_own)
     waits.add_now(*freer->timeline);
-  if (!freer)
+  if (!freer || is_pooled)
     timelines.add_guards(waits);
   unless_lost([&] { timelines.add_captures(waits); });
   if (reuser)
     waits.add_now(*reuser->timeline);
-  trace.log(TraceLog::Action::free, buffer.address, buffer.bytes, stream.handle, tag);
+  if (!is_pooled)
+    log();
   hand_on(buffer, waits, reuser, is_own, has_uses || stream.import.per_thread);
 }
 
@@ -112,15 +123,11 @@ void Deallocator::deallocate_sync(const gov_buffer &buffer) {
   if (process::in_host_function())
     return deallocate(buffer, nullptr);
   require_not_region(buffers.lock(buffer).block);
-  const uint64_t began_ns = now_ns();
   unless_lost([&] {
-    if (Timelines::is_any_capturing(device) ||
-        !device.capture_gate().try_wait([&] { device.synchronize_all(); }))
+    if (!timelines.drain_device())
       fail(GOV_ERROR_CAPTURING, "waiting for the device would break a graph capture in progress; "
                                 "use gov_provider_deallocate, or end the capture first");
   });
-  for (Timeline &timeline : timelines)
-    timeline.note_device_drained(began_ns);
 
   WaitList waits;
   LockedBuffer live = buffers.lock(buffer);
@@ -130,7 +137,8 @@ void Deallocator::deallocate_sync(const gov_buffer &buffer) {
   live.lock.unlock();
   waits.remove_if([](const WaitPoint &point) { return !point.timeline->is_graph(); });
   trace.log(TraceLog::Action::free, buffer.address, buffer.bytes, {}, tag);
-  hand_on(buffer, waits, nullptr, false, false);
+  if (!pool_frees.try_free(buffer, nullptr))
+    hand_on(buffer, waits, nullptr, false, false);
   queue.poll();
 }
 

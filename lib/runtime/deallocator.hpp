@@ -6,8 +6,8 @@
 #pragma once
 
 #include "backend/backend.hpp"
-#include "heap/heap.hpp"
 #include "observe/trace_log.hpp"
+#include "runtime/pool_frees.hpp"
 
 namespace gov {
 
@@ -35,6 +35,7 @@ struct Deallocator {
   const CurrentBackend &backend;
   TraceLog &trace;
   const Worker &worker;
+  PoolFrees &pool_frees;
 
 private:
   Cache *cache_for_free(Cache &freer);

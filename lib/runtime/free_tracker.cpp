@@ -22,7 +22,7 @@ void FreeTracker::fence_all() {
   for (Timeline &timeline : parts_.timelines) {
     // A stream that is waited for fences its own frees, so that the next wait need not touch it.
     timeline.fence_eagerly();
-    timeline.fence();
+    timeline.fence_unannounced();
   }
   advance();
 }
@@ -38,6 +38,8 @@ void FreeTracker::drain(uint64_t timeout_ns, bool all_work) {
       waits.add_now(timeline);
   for (const WaitPoint &point : waits)
     point.timeline->request_fence(point.epoch);
+  if (timeout_ns != 0 && !parts_.worker.is_this_thread())
+    parts_.timelines.drain_mortal_streams();
 
   for (Deadline deadline(timeout_ns);;) {
     fence_all();

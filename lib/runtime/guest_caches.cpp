@@ -31,8 +31,11 @@ Cache &GuestCaches::in(Caches &caches, Collector &collector, const StreamInfo &s
   if (!visit)
     visit = &visits_.adopt(new Visit);
   guests.all.insert(this);
-  visit->cache = &caches.open(stream, false);
-  // This provider is not told when the host learns the stream's handle, so it assumes the worst.
+  // This provider hears of neither announcements nor the host's learning the stream's handle, so it
+  // assumes the worst.
+  StreamInfo unannounced = stream;
+  unannounced.announces = false;
+  visit->cache = &caches.open(unannounced, false);
   if (stream.capturable)
     visit->cache->timeline->allow_captures();
   visit->host = &collector;

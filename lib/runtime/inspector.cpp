@@ -15,12 +15,15 @@ gov_stats Inspector::count() const {
   stats.peak_committed_bytes = std::max(account.peak(), stats.committed_bytes);
   stats.quarantined_bytes = account.quarantined();
   stats.limit_bytes = account.budget().limit();
-  stats.peak_live_bytes = std::max(caches.peak_live_bytes(), stats.live_bytes);
+  stats.peak_live_bytes = std::max(caches.peak_since_reset(), stats.live_bytes);
   stats.failed_over_budget = claims.over_budget;
   stats.failed_out_of_memory = claims.out_of_memory;
   stats.failed_other = claims.other_failures;
   stats.waited_ns = claims.waited_ns;
   stats.pages_moved = backend->pages_moved();
+  stats.pages_created = account.pages_created;
+  stats.pages_released = account.pages_released;
+  stats.created_bytes = account.created_bytes;
   return stats;
 }
 
@@ -120,7 +123,7 @@ MemoryMap Inspector::map(size_t most_blocks) const {
     return map.is_complete;
   };
   const auto add_block = [&](const Block &block) {
-    if (const Block &whole = buffer_block(block); whole.id != 0)
+    if (const Block &whole = *buffer_block(&block); whole.id != 0)
       return add({block.range(), "live", whole.tag});
     return add(
         {block.range(), block.index == &caches.idle().free[block.size_class] ? "idle" : "pending"});

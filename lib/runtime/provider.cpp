@@ -5,6 +5,8 @@
 // release at the end of the last free is the one that finds nothing left.
 #include "runtime/provider.hpp"
 
+#include "runtime/pool.hpp"
+
 namespace gov {
 namespace {
 
@@ -173,6 +175,14 @@ User Provider::user(Stream &stream) {
   return {&cache, timelines.graph_of(*cache.timeline)};
 }
 
+Cache &Provider::cache_for(const Request &request, User asker) {
+  if (request.pool && backend->traits.is_stream_ordered)
+    return request.pool->cache_for(*asker.stream->timeline, asker.graph);
+  if (asker.graph)
+    return caches.of_graph(*asker.graph, *asker.stream->timeline);
+  return request.stream && request.stream->is_nameless() ? caches.idle() : *asker.stream;
+}
+
 gov_buffer Provider::allocate(const Request &request) {
   process::require_device_access();
   if (request.bytes >= max_bytes || request.align >= max_bytes)
@@ -190,15 +200,19 @@ gov_buffer Provider::allocate(const Request &request) {
     life.require_awake();
     if (device.is_lost())
       device.require_alive();
-    Cache &cache = request.stream ? request.stream->cache_for_allocation(*this) : caches.idle();
+    const User asker = request.stream ? request.stream->asker_in(*this) : User{&caches.idle()};
+    Cache &cache = cache_for(request, asker);
     frees.enforce_limit();
     caches.prepare(cache, request.tag);
     Lifecycle::Admission admission(life);
     Block *block = nullptr;
-    claims.run(
-        purpose, request.terms.in_capture_if(cache.kind == Cache::Kind::graph), [&](Claim &claim) {
-          return (block = backend->allocate(request.bytes, request.align, cache, claim)) != nullptr;
-        });
+    const auto serve = [&](Claim &claim) {
+      return (block = backend->allocate(request.bytes, request.align, cache, claim)) != nullptr;
+    };
+    if (request.address != 0)
+      block = &arena_backend.take_at(cache, request.address, request.bytes, request.align);
+    else
+      claims.run(purpose, request.terms.in_capture_if(asker.graph != nullptr), serve);
     admission.note_served(backend->traits.is_stream_ordered);
     trace.log(TraceLog::Action::allocate, block->start, request.bytes,
               purpose.stream.value_or(StreamHandle{}), request.tag);

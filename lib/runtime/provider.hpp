@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backend/arena_backend.hpp"
+#include "runtime/borrowed_streams.hpp"
 #include "runtime/deallocator.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/settings.hpp"
@@ -72,8 +73,9 @@ public:
   CurrentBackend backend{arena_backend};
   Regions regions{{caches, buffers, timelines, queue, trace}, source, account, callbacks, worker};
 
-  Deallocator deallocator{device,  budget, timelines, queue, caches,
-                          buffers, heap,   backend,   trace, worker};
+  PoolFrees pool_frees{{timelines, queue, buffers, heap}};
+  Deallocator deallocator{device, budget,  timelines, queue,  caches,    buffers,
+                          heap,   backend, trace,     worker, pool_frees};
   FreeTracker frees{{account, timelines, queue, caches, collector, backend, worker}};
   const Inspector inspector{is_pinned, source,  account,  life,        timelines, queue,
                             caches,    buffers, heap,     collector,   backend,   regions,
@@ -88,11 +90,13 @@ public:
   std::list<Listing> listings;
   Sleep sleep{{life, timelines, queue, caches, heap, collector, arena, backend, regions, frees,
                claims, copy_stream, listings}};
+  BorrowedStreams borrowed{*this};
 
 private:
   Provider(Device &on, const ProviderOptions &options);
   virtual ~Provider();
 
+  Cache &cache_for(const Request &request, User asker);
   Worker::Next work();
   Outcome carry_out(Release &entry) noexcept override;
 

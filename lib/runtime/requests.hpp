@@ -10,6 +10,7 @@
 
 namespace gov {
 
+class Pool;
 class Provider;
 class Stream;
 
@@ -20,6 +21,8 @@ struct Request {
   gov_tag tag = 0;
   Terms terms{};
   const char *purpose = "allocate"; // for a report
+  Pool *pool = nullptr;
+  uint64_t address = 0; // in the pool, if the caller wants those very bytes
 };
 
 struct ProviderOptions {

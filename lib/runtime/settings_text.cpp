@@ -1,3 +1,4 @@
+// Parses the text of settings. It keeps no state, so any thread may call it.
 #include "runtime/settings_text.hpp"
 
 #include "base/bytes.hpp"

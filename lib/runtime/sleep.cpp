@@ -18,7 +18,7 @@ std::vector<Range> Sleep::kept_blocks(const std::vector<bool> &keeps, bool keeps
   caches.with_all_locked([&] {
     for (const SizeClass size_class : cached_classes) {
       heap.addresses.each_block(size_class, [&](const Block &block) {
-        if (const Block &whole = buffer_block(block); whole.id != 0 && keeps[whole.tag])
+        if (const Block &whole = *buffer_block(&block); whole.id != 0 && keeps[whole.tag])
           add(block);
         return true;
       });

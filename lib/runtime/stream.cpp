@@ -24,24 +24,27 @@ struct HostCall {
 
 } // namespace
 
-Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported)
-    : provider_(provider), device_(provider.device), origin_(origin) {
+Stream::Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported, Life life)
+    : provider_(provider), device_(provider.device), origin_(origin), life_(life) {
   info_.capturable = (flags & GOV_STREAM_NO_CAPTURE) == 0;
+  info_.announces = (flags & GOV_STREAM_ANNOUNCES_CAPTURES) != 0;
+  info_.is_mortal = life != Life::lasting;
   info_.thread = StreamInfo::this_thread();
-  if (origin == Origin::imported) {
+  if (is_foreign()) {
     info_.import = device_.import_stream(imported);
     info_.handle = imported;
   } else {
     info_.handle = device_.create_stream();
   }
-  AtScopeEnd undo([&] { device_.drop_stream(info_.handle, origin != Origin::imported); });
+  AtScopeEnd drop([&] { device_.drop_stream(info_.handle, !is_foreign()); });
   cache_ = &provider.caches.open(info_, (flags & GOV_STREAM_GUARDS_FREES) != 0);
-  undo.dismiss();
+  if (!info_.is_mortal)
+    drop.dismiss();
   timeline_ = cache_->timeline;
-  warm_provider_ = is_per_thread() ? nullptr : &provider;
-  if (origin == Origin::imported)
+  warm_provider_ = is_per_thread() || is_nameless() ? nullptr : &provider;
+  if (is_foreign())
     allow_captures();
-  if (origin != Origin::builtin)
+  if (origin == Origin::created || origin == Origin::imported)
     provider.retain();
 }
 
@@ -49,37 +52,45 @@ Stream::~Stream() {
   guest_caches_.close(false);
   if (join_event_)
     device_.destroy_event(*join_event_);
-  device_.drop_stream(info_.handle, origin_ != Origin::imported);
+  if (!info_.is_mortal)
+    device_.drop_stream(info_.handle, !is_foreign());
 }
 
 Stream &Stream::create(Provider &provider, uint32_t flags) {
-  return *new Stream(provider, Origin::created, flags, {});
+  return *new Stream(provider, Origin::created, flags, {}, Life::lasting);
 }
 
 Stream &Stream::import(Provider &provider, StreamHandle handle, uint32_t flags, Keeper keeper) {
-  auto *stream = new Stream(provider, Origin::imported, flags, handle);
+  auto *stream = new Stream(provider, Origin::imported, flags, handle, Life::lasting);
   stream->keeper_ = keeper;
   return *stream;
 }
 
+Stream &Stream::borrow(Provider &provider, StreamHandle handle, uint32_t flags, Life life) {
+  return *new Stream(provider, Origin::borrowed, flags, handle, life);
+}
+
+// Each of a host's references to a built-in or borrowed stream is also one to the provider.
 void Stream::retain() {
-  if (origin_ == Origin::builtin)
+  if (origin_ == Origin::builtin || origin_ == Origin::borrowed)
     provider_.retain();
-  else
+  if (origin_ != Origin::builtin)
     ++references_;
 }
 
 void Stream::release() {
-  if (origin_ == Origin::builtin) {
-    provider_.release();
-  } else if (--references_ == 0) {
-    provider_.finish(*this, !process::in_host_function());
-  }
+  Provider &provider = provider_;
+  const Origin origin = origin_;
+  if (origin != Origin::builtin && --references_ == 0)
+    provider.finish(*this, !process::in_host_function());
+  else if (origin == Origin::builtin || origin == Origin::borrowed)
+    provider.release();
 }
 
 bool Stream::try_finish() {
-  // A borrowed handle may die as soon as the release returns, so there is no second try.
-  const bool may_retry = origin_ == Origin::created || keeper_.release || info_.import.permanent;
+  // A handle that nothing keeps may die as soon as the release returns, so there is no second try.
+  const bool may_retry =
+      origin_ == Origin::created || keeper_.release || (info_.import.permanent && !info_.is_mortal);
   if (!guest_caches_.close(may_retry) || !provider_.collector.close(*cache_, may_retry))
     return false;
   const Keeper keeper = keeper_;
@@ -90,18 +101,21 @@ bool Stream::try_finish() {
 }
 
 Cache &Stream::cache_in(Provider &provider) {
-  return &provider == &provider_ ? *cache_
-                                 : guest_caches_.in(provider.caches, provider.collector, info_);
+  if (&provider == &provider_)
+    return *cache_;
+  if (info_.is_mortal)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "the stream was borrowed from another provider; borrow its handle from this one");
+  return guest_caches_.in(provider.caches, provider.collector, info_);
 }
 
-Cache &Stream::cache_for_allocation(Provider &provider) {
+User Stream::asker_in(Provider &provider) {
   Cache &own = cache_in(provider);
   const Capture capture = capture_state();
   if (capture == Capture::broken)
     fail(GOV_ERROR_CAPTURING, "the stream is in a broken capture, or is the legacy stream while "
                               "a blocking stream captures; end that capture first");
-  Cache *graph = capture == Capture::active ? provider.caches.of_capture(*own.timeline) : nullptr;
-  return graph ? *graph : own;
+  return {&own, capture == Capture::active ? provider.timelines.graph_of(*own.timeline) : nullptr};
 }
 
 void Stream::require_device(const Device &of_provider) const {
@@ -120,7 +134,8 @@ void Stream::require_usable() const {
 // The frees so far get their fence now. Afterwards, only calls on this stream could record it.
 void Stream::allow_captures() const noexcept {
   Timeline &timeline = *timeline_;
-  if (!info_.capturable || timeline.may_be_captured() || process::is_over())
+  if (!info_.capturable || info_.announces || info_.is_mortal || timeline.may_be_captured() ||
+      process::is_over())
     return;
   timeline.allow_captures();
   timeline.request_fence(cache_->newest_stamp);

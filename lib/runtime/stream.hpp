@@ -2,6 +2,7 @@
 // own provider, and a reference on that provider. Thread-safe.
 #pragma once
 
+#include "heap/buffers.hpp"
 #include "runtime/guest_caches.hpp"
 #include "runtime/requests.hpp"
 
@@ -19,11 +20,16 @@ public:
     void *argument = nullptr;
   };
 
+  // How long a handle lives, and whether it can be told from an earlier one with the same number.
+  enum class Life : uint8_t { lasting, mortal, nameless };
+
   static Stream &create(Provider &provider, uint32_t flags);
   static Stream &import(Provider &provider, StreamHandle handle, uint32_t flags, Keeper keeper);
+  // A stream for BorrowedStreams, whose own reference does not keep the provider alive.
+  static Stream &borrow(Provider &provider, StreamHandle handle, uint32_t flags, Life life);
   // One of the provider's own two streams, which share its count of references.
   explicit Stream(Provider &provider)
-      : Stream(provider, Origin::builtin, GOV_STREAM_GUARDS_FREES, {}) {}
+      : Stream(provider, Origin::builtin, GOV_STREAM_GUARDS_FREES, {}, Life::lasting) {}
   ~Stream();
 
   void retain();
@@ -36,13 +42,19 @@ public:
   [[nodiscard]] Device &device() const { return device_; }
   [[nodiscard]] StreamHandle handle() const { return info_.handle; }
   [[nodiscard]] bool is_per_thread() const { return info_.import.per_thread; }
-  [[nodiscard]] Capture capture_state() const { return timeline_->capture_state(); }
+  // It stands for whatever streams have had its handle, so none may reuse its frees.
+  [[nodiscard]] bool is_nameless() const { return life_ == Life::nameless; }
+  [[nodiscard]] Timeline &timeline() const { return *timeline_; }
+  // A free must ask the timeline instead, which never touches a mortal handle.
+  [[nodiscard]] Capture capture_state() const {
+    return info_.is_mortal ? device_.capture_state(handle()) : timeline_->capture_state();
+  }
 
   [[nodiscard]] Cache &cache() const { return *cache_; }
   // Its cache in any provider of its device.
   Cache &cache_in(Provider &provider);
-  // The same, or during a capture the cache of the graph.
-  Cache &cache_for_allocation(Provider &provider);
+  // The same, with the graph that it is capturing, for an allocation.
+  User asker_in(Provider &provider);
 
   void require_device(const Device &of_provider) const;
   // Throws unless this thread may queue work on it.
@@ -63,9 +75,11 @@ public:
   void wait(Epoch completion, uint64_t timeout_ns);
 
 private:
-  enum class Origin : uint8_t { builtin, created, imported };
+  enum class Origin : uint8_t { builtin, created, imported, borrowed };
 
-  Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported);
+  Stream(Provider &provider, Origin origin, uint32_t flags, StreamHandle imported, Life life);
+
+  [[nodiscard]] bool is_foreign() const { return origin_ >= Origin::imported; }
 
   Provider &provider_;
   const Provider *warm_provider_ = nullptr;
@@ -74,6 +88,7 @@ private:
   Device &device_;
   StreamInfo info_;
   Origin origin_;
+  Life life_;
   Keeper keeper_;
   GuestCaches guest_caches_;
 

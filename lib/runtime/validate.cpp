@@ -19,7 +19,7 @@ Tally Provider::validate() {
     arena.splices.validate(census);
     backend->validate(census);
     queue.validate([&](const Release &release) {
-      if (release.releaser == &arena_backend)
+      if (release.releaser == &arena_backend || release.releaser == &pool_frees)
         census.placed.push_back(static_cast<const Block *>(release.subject));
     });
     std::vector<std::pair<const Block *, uint64_t>> live;

@@ -18,7 +18,7 @@ inline bool is_open_to(const Provider &provider, const Stream &stream) {
 inline bool allocate(Provider &provider, uint64_t bytes, uint64_t align, Stream &stream,
                      gov_tag tag, gov_buffer &out) {
   if ((bytes | align) >= FreeIndex::size_bound / 4 || !is_power_of_two(align) ||
-      !is_open_to(provider, stream) || stream.capture_state() != Capture::none)
+      !is_open_to(provider, stream) || stream.timeline().capture_state() != Capture::none)
     return false;
   Cache &cache = stream.cache();
   const std::scoped_lock lock(cache.lock);
@@ -53,7 +53,7 @@ inline bool deallocate(Provider &provider, const gov_buffer &buffer, Stream &str
   Cache &cache = stream.cache();
   Epoch stamp = cache.timeline->now();
   if (cache.timeline->may_be_captured()) {
-    if (stream.capture_state() != Capture::none)
+    if (stream.timeline().capture_state() != Capture::none)
       return false;
     stamp = stamp_for(provider, cache, buffer.bytes);
   }

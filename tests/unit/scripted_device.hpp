@@ -66,6 +66,7 @@ public:
   Capture capture_state(StreamHandle stream) override {
     return captures_.contains(stream) ? Capture::active : Capture::none;
   }
+  std::optional<uint64_t> stream_id(StreamHandle /*stream*/) override { return std::nullopt; }
   uint64_t capture_id(StreamHandle stream) override { return captures_.at(stream); }
   void after_graph(StreamHandle, HostFunction function, void *argument) override {
     after_graphs_.emplace_back(function, argument);

@@ -89,6 +89,17 @@ public:
     return {};
   }
 
+  std::optional<uint64_t> stream_id(StreamHandle stream) override {
+    unsigned long long id = 0;
+    if (!api_.StreamGetId.function)
+      return std::nullopt;
+    if (is_implicit(stream))
+      context_.call(api_.StreamGetId, native(stream), &id);
+    else
+      context_.check(api_.StreamGetId(native(stream), &id));
+    return id;
+  }
+
   void drop_stream(StreamHandle stream, bool created) noexcept override {
     if (created)
       api_.suppress(api_.StreamDestroy(native(stream)));

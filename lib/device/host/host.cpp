@@ -64,6 +64,8 @@ public:
     return {};
   }
 
+  std::optional<uint64_t> stream_id(StreamHandle stream) override { return stream_of(stream).id; }
+
   // The entry stays until its work has run, for synchronize_all to find.
   void drop_stream(StreamHandle stream, bool /*created*/) noexcept override {
     const std::scoped_lock lock(mutex_);

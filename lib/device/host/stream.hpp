@@ -40,10 +40,9 @@ public:
   void after_graph(Task task) { record(&Graph::at_end, std::move(task)); }
 
   void begin_capture() {
-    static std::atomic<uint64_t> captures{0};
     const std::scoped_lock lock(mutex_);
     recording_ = std::make_unique<Graph>();
-    capture_id_ = ++captures;
+    capture_id_ = next_number();
     capture_ = Capture::active;
   }
 
@@ -56,9 +55,15 @@ public:
   }
 
   const std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  const uint64_t id = next_number();
   uint32_t users = 1; // its maker and its importers, under the device's mutex
 
 private:
+  static uint64_t next_number() {
+    static std::atomic<uint64_t> numbers{0};
+    return ++numbers;
+  }
+
   void record(std::vector<Task> Graph::*list, Task task) {
     const std::scoped_lock lock(mutex_);
     if (capture_ != Capture::active)

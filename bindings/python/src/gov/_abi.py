@@ -4,7 +4,7 @@ import ctypes
 from ctypes import c_char, c_char_p, c_double, c_int32, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-MAJOR, MINOR = 1, 0
+MAJOR, MINOR = 1, 1
 FOREVER = 2**64 - 1
 DEVICE_CUDA, DEVICE_HOST = 0, 1
 TIERS = {"device": 0, "pinned": 1, "host": 2}
@@ -66,7 +66,8 @@ class Stats(Growable):
             """live_bytes pending_bytes committed_bytes peak_committed_bytes quarantined_bytes
             limit_bytes peak_live_bytes idle_bytes graph_bytes live_buffers allocations frees
             failed_over_budget failed_out_of_memory failed_other waited_ns pages_moved
-            releases_queued releases_completed releases_failed trace_rows_dropped""",
+            releases_queued releases_completed releases_failed trace_rows_dropped
+            pages_created pages_released created_bytes""",
         ),
     ]
 

@@ -27,6 +27,8 @@ pub const GOV_ERROR_CAPTURING: i32 = 20;
 pub const GOV_ERROR_ASLEEP: i32 = 21;
 pub const GOV_STREAM_NO_CAPTURE: u32 = 1;
 pub const GOV_STREAM_GUARDS_FREES: u32 = 2;
+pub const GOV_STREAM_ANNOUNCES_CAPTURES: u32 = 4;
+pub const GOV_STREAM_LASTING: u32 = 8;
 pub const GOV_DTYPE_INT: u32 = 0;
 pub const GOV_DTYPE_UINT: u32 = 1;
 pub const GOV_DTYPE_FLOAT: u32 = 2;
@@ -67,8 +69,8 @@ pub const GOV_SLEEP_DISCARD: u32 = 1;
 pub const GOV_MAX_TAGS: u32 = 4096;
 pub const GOV_MAX_TAG_NAME: u32 = 255;
 pub const GOV_ABI_MAJOR: u32 = 1;
-pub const GOV_ABI_MINOR: u32 = 0;
-pub const GOV_ABI_VERSION: u32 = 65536;
+pub const GOV_ABI_MINOR: u32 = 1;
+pub const GOV_ABI_VERSION: u32 = 65537;
 pub type gov_address = u64;
 pub type gov_tag = u32;
 #[repr(C)]
@@ -829,6 +831,11 @@ pub struct gov_executor {
     _unused: [u8; 0],
 }
 #[repr(C)]
+#[derive(Debug)]
+pub struct gov_pool {
+    _unused: [u8; 0],
+}
+#[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct gov_provider_options {
     pub struct_size: u32,
@@ -1019,10 +1026,13 @@ pub struct gov_stats {
     pub releases_completed: u64,
     pub releases_failed: u64,
     pub trace_rows_dropped: u64,
+    pub pages_created: u64,
+    pub pages_released: u64,
+    pub created_bytes: u64,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
-    ["Size of gov_stats"][::core::mem::size_of::<gov_stats>() - 176usize];
+    ["Size of gov_stats"][::core::mem::size_of::<gov_stats>() - 200usize];
     ["Alignment of gov_stats"][::core::mem::align_of::<gov_stats>() - 8usize];
     ["Offset of field: gov_stats::struct_size"]
         [::core::mem::offset_of!(gov_stats, struct_size) - 0usize];
@@ -1068,6 +1078,12 @@ const _: () = {
         [::core::mem::offset_of!(gov_stats, releases_failed) - 160usize];
     ["Offset of field: gov_stats::trace_rows_dropped"]
         [::core::mem::offset_of!(gov_stats, trace_rows_dropped) - 168usize];
+    ["Offset of field: gov_stats::pages_created"]
+        [::core::mem::offset_of!(gov_stats, pages_created) - 176usize];
+    ["Offset of field: gov_stats::pages_released"]
+        [::core::mem::offset_of!(gov_stats, pages_released) - 184usize];
+    ["Offset of field: gov_stats::created_bytes"]
+        [::core::mem::offset_of!(gov_stats, created_bytes) - 192usize];
 };
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -1113,6 +1129,21 @@ functions! {
         >,
         owner: *mut ::core::ffi::c_void,
         out: *mut *mut gov_stream,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_stream_borrow(
+        provider: *mut gov_provider,
+        native: gov_native_stream,
+        flags: u32,
+        out: *mut *mut gov_stream,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_begin_capture(
+        provider: *mut gov_provider,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_end_capture(
+        provider: *mut gov_provider,
         error: *mut gov_error,
     ) -> gov_status;
     pub fn gov_provider_compute_stream(provider: *mut gov_provider) -> *mut gov_stream;
@@ -1371,6 +1402,22 @@ functions! {
     ) -> gov_status;
     pub fn gov_executor_retain(executor: *mut gov_executor);
     pub fn gov_executor_release(executor: *mut gov_executor);
+    pub fn gov_pool_create(
+        provider: *mut gov_provider,
+        out: *mut *mut gov_pool,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_pool_allocate(
+        pool: *mut gov_pool,
+        request: *const gov_allocation_request,
+        address: gov_address,
+        out: *mut gov_buffer,
+        shortfall: *mut gov_shortfall,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_pool_free_bytes(pool: *mut gov_pool) -> u64;
+    pub fn gov_pool_retain(pool: *mut gov_pool);
+    pub fn gov_pool_release(pool: *mut gov_pool);
     pub fn gov_provider_create(
         options: *const gov_provider_options,
         out: *mut *mut gov_provider,
@@ -1493,6 +1540,10 @@ functions! {
     pub fn gov_provider_stats(
         provider: *mut gov_provider,
         out: *mut gov_stats,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_provider_reset_peaks(
+        provider: *mut gov_provider,
         error: *mut gov_error,
     ) -> gov_status;
     pub fn gov_provider_tag_stats(
