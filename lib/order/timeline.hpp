@@ -107,6 +107,9 @@ public:
     const State state = state_;
     return state == State::open || state == State::closed;
   }
+  // Whether gov can see its epochs end with no help from the host, if need be by a drain. The
+  // statistics count the frees behind such a timeline as pending, and the rest as a graph's.
+  [[nodiscard]] bool ends_unaided() const { return is_awaitable() || is_mortal(); }
   // The latest epoch that a wait can expect to end. If the stream may be captured, later ones have
   // no fence, and get none until the host makes a call on that stream or ends its capture.
   [[nodiscard]] Epoch awaitable_epoch() const {
