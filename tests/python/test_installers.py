@@ -8,6 +8,7 @@ from unittest.mock import MagicMock
 import pytest
 
 import gov
+from gov import _torch_hooks
 
 
 @pytest.fixture
@@ -16,15 +17,19 @@ def torch(on_fake, monkeypatch):
     torch.cuda.device_count.return_value = 2
     torch.cuda.is_initialized.return_value = False
     turns = itertools.cycle([0x1000, 0x2000, 0x3000])
-    torch.cuda.Stream.side_effect = lambda *_, **__: SimpleNamespace(cuda_stream=next(turns))
+    torch.cuda.Stream.side_effect = lambda *_, **__: SimpleNamespace(
+        cuda_stream=next(turns)
+    )
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(gov.torch, "_installed", False)
+    monkeypatch.setattr(_torch_hooks, "_installed", False)
     return torch
 
 
 def test_torch_is_plugged_in_once_and_only_the_ranks_gpu_is_started(torch, monkeypatch):
     told = set()
-    monkeypatch.setattr(gov.torch, "_add_lasting_stream", lambda *pair: told.add(pair))
+    monkeypatch.setattr(
+        _torch_hooks, "_add_lasting_stream", lambda *pair: told.add(pair)
+    )
     monkeypatch.setenv("LOCAL_RANK", "1")
     gov.torch.install()
     gov.torch.install()

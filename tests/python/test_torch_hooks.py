@@ -1,5 +1,6 @@
 """Calls the hooks as PyTorch does. The fake driver aborts if a dead handle is touched."""
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -12,7 +13,8 @@ import pytest
 from driver import cu
 
 import gov
-from gov import _native
+from gov import _native, _torch_hooks
+from gov._call import checked
 
 MIB = 1 << 20
 LIMIT = 64 * MIB
@@ -40,8 +42,17 @@ def free(address, stream):
 
 def lasting_stream():
     stream = driver.new_stream()
-    gov.torch._add_lasting_stream(0, stream)
+    _torch_hooks._add_lasting_stream(0, stream)
     return stream
+
+
+@contextlib.contextmanager
+def announced():
+    hook("begin_capture", 0)
+    try:
+        yield
+    finally:
+        hook("end_capture", 0)
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +63,7 @@ def pool(on_driver, capfd):
         yield provider
         cu("cuCtxSynchronize")
         hook("empty_cache")
-    assert provider.stats().live_buffers == 0
+    assert (provider.stats().live_buffers, provider.stats().pending_bytes) == (0, 0)
     assert driver.graphs_end(provider)
     assert capfd.readouterr().err == ""
 
@@ -76,7 +87,9 @@ def test_addresses_are_multiples_of_512_also_when_memory_is_reused(pool, make_st
     stream = make_stream()
     for _ in range(3):
         with pool.allocate(1, tag="another library"):
-            addresses = [allocate(size, stream) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
+            addresses = [
+                allocate(size, stream) for size in (1, 1, 256, 700, 700, MIB + 1, 1)
+            ]
         for address in addresses:
             free(address, stream)
         assert {address % 512 for address in addresses} == {0}
@@ -92,7 +105,9 @@ def test_no_bytes_are_null_and_foreign_pointers_are_ignored(pool):
 
 
 def test_a_refusal_throws_govs_message_and_the_next_call_works():
-    with pytest.raises(RuntimeError, match=r"^CUDA out of memory\. GOV_ERROR_OVER_BUDGET.*global"):
+    with pytest.raises(
+        RuntimeError, match=r"^CUDA out of memory\. GOV_ERROR_OVER_BUDGET.*global"
+    ):
         allocate(LIMIT + 1, 0)
     free(allocate(MOST, 0), 0)
 
@@ -114,27 +129,41 @@ def test_a_free_on_a_dead_stream_is_drained_when_memory_runs_short(pool):
     driver.fill(address, 1, MOST, stream)
     cu("cuStreamDestroy", stream)
     free(address, stream)
-    assert pool.stats().live_bytes == MOST
+    assert (pool.stats().live_bytes, pool.stats().pending_bytes) == (0, MOST)
     with pool.allocate(MOST, tag="another library"):
-        assert pool.tag_stats("torch").live_bytes == 0
+        assert pool.stats().pending_bytes == 0
 
 
-def test_a_mortal_streams_next_call_settles_its_frees(pool):
+def test_a_mortal_stream_reuses_its_frees_and_no_other_does_while_it_is_busy(pool):
     stream = driver.new_stream()
     first = allocate(MIB, stream)
     with driver.held(stream):
         free(first, stream)
-        second = allocate(MIB, stream)
-        assert pool.stats().live_buffers == 1
         elsewhere = allocate(MIB, 0)
         assert elsewhere != first
-    free(second, stream)
+        assert allocate(MIB, stream) == first
+    free(first, stream)
     free(elsewhere, 0)
     cu("cuStreamDestroy", stream)
 
 
+def test_a_mortal_streams_next_call_lets_its_frees_complete(pool):
+    stream = driver.new_stream()
+    kept = allocate(1, stream)
+    free(allocate(MOST, stream), stream)
+    cu("cuStreamSynchronize", stream)
+    assert pool.stats().pending_bytes == MOST
+    hook("record_stream", kept, stream)
+    cu("cuStreamSynchronize", stream)
+    assert pool.stats().pending_bytes == 0
+    free(kept, stream)
+    cu("cuStreamDestroy", stream)
+
+
 @pytest.mark.parametrize("make_stream", [driver.new_stream, lasting_stream])
-def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(on_fake, pool, make_stream):
+def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(
+    on_fake, pool, make_stream
+):
     dead = driver.new_stream()
     first = allocate(MIB, dead)
     with driver.held(dead):
@@ -144,7 +173,7 @@ def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(on_fake, pool,
         free(first, dead)
         second = allocate(MIB, heir)
         assert second != first
-        assert pool.stats().live_buffers == 2
+        assert (pool.stats().live_buffers, pool.stats().pending_bytes) == (1, MIB)
     free(second, heir)
 
 
@@ -154,7 +183,7 @@ def test_a_use_on_a_mortal_stream_covers_its_work_up_to_the_free(pool):
     hook("record_stream", first, user)
     with driver.held(user):
         free(first, home)
-        assert pool.stats().live_buffers == 1
+        assert pool.stats().pending_bytes == MIB
         small = allocate(1, user)
         assert pool.stats().live_bytes == 1
         second = allocate(MIB, home)
@@ -167,7 +196,7 @@ def test_a_use_on_a_mortal_stream_covers_its_work_up_to_the_free(pool):
 @pytest.mark.parametrize("make_stream", [lasting_stream, driver.new_stream])
 def test_memory_freed_in_a_capture_stays_the_graphs(pool, make_stream):
     stream = make_stream()
-    with driver.capture(stream) as graphs:
+    with announced(), driver.capture(stream) as graphs:
         scratch = allocate(MIB, stream)
         driver.fill(scratch, 7, MIB, stream)
         free(scratch, stream)
@@ -185,16 +214,12 @@ def test_memory_freed_in_a_capture_stays_the_graphs(pool, make_stream):
 
 
 def test_nothing_is_drained_during_a_capture_that_gov_cannot_see(pool):
-    parked, capturing = driver.new_stream(), driver.new_stream()
-    free(allocate(MOST, parked), parked)
-    hook("begin_capture", 0)
-    try:
-        with driver.capture(capturing) as graphs:
-            hook("empty_cache")
-            with pytest.raises(RuntimeError, match="out of memory"):
-                allocate(MOST, 0)
-    finally:
-        hook("end_capture", 0)
+    mortal, capturing = driver.new_stream(), driver.new_stream()
+    free(allocate(MOST, mortal), mortal)
+    with announced(), driver.capture(capturing) as graphs:
+        hook("empty_cache")
+        with pytest.raises(RuntimeError, match="out of memory"):
+            allocate(MOST, 0)
     cu("cuGraphDestroy", graphs[0])
     free(allocate(MOST, 0), 0)
 
@@ -232,18 +257,18 @@ def graph(monkeypatch):
     torch.cuda.is_initialized.return_value = False
     torch.cuda.current_device.return_value = 0
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(gov.torch, "_installed", False)
+    monkeypatch.setattr(_torch_hooks, "_installed", False)
     gov.torch.install([])
     yield Graph()
     cu("cuStreamDestroy", Graph.stream)
 
 
-def empty_cache_ends_a_parked_free(pool):
+def empty_cache_ends_a_dead_streams_free(pool):
     stream = driver.new_stream()
     free(allocate(MIB, stream), stream)
     cu("cuStreamDestroy", stream)
     hook("empty_cache")
-    return pool.stats().live_buffers == 0
+    return pool.stats().pending_bytes == 0
 
 
 def fail_a_capture(graph):
@@ -256,27 +281,47 @@ def fail_a_capture(graph):
 
 def test_a_capture_that_fails_at_its_end_is_over(pool, graph):
     fail_a_capture(graph)
-    assert empty_cache_ends_a_parked_free(pool)
+    assert empty_cache_ends_a_dead_streams_free(pool)
 
 
-def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(on_fake, pool, graph):
+def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(
+    on_fake, pool, graph
+):
     graph.capture_begin()
     with pytest.raises(AssertionError, match="cuStreamBeginCapture"):
         graph.capture_begin()
     with pytest.raises(AssertionError):
         graph.capture_end(on_its_stream=False)
-    assert not empty_cache_ends_a_parked_free(pool)
+    assert not empty_cache_ends_a_dead_streams_free(pool)
     graph.capture_end()
-    assert empty_cache_ends_a_parked_free(pool)
+    assert empty_cache_ends_a_dead_streams_free(pool)
 
 
-def test_a_failure_that_pytorch_reports_itself_does_not_end_another_capture(pool, graph):
+def test_a_failure_that_pytorch_reports_itself_does_not_end_another_capture(
+    pool, graph
+):
     graph.reports_a_failed_end = True
     hook("begin_capture", 0)
     fail_a_capture(graph)
-    assert not empty_cache_ends_a_parked_free(pool)
+    assert not empty_cache_ends_a_dead_streams_free(pool)
     hook("end_capture", 0)
-    assert empty_cache_ends_a_parked_free(pool)
+    assert empty_cache_ends_a_dead_streams_free(pool)
+
+
+def test_a_free_with_no_stream_waits_for_the_default_stream(pool):
+    free(allocate(1, 0), 0)
+    buffer = pool.allocate(MIB, tag="another library")
+    with driver.held(0):
+        del buffer
+        assert pool.stats().pending_bytes >= MIB
+
+
+def test_a_back_end_is_given_the_process_wide_provider_or_an_error(pool):
+    provider, open_device = ctypes.c_void_p(), _native.native().gov_python_open_device
+    checked(open_device, 0, ctypes.byref(provider))
+    assert provider.value == pool._as_parameter_.value
+    with pytest.raises(gov.Error, match="no GPU -1"):
+        checked(open_device, -1, ctypes.byref(provider))
 
 
 def test_another_devices_stream_is_refused(on_fake):

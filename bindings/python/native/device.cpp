@@ -1,18 +1,12 @@
 #include "device.hpp"
 
-#include <cstdio>
+#include <algorithm>
+#include <utility>
 
 namespace gov_python {
 namespace {
 
-// What the frameworks' own allocators give. A texture over linear memory needs it.
-constexpr size_t alignment = 512;
-
 std::mutex opening;
-
-uint64_t reclaim_parked(void *device, uint64_t /*wanted_bytes*/) {
-  return free_parked(*static_cast<Device *>(device));
-}
 
 // A framework turns peer access on for the context, which does not open mapped pages, and then runs
 // kernels on both devices' memory. Each pair of GPUs is joined by whichever is opened later.
@@ -31,19 +25,54 @@ void join_peers(gov_provider *provider, gov_device id) {
   }
 }
 
-gov_buffer allocate_on(Device &device, size_t bytes, gov_stream *stream, gov_tag tag) {
-  gov_buffer buffer;
-  call(gov_provider_allocate, device.provider.load(), bytes, alignment, stream, tag, &buffer);
-  return buffer;
+StreamRef share(gov_stream *stream) {
+  gov_stream_retain(stream);
+  return StreamRef(stream);
 }
 
 } // namespace
+
+void Device::add_lasting(gov_native_stream handle) {
+  const std::scoped_lock lock(mutex_);
+  handles_[handle].flags = GOV_STREAM_LASTING | GOV_STREAM_ANNOUNCES_CAPTURES;
+}
+
+StreamRef Device::borrow(gov_native_stream handle) {
+  handle = std::max(handle, legacy_handle);
+  StreamRef earlier; // released after the mutex
+  std::unique_lock lock(mutex_);
+  Known &known = handles_[handle];
+  // The first borrow decides the flags, and PyTorch's back end relies on this one.
+  const uint32_t flags = handle == legacy_handle ? GOV_STREAM_GUARDS_FREES : known.flags;
+  lock.unlock();
+  gov_stream *stream = nullptr;
+  call(gov_stream_borrow, provider.load(), handle, flags, &stream);
+  lock.lock();
+  if (known.stream.get() != stream)
+    earlier = std::exchange(known.stream, share(stream));
+  return StreamRef(stream);
+}
+
+StreamRef Device::last_borrowed(gov_native_stream handle) {
+  const std::scoped_lock lock(mutex_);
+  const auto known = handles_.find(std::max(handle, legacy_handle));
+  return share(known == handles_.end() ? nullptr : known->second.stream.get());
+}
+
+void Device::wait_for_frees() {
+  if (captures > 0)
+    return;
+  gov_error error;
+  const gov_status status = gov_provider_wait_idle(provider, GOV_DEFAULT_TIMEOUT_NS, &error);
+  if (status != GOV_OK && status != GOV_ERROR_TIMEOUT)
+    throw Failure(error);
+}
 
 std::array<std::atomic<Device *>, most_devices> devices;
 
 Device &device_at(int ordinal) {
   if (ordinal < 0 || static_cast<size_t>(ordinal) >= most_devices)
-    throw std::runtime_error("gov: there is no device " + std::to_string(ordinal));
+    throw Failure(GOV_ERROR_INVALID_ARGUMENT, "there is no GPU " + std::to_string(ordinal));
   std::atomic<Device *> &slot = devices[static_cast<size_t>(ordinal)];
   if (!slot) {
     auto *made = new Device;
@@ -61,49 +90,36 @@ Device &open_device(int ordinal) {
   if (!device.provider) {
     const gov_device id{GOV_DEVICE_CUDA, static_cast<uint32_t>(ordinal)};
     gov_provider *provider = nullptr;
-    gov_reclaimer *reclaimer = nullptr;
     call(gov_provider_global, &id, &provider);
-    call(gov_tag_intern, "torch", &device.torch_tag);
     join_peers(provider, id);
-    // First of all reclaimers, since nobody wants this memory any more.
-    call(gov_reclaimer_add, gov_provider_budget(provider), "the frameworks' parked frees",
-         INT32_MAX, reclaim_parked, &device, &reclaimer);
     device.provider = provider;
   }
   return device;
 }
 
 gov_address allocate(Device &device, size_t bytes, gov_native_stream handle, gov_tag tag) {
-  if (gov_stream *stream = device.lasting.find(device.provider, handle))
-    return allocate_on(device, bytes, stream, tag).address;
-  const Visit visit(device.provider, handle);
-  device.parking.settle(device.provider, visit);
-  const gov_buffer buffer = allocate_on(device, bytes, visit.stream(), tag);
-  device.parking.note_use(buffer, visit);
+  gov_buffer buffer;
+  call(gov_provider_allocate, device.provider.load(), bytes, alignment, device.borrow(handle).get(),
+       tag, &buffer);
   return buffer.address;
 }
 
-void deallocate(gov_address address, int ordinal, gov_native_stream handle) noexcept try {
-  gov_buffer buffer;
+void deallocate(gov_address address, int ordinal, gov_native_stream handle) noexcept {
   gov_error error;
-  if (gov_buffer_find(address, &buffer, nullptr, &error) != GOV_OK) {
-    if (error.status == GOV_ERROR_FORKED || error.status == GOV_ERROR_CLOSED)
-      return;
-    throw Failure(error);
-  }
-  Device &device = device_at(ordinal);
-  gov_stream *home = device.lasting.find(device.provider, handle);
-  if (!device.parking.park(buffer, home))
-    call(gov_provider_deallocate, device.provider.load(), &buffer, home);
-} catch (const std::exception &error) {
-  (void)std::fprintf(stderr, "gov: an array's memory could not be freed: %s\n", error.what());
-}
-
-uint64_t free_parked(Device &device) noexcept try {
-  const std::scoped_lock gate(device.capture_gate);
-  return device.captures == 0 ? device.parking.drain(device.provider) : 0;
-} catch (const std::exception &) {
-  return 0;
+  const gov_status status = guard(&error, [&] {
+    gov_buffer buffer;
+    gov_provider *provider = nullptr;
+    call(gov_buffer_find, address, &buffer, &provider);
+    call(gov_provider_deallocate, provider, &buffer,
+         device_at(ordinal).last_borrowed(handle).get());
+  });
+  if (status != GOV_OK)
+    report_failed_free(error);
 }
 
 } // namespace gov_python
+
+gov_status gov_python_open_device(int ordinal, gov_provider **out, gov_error *error) noexcept {
+  using namespace gov_python;
+  return guard(error, [&] { *out = open_device(ordinal).provider; });
+}

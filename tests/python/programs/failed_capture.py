@@ -1,4 +1,4 @@
-"""Prints the live bytes that empty_cache leaves of a parked free, after a capture has failed."""
+"""Prints the bytes that empty_cache leaves pending on a foreign stream, after a failed capture."""
 
 import torch
 
@@ -15,9 +15,9 @@ except RuntimeError:
 else:
     raise AssertionError("the capture did not fail")
 
-before, foreign = pool.stats().live_bytes, gov.Stream(pool)
+foreign = gov.Stream(pool)
 with torch.cuda.stream(torch.cuda.ExternalStream(foreign.native)):
     torch.empty(1 << 20, device="cuda")
-assert pool.stats().live_bytes > before
+assert pool.stats().pending_bytes >= 4 << 20
 torch.cuda.empty_cache()
-print(pool.stats().live_bytes - before)
+print(pool.stats().pending_bytes)

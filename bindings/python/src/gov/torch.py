@@ -1,29 +1,16 @@
 """gov as PyTorch's allocator."""
 
-import functools
 import importlib
 import os
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
-from . import _native
+from . import _torch_hooks
 from ._provider import Provider
 
 __all__ = ["install"]
 
-# Each setter of PyTorch's allocator, and the function in native/torch_hooks.cpp that it gets.
-_HOOKS = {
-    "set_record_stream_fn": "gov_torch_record_stream",
-    "set_reset_fn": "gov_torch_empty_cache",
-    "set_begin_allocate_to_pool": "gov_torch_begin_capture",
-    "set_end_allocate_to_pool_fn": "gov_torch_end_capture",
-}
-_PRIORITIES = (0, -1, -2, -3)
-_LARGEST_POOL = 128
-
 _lock = threading.Lock()
-_installed = False
 
 
 def install(devices: Iterable[int] | None = None) -> None:
@@ -35,75 +22,20 @@ def install(devices: Iterable[int] | None = None) -> None:
     """
     torch = importlib.import_module("torch")
     if not (torch.version.cuda and (count := torch.cuda.device_count())):
-        raise RuntimeError("gov.torch.install() needs a CUDA build of PyTorch, and a GPU")
-    chosen = [int(os.environ.get("LOCAL_RANK", 0)) % count] if devices is None else list(devices)
+        raise RuntimeError(
+            "gov.torch.install() needs a CUDA build of PyTorch, and a GPU"
+        )
+    chosen = (
+        [int(os.environ.get("LOCAL_RANK", 0)) % count]
+        if devices is None
+        else list(devices)
+    )
     if unknown := [ordinal for ordinal in chosen if ordinal not in range(count)]:
         raise ValueError(f"there is no GPU {unknown[0]!r}: PyTorch sees {count}")
     with _lock:
-        _plug_in(torch)
+        _torch_hooks.plug_in(torch)
         for ordinal in chosen:
-            Provider.get_global(f"cuda:{ordinal}")  # so that a bad GOV_CONFIG is reported here
-            for priority in _PRIORITIES:
-                for handle in _pool(torch, ordinal, priority):
-                    _add_lasting_stream(ordinal, handle)
-
-
-def _plug_in(torch: Any) -> None:
-    global _installed
-    if _installed:
-        return
-    if torch.cuda.is_initialized():
-        raise RuntimeError(
-            "PyTorch has started CUDA with its own allocator; call gov.torch.install() earlier"
-        )
-    hooks = {setter: _native.function(name) for setter, name in _HOOKS.items()}
-    allocator = torch.cuda.memory.CUDAPluggableAllocator(
-        str(_native.path()), "gov_torch_allocate", "gov_torch_free"
-    )
-    for setter, address in hooks.items():
-        getattr(allocator.allocator(), setter)(address)
-    torch.cuda.memory.change_current_allocator(allocator)
-    graph = torch.cuda.CUDAGraph
-    graph.capture_begin = _reporting_failure(torch, graph.capture_begin)
-    graph.capture_end = _reporting_failure(torch, graph.capture_end)
-    _installed = True
-
-
-def _reporting_failure(torch: Any, method: Callable[..., object]) -> Callable[..., object]:
-    """Wraps a method of CUDAGraph, so that the hooks hear of a capture that it fails.
-
-    PyTorch tells its allocator of a capture before the driver begins it, and after the driver has
-    ended it. If the driver fails, no end is reported, and gov would never wait for the GPU again.
-    """
-    native = _native.native()
-
-    def surplus() -> int:
-        return int(native.gov_torch_thread_captures() - torch.cuda.is_current_stream_capturing())
-
-    @functools.wraps(method)
-    def wrapper(*arguments: object, **options: object) -> object:
-        before = surplus()
-        try:
-            return method(*arguments, **options)
-        except BaseException:
-            if surplus() > before:
-                native.gov_torch_end_capture(torch.cuda.current_device())
-            raise
-
-    return wrapper
-
-
-def _pool(torch: Any, ordinal: int, priority: int) -> set[int]:
-    """PyTorch hands out a pool's streams in turn, and never destroys them."""
-    streams: dict[int, object] = {}
-    for _ in range(_LARGEST_POOL + 1):
-        stream = torch.cuda.Stream(ordinal, priority=priority)
-        if stream.cuda_stream in streams:
-            return set(streams)
-        streams[stream.cuda_stream] = stream
-    return set()  # streams that never come round are no pool, and may be destroyed
-
-
-def _add_lasting_stream(ordinal: int, handle: int) -> None:
-    if not _native.native().gov_torch_add_lasting_stream(ordinal, handle):
-        raise MemoryError("gov.torch could not note a stream")
+            Provider.get_global(
+                f"cuda:{ordinal}"
+            )  # so that a bad GOV_CONFIG is reported here
+            _torch_hooks.learn_streams(torch, ordinal)
