@@ -50,9 +50,7 @@ each_foreign_stream = pytest.mark.parametrize(
         from_external,
         lambda handle: ExternalStream(ptr=handle, device_id=0),
         lambda handle: SimpleNamespace(ptr=handle, device_id=-1),
-        lambda handle: SimpleNamespace(
-            ptr=handle, device_id=0, _foreign_stream_ref=object()
-        ),
+        lambda handle: SimpleNamespace(ptr=handle, device_id=0, _foreign_stream_ref=object()),
     ],
 )
 
@@ -78,9 +76,7 @@ def cuda(on_fake, monkeypatch, capfd):
         runtime=SimpleNamespace(getDevice=lambda: 0),
         memory=SimpleNamespace(OutOfMemoryError=RefusalError),
         ExternalStream=ExternalStream,
-        UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(
-            ptr=ptr, owner=owner
-        ),
+        UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(ptr=ptr, owner=owner),
         MemoryPointer=lambda memory, offset: memory,
     )
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
@@ -116,9 +112,7 @@ def test_cupy_collects_dead_cycles_before_it_raises_its_own_error(cuda):
 
 @each_foreign_stream
 @pytest.mark.parametrize("dropped_first", [True, False])
-def test_a_foreign_stream_may_be_destroyed_before_or_after_its_arrays(
-    cuda, wrap, dropped_first
-):
+def test_a_foreign_stream_may_be_destroyed_before_or_after_its_arrays(cuda, wrap, dropped_first):
     handle = driver.new_stream()
     arrays = [alloc_on(cuda, wrap(handle), 48 * MIB)]
     driver.fill(arrays[0].ptr, 1, 48 * MIB, handle)
@@ -132,9 +126,7 @@ def test_a_foreign_stream_may_be_destroyed_before_or_after_its_arrays(
 
 
 @each_foreign_stream
-def test_a_stream_that_takes_a_dead_ones_handle_does_not_take_its_busy_memory(
-    cuda, wrap
-):
+def test_a_stream_that_takes_a_dead_ones_handle_does_not_take_its_busy_memory(cuda, wrap):
     dead = driver.new_stream()
     first = alloc_on(cuda, wrap(dead), MIB)
     address = first.ptr
@@ -151,10 +143,7 @@ def test_a_foreign_streams_frees_end_at_its_next_allocation_or_on_request(cuda):
     stream = from_external(driver.new_stream())
     for _ in range(8):
         alloc_on(cuda, stream, MIB)
-        assert (live_bytes(), gov.Provider.get_global().stats().pending_bytes) == (
-            0,
-            MIB,
-        )
+        assert (live_bytes(), gov.Provider.get_global().stats().pending_bytes) == (0, MIB)
     driver.cu("cuStreamDestroy", stream.ptr)
     assert (gov.cupy.free_parked(), live_bytes()) == (MIB, 0)
 
@@ -181,14 +170,8 @@ def test_a_refusal_keeps_its_message_when_it_is_pickled_or_copied(cuda, clone):
 @pytest.mark.parametrize("kind", ["default", "own", "foreign"])
 def test_addresses_are_multiples_of_512_also_when_memory_is_reused(cuda, kind):
     lender = OwningStream()
-    stream = {
-        "default": cuda.current,
-        "own": lender,
-        "foreign": from_external(lender.ptr),
-    }[kind]
+    stream = {"default": cuda.current, "own": lender, "foreign": from_external(lender.ptr)}[kind]
     for _ in range(3):
-        arrays = [
-            alloc_on(cuda, stream, size) for size in (1, 1, 256, 700, 700, MIB + 1, 1)
-        ]
+        arrays = [alloc_on(cuda, stream, size) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
         assert {each.ptr % 512 for each in arrays} == {0}
     assert cuda.alloc(1).ptr  # on the default stream, so that gov lets go of the other

@@ -17,9 +17,7 @@ def torch(on_fake, monkeypatch):
     torch.cuda.device_count.return_value = 2
     torch.cuda.is_initialized.return_value = False
     turns = itertools.cycle([0x1000, 0x2000, 0x3000])
-    torch.cuda.Stream.side_effect = lambda *_, **__: SimpleNamespace(
-        cuda_stream=next(turns)
-    )
+    torch.cuda.Stream.side_effect = lambda *_, **__: SimpleNamespace(cuda_stream=next(turns))
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setattr(_torch_hooks, "_installed", False)
     return torch
@@ -27,9 +25,7 @@ def torch(on_fake, monkeypatch):
 
 def test_torch_is_plugged_in_once_and_only_the_ranks_gpu_is_started(torch, monkeypatch):
     told = set()
-    monkeypatch.setattr(
-        _torch_hooks, "_add_lasting_stream", lambda *pair: told.add(pair)
-    )
+    monkeypatch.setattr(_torch_hooks, "_add_lasting_stream", lambda *pair: told.add(pair))
     monkeypatch.setenv("LOCAL_RANK", "1")
     gov.torch.install()
     gov.torch.install()

@@ -87,9 +87,7 @@ def test_addresses_are_multiples_of_512_also_when_memory_is_reused(pool, make_st
     stream = make_stream()
     for _ in range(3):
         with pool.allocate(1, tag="another library"):
-            addresses = [
-                allocate(size, stream) for size in (1, 1, 256, 700, 700, MIB + 1, 1)
-            ]
+            addresses = [allocate(size, stream) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
         for address in addresses:
             free(address, stream)
         assert {address % 512 for address in addresses} == {0}
@@ -105,9 +103,7 @@ def test_no_bytes_are_null_and_foreign_pointers_are_ignored(pool):
 
 
 def test_a_refusal_throws_govs_message_and_the_next_call_works():
-    with pytest.raises(
-        RuntimeError, match=r"^CUDA out of memory\. GOV_ERROR_OVER_BUDGET.*global"
-    ):
+    with pytest.raises(RuntimeError, match=r"^CUDA out of memory\. GOV_ERROR_OVER_BUDGET.*global"):
         allocate(LIMIT + 1, 0)
     free(allocate(MOST, 0), 0)
 
@@ -161,9 +157,7 @@ def test_a_mortal_streams_next_call_lets_its_frees_complete(pool):
 
 
 @pytest.mark.parametrize("make_stream", [driver.new_stream, lasting_stream])
-def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(
-    on_fake, pool, make_stream
-):
+def test_a_reissued_handle_does_not_settle_the_dead_streams_frees(on_fake, pool, make_stream):
     dead = driver.new_stream()
     first = allocate(MIB, dead)
     with driver.held(dead):
@@ -284,9 +278,7 @@ def test_a_capture_that_fails_at_its_end_is_over(pool, graph):
     assert empty_cache_ends_a_dead_streams_free(pool)
 
 
-def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(
-    on_fake, pool, graph
-):
+def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(on_fake, pool, graph):
     graph.capture_begin()
     with pytest.raises(AssertionError, match="cuStreamBeginCapture"):
         graph.capture_begin()
@@ -297,9 +289,7 @@ def test_a_failed_call_during_a_capture_neither_adds_one_nor_ends_it(
     assert empty_cache_ends_a_dead_streams_free(pool)
 
 
-def test_a_failure_that_pytorch_reports_itself_does_not_end_another_capture(
-    pool, graph
-):
+def test_a_failure_that_pytorch_reports_itself_does_not_end_another_capture(pool, graph):
     graph.reports_a_failed_end = True
     hook("begin_capture", 0)
     fail_a_capture(graph)

@@ -51,9 +51,7 @@ def learn_streams(torch: Any, ordinal: int) -> None:
             _add_lasting_stream(ordinal, handle)
 
 
-def _reporting_failure(
-    torch: Any, method: Callable[..., object]
-) -> Callable[..., object]:
+def _reporting_failure(torch: Any, method: Callable[..., object]) -> Callable[..., object]:
     """Wraps a method of CUDAGraph, so that the hooks hear of a capture that it fails.
 
     PyTorch tells its allocator of a capture before the driver begins it, and after the driver has
@@ -62,10 +60,7 @@ def _reporting_failure(
     native = _native.native()
 
     def surplus() -> int:
-        return int(
-            native.gov_torch_thread_captures()
-            - torch.cuda.is_current_stream_capturing()
-        )
+        return int(native.gov_torch_thread_captures() - torch.cuda.is_current_stream_capturing())
 
     @functools.wraps(method)
     def wrapper(*arguments: object, **options: object) -> object:

@@ -22,20 +22,12 @@ def install(devices: Iterable[int] | None = None) -> None:
     """
     torch = importlib.import_module("torch")
     if not (torch.version.cuda and (count := torch.cuda.device_count())):
-        raise RuntimeError(
-            "gov.torch.install() needs a CUDA build of PyTorch, and a GPU"
-        )
-    chosen = (
-        [int(os.environ.get("LOCAL_RANK", 0)) % count]
-        if devices is None
-        else list(devices)
-    )
+        raise RuntimeError("gov.torch.install() needs a CUDA build of PyTorch, and a GPU")
+    chosen = [int(os.environ.get("LOCAL_RANK", 0)) % count] if devices is None else list(devices)
     if unknown := [ordinal for ordinal in chosen if ordinal not in range(count)]:
         raise ValueError(f"there is no GPU {unknown[0]!r}: PyTorch sees {count}")
     with _lock:
         _torch_hooks.plug_in(torch)
         for ordinal in chosen:
-            Provider.get_global(
-                f"cuda:{ordinal}"
-            )  # so that a bad GOV_CONFIG is reported here
+            Provider.get_global(f"cuda:{ordinal}")  # so that a bad GOV_CONFIG is reported here
             _torch_hooks.learn_streams(torch, ordinal)
