@@ -3,15 +3,21 @@
 test_frameworks.py has the real CuPy.
 """
 
+import ctypes
 import gc
+import subprocess
 import sys
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import driver
+import numpy as np
 import pytest
 
 import gov
+from gov import _torch_hooks
 
 MIB = 1 << 20
 
@@ -36,7 +42,11 @@ class RefusalError(MemoryError):
 
 
 class ExternalStream(SimpleNamespace):
-    pass
+    def begin_capture(self):
+        driver.cu("cuStreamBeginCapture", self.ptr, 0)
+
+    def end_capture(self):
+        return driver.made_by("cuStreamEndCapture", self.ptr)
 
 
 def from_external(handle):
@@ -71,9 +81,10 @@ def live_bytes():
 def cuda(on_fake, monkeypatch, capfd):
     cuda = SimpleNamespace(
         current=SimpleNamespace(ptr=0),
+        device=0,
         get_current_stream=lambda: cuda.current,
         set_allocator=lambda allocator: setattr(cuda, "alloc", allocator),
-        runtime=SimpleNamespace(getDevice=lambda: 0),
+        runtime=SimpleNamespace(getDevice=lambda: cuda.device),
         memory=SimpleNamespace(OutOfMemoryError=RefusalError),
         ExternalStream=ExternalStream,
         UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(ptr=ptr, owner=owner),
@@ -84,6 +95,7 @@ def cuda(on_fake, monkeypatch, capfd):
     gov.cupy.install()
     with driver.context():
         yield cuda
+        del cuda.alloc  # and so its latest stream, while that has a context
         gc.collect()
         gov.cupy.free_parked()
     assert live_bytes() == 0
@@ -175,3 +187,165 @@ def test_addresses_are_multiples_of_512_also_when_memory_is_reused(cuda, kind):
         arrays = [alloc_on(cuda, stream, size) for size in (1, 1, 256, 700, 700, MIB + 1, 1)]
         assert {each.ptr % 512 for each in arrays} == {0}
     assert cuda.alloc(1).ptr  # on the default stream, so that gov lets go of the other
+
+
+@pytest.mark.parametrize("kind", ["default", "own", "foreign"])
+def test_none_of_govs_python_runs_while_the_stream_stays_the_same(cuda, kind):
+    lender, files = OwningStream(), set()
+    streams = {"default": cuda.current, "own": lender, "foreign": from_external(lender.ptr)}
+    cuda.current = streams[kind]
+    address = cuda.alloc(MIB).ptr
+    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+    try:
+        with_no_python = cuda.alloc(MIB).ptr
+    finally:
+        sys.setprofile(None)
+    assert (with_no_python, files) == (address, {__file__})
+
+
+def test_allocations_and_refusals_leave_no_reference_behind(cuda):
+    cuda.current, sizes = OwningStream(), (int("1000"), 65 * MIB + int("1"))
+    cuda.alloc(1)
+    before = sys.getrefcount(cuda.current), *map(sys.getrefcount, sizes)
+    for _ in range(3):
+        cuda.alloc(sizes[0])
+        with pytest.raises(RefusalError):
+            cuda.alloc(sizes[1])
+    gc.collect()
+    after = sys.getrefcount(cuda.current), *map(sys.getrefcount, sizes)
+    assert after == before
+
+
+def test_a_size_is_any_whole_number_that_fits(cuda):
+    assert cuda.alloc(np.int64(8)).ptr
+    for size, error in [(-1, OverflowError), (2**64, OverflowError), ("8", TypeError)]:
+        with pytest.raises(error):
+            cuda.alloc(size)
+
+
+def test_a_refusal_has_govs_figures_as_its_cause(cuda):
+    with pytest.raises(RefusalError) as caught:
+        cuda.alloc(65 * MIB)
+    assert caught.value.__cause__.shortfall.limit_bytes == 64 * MIB
+
+
+def test_an_error_of_cupys_reaches_the_caller_and_frees_the_memory(cuda):
+    cuda.MemoryPointer = lambda memory, offset: 1 / offset
+    gov.cupy.install()
+    with pytest.raises(ZeroDivisionError) as caught:
+        cuda.alloc(MIB)
+    del caught
+    gc.collect()
+    assert live_bytes() == 0
+
+
+def test_each_device_serves_its_own_arrays_on_one_stream_object(cuda):
+    arrays = []
+    for cuda.device in (0, 1, 0):
+        arrays.append(cuda.alloc(MIB))
+    second = gov.Provider.get_global("cuda:1")
+    assert (live_bytes(), second.tag_stats("cupy").live_bytes) == (2 * MIB, MIB)
+
+
+def test_a_stream_reuses_its_frees_after_a_visit_to_another(cuda):
+    stream = OwningStream()
+    kept, address = alloc_on(cuda, stream, 1), alloc_on(cuda, stream, MIB).ptr
+    with driver.held(stream.ptr):
+        assert alloc_on(cuda, stream, MIB).ptr == address
+        assert cuda.alloc(MIB).ptr != address
+        assert alloc_on(cuda, stream, MIB).ptr == address != kept.ptr
+
+
+def test_a_thread_that_ends_lets_go_of_its_latest_stream(cuda):
+    streams = [OwningStream()]
+    alive = weakref.ref(streams[0])
+    thread = threading.Thread(target=lambda: alloc_on(cuda, streams.pop(), MIB))
+    thread.start()
+    thread.join()
+    gov.Provider.get_global().wait_idle(10)
+    assert not alive()
+
+
+def test_a_per_thread_stream_is_another_stream_on_each_thread(cuda):
+    cuda.current = SimpleNamespace(ptr=2, device_id=-1)
+    with driver.held(2), ThreadPoolExecutor(1) as other:
+        address = cuda.alloc(MIB).ptr
+        theirs = other.submit(cuda.alloc, MIB).result()
+        assert theirs.ptr != address
+
+
+def test_python_runs_in_a_host_function_that_an_allocation_waits_for(cuda):
+    lender, ran = OwningStream(), []
+    alloc_on(cuda, from_external(lender.ptr), 48 * MIB)
+    gate = driver.HostFunction(lambda _: ran.append(threading.Event().wait(0.05)))
+    driver.cu("cuLaunchHostFunc", lender.ptr, gate, None)
+    assert cuda.alloc(48 * MIB).ptr and ran
+
+
+@pytest.mark.parametrize("lender", ["CuPy", "PyTorch", "another library"])
+def test_memory_that_is_freed_in_a_capture_stays_the_graphs(cuda, lender):
+    provider = gov.Provider.get_global()
+    stream = ExternalStream(ptr=driver.new_stream())
+    if lender == "PyTorch":
+        _torch_hooks._add_lasting_stream(0, stream.ptr)
+    # Nothing announces a capture on the first kind.
+    cuda.current = SimpleNamespace(ptr=stream.ptr) if lender == "CuPy" else stream
+    cuda.alloc(MIB)
+    if lender == "CuPy":
+        driver.cu("cuStreamBeginCapture", stream.ptr, 0)
+    else:
+        stream.begin_capture()
+    scratch = cuda.alloc(MIB).ptr
+    graph = stream.end_capture()
+    gov.cupy.free_parked()
+    assert (provider.stats().graph_bytes, provider.stats().pending_bytes) == (MIB, 0)
+    assert cuda.alloc(MIB).ptr != scratch
+    driver.cu("cuGraphDestroy", graph)
+    assert driver.graphs_end(provider)
+
+
+def test_a_capture_that_fails_to_begin_or_to_end_is_no_longer_announced(cuda):
+    stream = ExternalStream(ptr=driver.new_stream())
+    with driver.capture(stream.ptr) as graphs, pytest.raises(AssertionError, match="Begin"):
+        stream.begin_capture()
+    driver.cu("cuGraphDestroy", graphs[0])
+    stream.begin_capture()
+    assert driver.find("cuStreamSynchronize")(ctypes.c_uint64(stream.ptr)) != 0
+    with pytest.raises(AssertionError, match="End"):
+        stream.end_capture()
+    alloc_on(cuda, stream, MIB)
+    driver.cu("cuStreamDestroy", stream.ptr)
+    assert gov.cupy.free_parked() == MIB
+
+
+AT_EXIT = """
+import sys, threading, gov
+from types import SimpleNamespace as Names
+
+stream, allocators, busy = Names(ptr=0), [], threading.Barrier(5)
+cuda = Names(
+    runtime=Names(getDevice=int),
+    get_current_stream=lambda: stream,
+    set_allocator=allocators.append,
+    UnownedMemory=lambda ptr, size, owner, device: owner,
+    MemoryPointer=lambda memory, offset: memory,
+)
+sys.modules["cupy"] = Names(cuda=cuda)
+gov.cupy.install()
+kept = allocators[0](1)
+
+def churn():
+    allocators[0](1)
+    busy.wait()
+    while True:
+        allocators[0](1)
+
+for _ in range(4):
+    threading.Thread(target=churn, daemon=True).start()
+busy.wait()
+"""
+
+
+def test_the_program_exits_cleanly_with_live_arrays_and_daemon_threads_that_allocate(on_fake):
+    done = subprocess.run([sys.executable, "-c", AT_EXIT], capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -59,8 +59,18 @@ StreamRef Device::last_borrowed(gov_native_stream handle) {
   return share(known == handles_.end() ? nullptr : known->second.stream.get());
 }
 
+void Device::begin_capture() {
+  call(gov_provider_begin_capture, provider.load());
+  ++captures_;
+}
+
+void Device::end_capture() {
+  call(gov_provider_end_capture, provider.load());
+  --captures_;
+}
+
 void Device::wait_for_frees() {
-  if (captures > 0)
+  if (captures_ > 0)
     return;
   gov_error error;
   const gov_status status = gov_provider_wait_idle(provider, GOV_DEFAULT_TIMEOUT_NS, &error);
@@ -95,26 +105,6 @@ Device &open_device(int ordinal) {
     device.provider = provider;
   }
   return device;
-}
-
-gov_address allocate(Device &device, size_t bytes, gov_native_stream handle, gov_tag tag) {
-  gov_buffer buffer;
-  call(gov_provider_allocate, device.provider.load(), bytes, alignment, device.borrow(handle).get(),
-       tag, &buffer);
-  return buffer.address;
-}
-
-void deallocate(gov_address address, int ordinal, gov_native_stream handle) noexcept {
-  gov_error error;
-  const gov_status status = guard(&error, [&] {
-    gov_buffer buffer;
-    gov_provider *provider = nullptr;
-    call(gov_buffer_find, address, &buffer, &provider);
-    call(gov_provider_deallocate, provider, &buffer,
-         device_at(ordinal).last_borrowed(handle).get());
-  });
-  if (status != GOV_OK)
-    report_failed_free(error);
 }
 
 } // namespace gov_python

@@ -37,11 +37,14 @@ public:
   // What the handle was last borrowed as, or null. A free uses this, since its handle may be dead.
   StreamRef last_borrowed(gov_native_stream handle);
 
-  // Waits a while for pending frees, unless the hooks know of a capture, which could hold them up.
+  // These announce a framework's capture. An end that has no beginning throws.
+  void begin_capture();
+  void end_capture();
+
+  // Waits a while for pending frees, unless a capture is announced, which could hold them up.
   void wait_for_frees();
 
   std::atomic<gov_provider *> provider{nullptr}; // null until open_device
-  std::atomic<int> captures{0};                  // that PyTorch's hooks have announced
 
 private:
   struct Known {
@@ -49,6 +52,7 @@ private:
     StreamRef stream;
   };
 
+  std::atomic<int> captures_{0};
   std::mutex mutex_;
   std::unordered_map<gov_native_stream, Known> handles_;
 };
@@ -63,13 +67,6 @@ Device &device_at(int ordinal);
 
 // Asking for the provider makes the device's context, so that waits for its first use.
 Device &open_device(int ordinal);
-
-// `handle` must be alive during the call, and may be destroyed at any time after it.
-gov_address allocate(Device &device, size_t bytes, gov_native_stream handle, gov_tag tag);
-
-// `handle` is the allocation's stream, dead or not. It runs in destructors, so it only prints a
-// failure.
-void deallocate(gov_address address, int ordinal, gov_native_stream handle) noexcept;
 
 } // namespace gov_python
 

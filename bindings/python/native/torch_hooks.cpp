@@ -33,14 +33,29 @@ GOV_API gov_address gov_torch_allocate(size_t bytes, int ordinal, gov_native_str
   using namespace gov_python;
   if (bytes == 0)
     return 0;
-  return allocate(open_device(ordinal), bytes, handle, torch_tag());
+  Device &device = open_device(ordinal);
+  gov_buffer buffer;
+  call(gov_provider_allocate, device.provider.load(), bytes, alignment, device.borrow(handle).get(),
+       torch_tag(), &buffer);
+  return buffer.address;
 }
 
 // `handle` is the allocation's stream, dead or not.
 GOV_API void gov_torch_free(gov_address address, size_t /*bytes*/, int ordinal,
                             gov_native_stream handle) noexcept {
-  if (address != 0)
-    gov_python::deallocate(address, ordinal, handle);
+  using namespace gov_python;
+  if (address == 0)
+    return;
+  gov_error error;
+  const gov_status status = guard(&error, [&] {
+    gov_buffer buffer;
+    gov_provider *provider = nullptr;
+    call(gov_buffer_find, address, &buffer, &provider);
+    call(gov_provider_deallocate, provider, &buffer,
+         device_at(ordinal).last_borrowed(handle).get());
+  });
+  if (status != GOV_OK)
+    report_failed_free(error);
 }
 
 // PyTorch passes any tensor's pointer, also one that it has only borrowed.
@@ -69,9 +84,7 @@ GOV_API void gov_torch_empty_cache() {
 // calling convention lets them go unnamed.
 GOV_API void gov_torch_begin_capture(int ordinal) {
   using namespace gov_python;
-  Device &device = open_device(ordinal);
-  call(gov_provider_begin_capture, device.provider.load());
-  ++device.captures;
+  open_device(ordinal).begin_capture();
   ++captures_of_this_thread;
 }
 
@@ -79,9 +92,7 @@ GOV_API void gov_torch_begin_capture(int ordinal) {
 GOV_API void gov_torch_end_capture(int ordinal) noexcept {
   using namespace gov_python;
   guard(nullptr, [&] {
-    Device &device = device_at(ordinal);
-    call(gov_provider_end_capture, device.provider.load());
-    --device.captures;
+    device_at(ordinal).end_capture();
     --captures_of_this_thread;
   });
 }

@@ -1,27 +1,33 @@
-"""gov as CuPy's allocator. It is in Python, because CuPy's C hook has no stream and no errors."""
+"""gov as CuPy's allocator.
 
+CuPy's own C hook has no stream and no errors, so the allocator is a callable that
+native/cupy_hooks.cpp makes. It calls this module only when the stream or the device has changed,
+and when an allocation fails.
+"""
+
+import contextlib
 import ctypes
 import gc
 import importlib
+import struct
 import threading
 import weakref
-from functools import cache
-from typing import Any, NoReturn
+from functools import cache, wraps
+from typing import Any
 
-from . import _native
-from ._buffer import Buffer
-from ._call import checked, tag_of
+from . import _abi, _native
+from ._call import _exception, checked, tag_of
 from ._errors import OutOfMemoryError
-from ._library import library
 from ._provider import Provider
 from ._stream import Stream
 
 __all__ = ["free_parked", "install"]
 
-_LEGACY_STREAM = 1  # so is 0, which a trace has for no stream
+_LEGACY_STREAM = 1  # so is 0
 _PER_THREAD_STREAM = 2
 _TAG = "cupy"
-_ALIGNMENT = 512  # as CuPy's own pool gives; a texture over linear memory needs it
+
+_announced: dict[int, int] = {}  # the GPU of each foreign handle on which CuPy is capturing
 
 
 @cache
@@ -48,96 +54,127 @@ def _refusal(message: str, *figures: int) -> MemoryError:
     return refusal
 
 
-class _ForeignBuffer:
-    """Memory on another library's stream, which may be destroyed as soon as the allocation returns.
-
-    The native hooks import such a handle for that one call, and park the free.
-    """
-
-    address = 0
-
-    def __init__(self, nbytes: int, ordinal: int, handle: int) -> None:
-        native, made = _native.native(), ctypes.c_uint64()
-        # Looked up now, since the module's names may be gone at exit.
-        self._free, self._place = native.gov_cupy_free, (ordinal, handle)
-        checked(native.gov_cupy_allocate, nbytes, ordinal, handle, tag_of(_TAG), ctypes.byref(made))
-        self.address = made.value
-
-    def __del__(self) -> None:
-        if self.address:
-            self._free(self.address, *self._place)
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an array's memory cannot be copied or pickled")
+def _on_failure(nbytes: int, ordinal: int, attempt: int, error: int, shortfall: int) -> None:
+    """Raises what the two structs at those addresses say, or returns to have another attempt."""
+    failure = _exception(_abi.Error.from_address(error), _abi.Shortfall.from_address(shortfall))
+    if not isinstance(failure, OutOfMemoryError):
+        raise failure
+    if attempt == 0 and gc.collect():  # arrays in dead cycles may hold what is missing
+        return
+    stats = _provider(ordinal).stats()
+    raise _refusal(str(failure), nbytes, stats.committed_bytes, stats.limit_bytes) from failure
 
 
-class _Allocator(threading.local):
-    """Each thread has its own imports, since handle 2 is another stream on each."""
+def _is_foreign(cuda: Any, stream: Any) -> bool:
+    """Whether the handle can be destroyed while CuPy's object for it lives."""
+    # Stream.from_external gives a plain Stream. It holds the object that it was made from, which
+    # need not own the handle either, and it does not know its device.
+    return stream.ptr > _PER_THREAD_STREAM and (
+        isinstance(stream, getattr(cuda, "ExternalStream", ()))
+        or getattr(stream, "_foreign_stream_ref", None) is not None
+        or getattr(stream, "device_id", None) == -1
+    )
+
+
+class _Route(bytearray):
+    """The bytes of a `Route` of native/cupy_hooks.cpp. It keeps what they point to alive."""
+
+    def __init__(self, cuda: Any, current: Any, ordinal: int) -> None:
+        self._current = current
+        stream = ctypes.c_void_p()
+        if current.ptr <= _LEGACY_STREAM:
+            checked(_native.native().gov_cupy_legacy_stream, ordinal, ctypes.byref(stream))
+        elif not _is_foreign(cuda, current):
+            self._import = Stream.from_native(_provider(ordinal), current.ptr, owner=current)
+            stream = self._import._as_parameter_ or stream
+        fields = id(current), stream.value or 0, current.ptr, ordinal, tag_of(_TAG)
+        super().__init__(struct.pack("PPQiI", *fields))
+
+
+class _Routes(threading.local):
+    """Each thread has its own routes, since handle 2 is another stream on each."""
 
     def __init__(self, cuda: Any) -> None:
         self._cuda = cuda
-        # An import keeps CuPy's stream alive, so only its buffers and `_latest` keep the import.
-        self._imports: weakref.WeakValueDictionary[tuple[int, int], Stream]
-        self._imports = weakref.WeakValueDictionary()
-        self._latest: Stream | None = None
+        # A route keeps CuPy's stream alive, so only its arrays and `latest` keep the route.
+        self._known: weakref.WeakValueDictionary[tuple[int, int], _Route]
+        self._known = weakref.WeakValueDictionary()
+        self.latest: _Route | None = None
 
-    def _is_foreign(self, stream: Any) -> bool:
-        """Whether the handle can be destroyed while CuPy's object for it lives."""
-        # Stream.from_external gives a plain Stream. It holds the object that it was made from,
-        # which need not own the handle either, and it does not know its device.
-        return stream.ptr > _PER_THREAD_STREAM and (
-            isinstance(stream, self._cuda.ExternalStream)
-            or getattr(stream, "_foreign_stream_ref", None) is not None
-            or getattr(stream, "device_id", None) == -1
-        )
+    def find(self, current: Any, ordinal: int) -> _Route:
+        route = self._known.get((id(current), ordinal))
+        if route is None:
+            route = self._known[id(current), ordinal] = _Route(self._cuda, current, ordinal)
+        self.latest = route
+        return route
 
-    def _import(self, current: Any, ordinal: int) -> Stream:
-        handle = current.ptr or _LEGACY_STREAM
-        stream = self._imports.get((ordinal, handle))
-        if stream is None:
-            stream = self._imports[ordinal, handle] = Stream.from_native(
-                _provider(ordinal), handle, owner=current, capturable=handle != _LEGACY_STREAM
-            )
-        self._latest = stream
-        return stream
 
-    def _allocate_once(self, nbytes: int, ordinal: int) -> Buffer | _ForeignBuffer:
-        current = self._cuda.get_current_stream()
-        if self._is_foreign(current):
-            return _ForeignBuffer(nbytes, ordinal, current.ptr)
-        stream = self._import(current, ordinal)
-        return _provider(ordinal).allocate(nbytes, stream, align=_ALIGNMENT, tag=_TAG)
+def _announce_captures(cuda: Any, kind: Any) -> None:
+    """Wraps a class of streams, so that gov hears of captures on other libraries' handles.
 
-    def _allocate(self, nbytes: int, ordinal: int) -> Buffer | _ForeignBuffer:
-        try:
-            return self._allocate_once(nbytes, ordinal)
-        except OutOfMemoryError:
-            if not gc.collect():  # arrays in dead cycles may hold what is missing
-                raise
-        return self._allocate_once(nbytes, ordinal)
+    gov does not look for a capture on one of PyTorch's streams unless it has been announced.
+    """
+    native, begin, end = _native.native(), kind.begin_capture, kind.end_capture
 
-    def __call__(self, nbytes: int) -> object:
-        cuda = self._cuda
+    @wraps(begin)
+    def begin_capture(stream: Any, *arguments: object, **options: object) -> object:
+        if not _is_foreign(cuda, stream) or stream.ptr in _announced:
+            return begin(stream, *arguments, **options)
         ordinal = cuda.runtime.getDevice()
+        checked(native.gov_cupy_begin_capture, ordinal)
         try:
-            buffer = self._allocate(nbytes, ordinal) if nbytes else None
-        except OutOfMemoryError as error:
-            stats = _provider(ordinal).stats()
-            raise _refusal(str(error), nbytes, stats.committed_bytes, stats.limit_bytes) from error
-        address = buffer.address if buffer else 0
-        return cuda.MemoryPointer(cuda.UnownedMemory(address, nbytes, buffer, ordinal), 0)
+            result = begin(stream, *arguments, **options)
+        except BaseException:
+            checked(native.gov_cupy_end_capture, ordinal)
+            raise
+        _announced[stream.ptr] = ordinal
+        return result
+
+    @wraps(end)
+    def end_capture(stream: Any, *arguments: object, **options: object) -> object:
+        try:
+            return end(stream, *arguments, **options)
+        finally:
+            if (ordinal := _announced.pop(stream.ptr, None)) is not None:
+                checked(native.gov_cupy_end_capture, ordinal)
+
+    kind.begin_capture, kind.end_capture = begin_capture, end_capture
+
+
+@cache
+def _wrap_once(kind: Any) -> None:
+    # A compiled class cannot be changed. Captures on CuPy's own streams need no announcement.
+    with contextlib.suppress(AttributeError, TypeError):
+        _announce_captures(importlib.import_module("cupy").cuda, kind)
 
 
 def install() -> None:
     """Serves CuPy's memory from now on from each GPU's process-wide provider. It starts no GPU."""
-    library()
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+    make_allocator = prototype(_native.function("gov_cupy_make_allocator"))
     cuda = importlib.import_module("cupy").cuda
-    cuda.set_allocator(_Allocator(cuda))
+    routes = _Routes(cuda)
+    parts = (  # in the order of `Part` in native/cupy_hooks.cpp
+        cuda.runtime.getDevice,
+        cuda.get_current_stream,
+        cuda.UnownedMemory,
+        cuda.MemoryPointer,
+        routes,
+        "latest",
+        routes.find,
+        _on_failure,
+        None,
+        0,
+    )
+    cuda.set_allocator(make_allocator(parts))
+    for name in ("Stream", "ExternalStream"):
+        _wrap_once(getattr(cuda, name, None))
 
 
 def free_parked() -> int:
-    """Frees the dropped arrays of other libraries' streams, and returns their bytes.
+    """Completes the frees of dropped arrays, those of other libraries' streams included.
 
-    If there are any it waits for their whole GPU, so do not call it during a capture.
+    It returns the bytes that were pending and no longer are. It may wait for the whole GPU, so do
+    not call it during a capture.
     """
     return int(_native.native().gov_cupy_free_parked())
