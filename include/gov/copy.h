@@ -31,6 +31,17 @@ GOV_API gov_status gov_stream_copy(gov_stream *stream, const gov_buffer *to, uin
 GOV_API gov_status gov_stream_fill(gov_stream *stream, const gov_buffer *to, uint64_t to_offset,
                                    uint8_t value, uint64_t bytes, gov_error *error);
 
+/* Copies between two GPUs, with or without peer access, on a stream of either. Both may also be the
+ * same device. The addresses need not be gov's; where they are, they are checked as above.
+ *
+ * Unlike the others it records no use, and it orders nothing on the other device. Keep both ranges
+ * allocated, and other work off them, until the stream has run the copy.
+ * Errors: WRONG_DEVICE, ASLEEP. Since 1.1. */
+GOV_API gov_status gov_copy_between_devices(gov_stream *stream, gov_address to,
+                                            const gov_device *to_device, gov_address from,
+                                            const gov_device *from_device, uint64_t bytes,
+                                            gov_error *error);
+
 GOV_END_DECLS
 
 #endif

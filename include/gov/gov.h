@@ -33,6 +33,7 @@
 #include "region.h"
 #include "report.h"
 #include "settings.h"
+#include "share.h"
 #include "sleep.h"
 #include "stats.h"
 #include "status.h"

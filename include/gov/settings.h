@@ -11,6 +11,11 @@
  *               provider is as with an injected allocator, except that a free waits, for up to
  *               GOV_DEFAULT_TIMEOUT_NS, until the memory is released; not in a host function or
  *               during a capture.
+ *   shareable   on or off, at any time. The arena's pages from then on can be exported, which
+ *               gov_buffer_share needs. Turning it on releases the idle pages. Where the device
+ *               cannot export, pages are made as before. The value unless_off is for a host: it is
+ *               on, unless the setting has been given as off, as by the user's GOV_CONFIG.
+ * Since 1.1.
  *
  * Keys and units take any letter case. Put a value with a comma in quotes. In a path, %p is the
  * process's id, %d the device's ordinal, and %% a percent sign.
@@ -28,8 +33,8 @@ GOV_BEGIN_DECLS
 GOV_API gov_status gov_provider_configure(gov_provider *provider, const char *settings,
                                           gov_error *error);
 
-/* Gives every setting, in a form that gov_provider_configure takes, for gov_text_free. Since 1.0.
- */
+/* Gives every setting, in a form that gov_provider_configure takes, for gov_text_free.
+ * `shareable` is there only once it has been set. Since 1.0. */
 GOV_API gov_status gov_provider_settings(gov_provider *provider, char **out, gov_error *error);
 
 GOV_END_DECLS

@@ -26,11 +26,11 @@ typedef struct gov_sleep_options {
 GOV_BEGIN_DECLS
 
 /* Waits for the work of every stream that has been used with the provider, saves what is to be
- * kept, and gives all pages back but those of exportable and imported regions. Stop other work on
- * its memory first. Null options keep everything, and wait for ever. A provider that is asleep
- * stays so. `released_bytes` may be null. Errors: TIMEOUT, CAPTURING; the pinned provider's
- * OVER_BUDGET and OUT_OF_MEMORY; UNSUPPORTED if pinned or injected; BUSY during another sleep or
- * wake. Since 1.0. */
+ * kept, and gives all pages back but those of exportable and imported regions, and of shared
+ * buffers. Stop other work on its memory first. Null options keep everything, and wait for ever. A
+ * provider that is asleep stays so. `released_bytes` may be null. Errors: TIMEOUT, CAPTURING; the
+ * pinned provider's OVER_BUDGET and OUT_OF_MEMORY; UNSUPPORTED if pinned or injected; BUSY during
+ * another sleep or wake. Since 1.0. */
 GOV_API gov_status gov_provider_sleep(gov_provider *provider, const gov_sleep_options *options,
                                       uint64_t *released_bytes, gov_error *error);
 

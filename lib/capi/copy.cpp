@@ -40,3 +40,12 @@ gov_status gov_stream_fill(gov_stream *stream, const gov_buffer *to, uint64_t to
   return guard(__func__, error,
                [&] { fill(unwrap(stream), place(to, to_offset, "to"), value, bytes); });
 }
+
+gov_status gov_copy_between_devices(gov_stream *stream, gov_address to, const gov_device *to_device,
+                                    gov_address from, const gov_device *from_device, uint64_t bytes,
+                                    gov_error *error) {
+  return guard_device(__func__, error, [&] {
+    copy_between(unwrap(stream), {to, required(to_device, "to_device"), "to"},
+                 {from, required(from_device, "from_device"), "from"}, bytes);
+  });
+}

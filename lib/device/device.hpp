@@ -100,6 +100,12 @@ public:
   virtual void launch_host(StreamHandle stream, HostFunction function, void *argument) = 0;
   virtual void copy(StreamHandle stream, CopyKind kind, uint64_t to, uint64_t from,
                     uint64_t bytes) = 0;
+  // Copies between the memory of two devices of this kind, which need not reach each other. By
+  // default the kind has one device.
+  virtual void copy_between(StreamHandle stream, uint64_t to, Device & /*to_device*/, uint64_t from,
+                            Device & /*from_device*/, uint64_t bytes) {
+    copy(stream, CopyKind::within, to, from, bytes);
+  }
   virtual void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) = 0;
 
   // Two ways to queue many copies at once. Each gives false, having queued nothing, where it does

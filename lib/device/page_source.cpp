@@ -14,6 +14,19 @@ std::optional<PageHandle> PageSource::create_exportable(uint64_t /*size*/) { ref
 Descriptor PageSource::export_page(PageHandle /*page*/) { refuse_sharing(); }
 PageHandle PageSource::import_page(int /*descriptor*/, uint64_t /*size*/) { refuse_sharing(); }
 
+bool PageSource::try_exporting() {
+  const auto make = [&] {
+    const std::optional<PageHandle> page = create_exportable(granule());
+    if (page) {
+      AtScopeEnd drop([&] { best_effort("releasing a page", [&] { release(*page, granule()); }); });
+      export_page(*page);
+      drop.dismiss();
+    }
+    return page;
+  };
+  return unless_full([&] { map_alone(granule(), make, "a trial page", Afterwards::undo); });
+}
+
 uint64_t PageSource::map_alone(uint64_t size, const PageMaker &make, const char *purpose,
                                Afterwards then) {
   const std::optional<uint64_t> start = reserve(size);

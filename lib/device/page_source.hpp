@@ -54,6 +54,11 @@ public:
   virtual std::optional<PageHandle> create_exportable(uint64_t size);
   virtual Descriptor export_page(PageHandle page);
   virtual PageHandle import_page(int descriptor, uint64_t size);
+  // False if one more such page would use up something that the rest of the process needs.
+  [[nodiscard]] virtual bool can_spare_exportable() const { return true; }
+  // Makes, exports and maps a trial page. Returns false if there is no room for one, and throws if
+  // the device cannot do that.
+  bool try_exporting();
 
   using PageMaker = std::function<std::optional<PageHandle>()>;
   enum class Afterwards : uint8_t { keep, undo };

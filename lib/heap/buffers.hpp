@@ -53,6 +53,12 @@ public:
     return caches_.records().locate(buffer.id) != nullptr;
   }
 
+  // Whether a buffer that was once live here still is. This takes no lock.
+  [[nodiscard]] bool is_live(const gov_buffer &buffer) const {
+    const Block *block = caches_.records().locate(buffer.id);
+    return block && block->id == buffer.id;
+  }
+
   // Throws UNKNOWN_BUFFER unless the buffer is live here. With `any_region_size`, the buffer of a
   // region may be one from before the region changed its size.
   LockedBuffer lock(gov_buffer buffer, bool any_region_size = false);

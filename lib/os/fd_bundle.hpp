@@ -5,7 +5,7 @@
 // An FdBundle is plain data, and belongs to one thread.
 #pragma once
 
-#include "os/file.hpp"
+#include "os/message.hpp"
 
 #include <cstdint>
 #include <vector>
@@ -21,8 +21,7 @@ struct BundleLabel {
 };
 
 struct FdBundle : BundleLabel {
-  // What Linux lets one message carry.
-  static constexpr size_t most_pages = 253;
+  static constexpr size_t most_pages = most_message_descriptors;
 
   std::vector<Descriptor> pages;
 

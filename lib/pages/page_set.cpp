@@ -1,10 +1,13 @@
 // The life of a page, as driver calls. All of it runs under the set's mutex.
 #include "pages/page_set.hpp"
 
+#include <bit>
 #include <set>
 
 namespace gov {
 namespace {
+
+std::atomic<uint64_t> last_page_serial{0};
 
 auto mapping_at(Page &page, uint64_t address) {
   return std::ranges::find(page.mappings, address, &Page::Mapping::address);
@@ -37,12 +40,36 @@ Page &PageSet::enlist(Page &page) {
   return page;
 }
 
+// Some devices make an exportable page and then fail to map it, so a trial page comes first. Its
+// failure may be a passing one, so it is tried again each time the count of pages doubles.
+bool PageSet::can_export() {
+  if (!has_exported_ && std::has_single_bit(unexportable_ + 1))
+    best_effort("trying an exportable page", [&] { has_exported_ = source.try_exporting(); });
+  return has_exported_ && source.can_spare_exportable();
+}
+
+const char *PageSet::why_not_exportable() const {
+  if (!is_shareable_)
+    return "turn on the setting `shareable` before the first allocation";
+  if (unexportable_ != 0)
+    return "the setting `shareable` is on, but the device could not make such a page";
+  return "it was made before the setting `shareable` was turned on";
+}
+
 bool PageSet::give_memory(Page &page, Credit &credit) {
-  const std::optional<PageHandle> handle = page.kind == Page::Kind::exportable
-                                               ? source.create_exportable(page.size)
-                                               : source.create(page.size);
+  const bool is_shareable = is_shareable_; // only the arena's set ever is
+  std::optional<PageHandle> handle;
+  const auto create_exportable = [&] { handle = source.create_exportable(page.size); };
+  const bool exports =
+      is_shareable && can_export() && best_effort("making an exportable page", create_exportable);
+  if (page.kind == Page::Kind::exportable)
+    create_exportable();
+  else if (!exports)
+    handle = source.create(page.size);
   if (!handle)
     return false;
+  unexportable_ += is_shareable && !exports ? 1 : 0;
+  page.serial = exports ? ++last_page_serial : 0;
   credit.spend(page.size);
   ++account.pages_created;
   account.created_bytes += page.size;
@@ -68,8 +95,13 @@ Page *PageSet::create(uint64_t size, Page::Kind kind, Credit &credit) {
 }
 
 Page &PageSet::import(int descriptor, uint64_t size) {
+  blank(size, Page::Kind::imported); // so that adopt() has a record, and cannot fail
+  return adopt(source.import_page(descriptor, size), size);
+}
+
+Page &PageSet::adopt(PageHandle imported, uint64_t size) {
   Page &page = blank(size, Page::Kind::imported);
-  page.handle = source.import_page(descriptor, size);
+  page.handle = imported;
   page.location = Page::Location::device;
   return enlist(page);
 }
@@ -135,6 +167,8 @@ void PageSet::grant(uint64_t peers) {
 void PageSet::freeze(bool frozen) {
   const std::scoped_lock lock(mutex);
   is_frozen_ = frozen;
+  for (Page &page : pages_)
+    page.is_kept_awake = false;
 }
 
 // A page that will not unmap simply keeps its memory.
@@ -145,7 +179,7 @@ void PageSet::evict(const std::function<bool(const Page &)> &may_go) noexcept {
     return a.mappings.front().address < b.mappings.front().address;
   });
   for (Page &page : pages_) {
-    if (page.kind != Page::Kind::ordinary || page.is_quarantined)
+    if (!page.may_sleep() || page.is_quarantined)
       continue;
     lock.unlock();
     const bool goes = may_go(page);
@@ -173,7 +207,7 @@ void PageSet::each(const std::function<void(const Page &)> &visit) {
 bool PageSet::restore(Credit &credit, const std::function<void(const Page &)> &refill) {
   const std::scoped_lock lock(mutex);
   for (Page &page : pages_) {
-    if (page.kind != Page::Kind::ordinary || page.is_quarantined)
+    if (!page.may_sleep() || page.is_quarantined)
       continue;
     if (page.location == Page::Location::absent && !give_memory(page, credit))
       return false;
@@ -200,7 +234,7 @@ uint64_t PageSet::validate(size_t expected_mappings, bool is_asleep) const {
   size_t mappings = 0;
   for (const Page &page : pages_) {
     const bool has_memory = page.location == Page::Location::device;
-    GOV_REQUIRE(has_memory == (!is_asleep || page.kind != Page::Kind::ordinary));
+    GOV_REQUIRE(has_memory == (!is_asleep || !page.may_sleep()));
     GOV_REQUIRE(page.size != 0 && page.size % source.granule() == 0 && !page.mappings.empty());
     GOV_REQUIRE(!has_memory || handles.insert(page.handle).second);
     for (const Page::Mapping &mapping : page.mappings)

@@ -34,13 +34,17 @@ struct Page {
 
   [[nodiscard]] Range at(uint64_t address) const { return {address, address + size}; }
   [[nodiscard]] uint64_t charge() const { return kind == Kind::imported ? 0 : size; }
+  [[nodiscard]] bool may_sleep() const { return kind == Kind::ordinary && !is_kept_awake; }
 
   uint64_t size = 0;
   Kind kind = Kind::ordinary;
   Location location = Location::absent;
   bool is_quarantined = false; // one of its mappings would not go, so it is never released
+  bool is_kept_awake = false;  // a shared buffer was on it when the current sleep began
   gov_tag tag = 0;             // of the region that created it
   PageHandle handle{};
+  // Not 0 if an ordinary page's memory can be exported. No other memory of the process has it.
+  uint64_t serial = 0;
   std::vector<Mapping> mappings; // oldest first
   std::list<Page>::iterator position;
 };
@@ -57,6 +61,8 @@ public:
   // Creates a page, and pays for it out of `credit`. Returns null if the device has no memory.
   Page *create(uint64_t size, Page::Kind kind, Credit &credit);
   Page &import(int descriptor, uint64_t size);
+  // Takes over memory that has been imported already, unless this throws.
+  Page &adopt(PageHandle imported, uint64_t size);
 
   // Returns false if the device has no memory. After that or a throw, the page may be mapped but
   // not open, and the caller unmaps or discards it.
@@ -78,6 +84,12 @@ public:
     if (is_frozen_)
       fail_asleep();
   }
+
+  // Whether ordinary pages are made exportable from now on, where the device can. This needs no
+  // lock.
+  void set_shareable(bool shareable) { is_shareable_ = shareable; }
+  // Tells the user why an ordinary page is not exportable.
+  [[nodiscard]] const char *why_not_exportable() const;
 
   // The rest take the mutex themselves.
   // Opens all pages, present and future, to more devices. `peers` has a bit for each ordinal.
@@ -103,6 +115,7 @@ public:
 private:
   Page &blank(uint64_t size, Page::Kind kind);
   Page &enlist(Page &page);
+  bool can_export();
   bool give_memory(Page &page, Credit &credit);
   uint64_t take_memory(Page &page);
   bool open(Page &page, Page::Mapping &mapping, bool read_only);
@@ -111,6 +124,9 @@ private:
   std::list<Page> spare_records_; // so that exchanging one page for another allocates nothing
   uint64_t peers_ = 0;
   bool is_frozen_ = false;
+  std::atomic<bool> is_shareable_{false};
+  bool has_exported_ = false; // a trial page has shown that the device can
+  uint64_t unexportable_ = 0; // how many pages were to be exportable, and could not be
 };
 
 } // namespace gov

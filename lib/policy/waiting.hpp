@@ -46,6 +46,14 @@ constexpr uint64_t capture_probe_patience_ns = 1'000'000'000;
 // The driver tells of a graph's end a little after it is destroyed. An eviction waits this long.
 constexpr uint64_t graph_notice_patience_ns = 100'000'000;
 
+// An importer waits this long for each answer of an exporter. That can be held up while the
+// exporter maps or unmaps a whole device's pages, which takes seconds.
+constexpr uint64_t exporter_patience_ns = 10'000'000'000;
+// An exporter has this many connections open at most, and further importers queue for those. If it
+// cannot accept one, it tries again after this long.
+constexpr size_t most_socket_clients = 16;
+constexpr uint64_t accept_retry_ns = 10'000'000;
+
 // The exit handler waits this long for a host's running callback, which may never return.
 constexpr uint64_t exit_patience_ns = 2'000'000'000;
 

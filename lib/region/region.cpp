@@ -3,6 +3,17 @@
 
 namespace gov {
 
+ImportedPages::~ImportedPages() {
+  for (const Entry &entry : std::span(entries).subspan(taken))
+    best_effort("releasing a page", [&] { source.release(entry.handle, entry.size); });
+}
+
+void ImportedPages::add(int descriptor, uint64_t size) {
+  entries.reserve(std::bit_ceil(entries.size() + 1));
+  entries.push_back({source.import_page(descriptor, size), size});
+  bytes += size;
+}
+
 Region::Region(const RegionParts &parts, PageSet &pages, Releaser &releaser,
                const gov_region_options &asked, Page::Kind page_kind)
     : RegionParts(parts), options(asked), kind(page_kind), pages_(pages), releaser_(releaser) {
@@ -76,6 +87,17 @@ void Region::import_pages(const FdBundle &bundle) {
   read_only_bytes_ = read_only ? bundle.bytes : 0;
 }
 
+void Region::adopt_pages(ImportedPages &imported) {
+  slots_.reserve(pages_for(imported.bytes));
+  for (const auto &[handle, size] : imported.entries) {
+    slots_.push_back({&pages_.adopt(handle, size)});
+    ++imported.taken;
+    map_foreign(false);
+    slots_.resize(slots_.size() - 1 + pages_for(size));
+  }
+  foreign_bytes_ = imported.bytes;
+}
+
 void Region::open() {
   Cache &idle = caches.idle();
   caches.prepare(idle, options.tag);
@@ -90,7 +112,8 @@ void Region::open() {
 
 Range Region::mapped_from(size_t first) const {
   const bool has_memory =
-      first < slots_.size() && slots_.back().page->location != Page::Location::absent;
+      first < slots_.size() &&
+      (kind == Page::Kind::imported || slots_.back().page->location != Page::Location::absent);
   return {address_of(first), address_of(has_memory ? slots_.size() : first)};
 }
 
@@ -270,8 +293,9 @@ uint64_t Region::validate() const {
   for (size_t index = 0; index < slots_.size(); ++index) {
     const auto [page, leaving] = slots_[index];
     GOV_REQUIRE((leaving != nullptr) == (index >= pages_for(buffer_.bytes)));
-    GOV_REQUIRE(std::ranges::count(page->mappings, address_of(index), &Page::Mapping::address) ==
-                1);
+    GOV_REQUIRE(
+        page ? std::ranges::count(page->mappings, address_of(index), &Page::Mapping::address) == 1
+             : kind == Page::Kind::imported);
   }
   shrink_waits_.validate();
   return excess(buffer_.bytes, foreign_bytes_);

@@ -28,6 +28,23 @@ struct RegionParts {
   TraceLog &trace;
 };
 
+// Pages of any sizes that have been imported, in order. It releases those that no region has taken.
+struct ImportedPages : Immovable {
+  struct Entry {
+    PageHandle handle;
+    uint64_t size;
+  };
+
+  explicit ImportedPages(PageSource &from) : source(from) {}
+  ~ImportedPages();
+  void add(int descriptor, uint64_t size);
+
+  PageSource &source;
+  std::vector<Entry> entries;
+  size_t taken = 0;
+  uint64_t bytes = 0;
+};
+
 class Region : Immovable, RegionParts {
 public:
   // `options` has its sizes filled in. `releaser` carries out the region's entries in the queue.
@@ -35,9 +52,10 @@ public:
          const gov_region_options &options, Page::Kind kind);
   ~Region();
 
-  // A new region gets its first pages from one of these two, or has none. It is then opened.
+  // A new region gets its first pages from one of these three, or has none. It is then opened.
   void share_prefix(const Region &source);
   void import_pages(const FdBundle &bundle);
+  void adopt_pages(ImportedPages &imported);
   void open();
 
   // These three never change once it is open, so they need no lock. The block may be stale.
@@ -52,7 +70,8 @@ public:
   template <class Visit>
   void each_page(Visit visit) const {
     for (size_t index = 0; index < slots_.size(); ++index)
-      visit(std::as_const(*slots_[index].page), address_of(index));
+      if (slots_[index].page)
+        visit(std::as_const(*slots_[index].page), address_of(index));
   }
 
   // Makes one attempt to reach a size. `credit` keeps what has been charged between attempts.
@@ -76,7 +95,7 @@ public:
 
 private:
   struct Slot {
-    Page *page = nullptr;
+    Page *page = nullptr;       // null where an adopted page is larger than its first slot
     Release *leaving = nullptr; // the entry that is to take it away
   };
 

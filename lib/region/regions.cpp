@@ -51,6 +51,13 @@ Region &Regions::import(const FdBundle &bundle, gov_region_options options) {
   return add(options, Page::Kind::imported, [&](Region &region) { region.import_pages(bundle); });
 }
 
+Region &Regions::adopt(ImportedPages &imported) {
+  gov_region_options options{};
+  options.capacity_bytes = imported.bytes;
+  options.page_bytes = pages.source.granule();
+  return add(options, Page::Kind::imported, [&](Region &region) { region.adopt_pages(imported); });
+}
+
 std::optional<Regions::Found> Regions::find(uint64_t address) {
   if (!has_had_any_)
     return std::nullopt;

@@ -29,6 +29,7 @@ public:
   // A region exists until it has been closed and its pages have gone.
   Region &create(gov_region_options options, const Region *prefix);
   Region &import(const FdBundle &bundle, gov_region_options options);
+  Region &adopt(ImportedPages &imported);
   std::optional<Found> find(uint64_t address);
 
   // Locks the regions, so that the caller may use any one's methods.

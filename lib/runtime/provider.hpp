@@ -67,6 +67,7 @@ public:
   Heap heap{source, account, caches};
   Collector collector{heap, caches, timelines, queue};
   Arena arena{source, account, heap, caches, is_pinned};
+  Exports exports{arena.pages, heap.addresses, buffers};
   ArenaBackend arena_backend{{device, arena, heap, caches, buffers, collector, queue}};
   const InjectedParts injected_parts{device,  source, account,   caches.records(),
                                      buffers, queue,  callbacks, failures};
@@ -83,13 +84,13 @@ public:
   ClaimRunner claims{budget,      frees, registry::sharing_memory(device, is_pinned),
                      inspector,   trace, refusals,
                      claim_counts};
-  ProviderSettings settings{is_pinned,      life,  backend,  arena_backend,
-                            injected_parts, trace, refusals, worker};
+  ProviderSettings settings{is_pinned, life,     backend, arena_backend, injected_parts,
+                            trace,     refusals, worker,  arena.pages};
   Stream compute_stream{*this};
   Stream copy_stream{*this};
   std::list<Listing> listings;
-  Sleep sleep{{life, timelines, queue, caches, heap, collector, arena, backend, regions, frees,
-               claims, copy_stream, listings}};
+  Sleep sleep{{life, timelines, queue, caches, heap, collector, arena, exports, backend, regions,
+               frees, claims, copy_stream, listings}};
   BorrowedStreams borrowed{*this};
 
 private:

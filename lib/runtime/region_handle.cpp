@@ -3,14 +3,19 @@
 
 namespace gov {
 
-template <class Make>
-Ref<RegionHandle> RegionHandle::make(Provider &provider, Make make_region) {
-  Lifecycle::Admission admission(provider.life);
+void RegionHandle::require_possible(const Provider &provider) {
+  provider.life.require_open();
   provider.life.require_awake();
   if (!provider.can_have_regions())
     fail(GOV_ERROR_UNSUPPORTED, "a region needs the device's virtual memory, which %s",
          provider.backend->traits.commits_on_demand ? "this driver lacks"
                                                     : "an injected allocator replaces");
+}
+
+template <class Make>
+Ref<RegionHandle> RegionHandle::make(Provider &provider, Make make_region) {
+  Lifecycle::Admission admission(provider.life);
+  require_possible(provider);
   std::unique_ptr<RegionHandle> handle(new RegionHandle(provider));
   handle->region_ = &make_region();
   provider.retain();
@@ -39,6 +44,10 @@ Ref<RegionHandle> RegionHandle::import(Provider &provider, int descriptor,
          "the region was exported from another kind of memory than this provider's on %s",
          DeviceName(provider.device.id()).text);
   return make(provider, [&]() -> Region & { return provider.regions.import(bundle, options); });
+}
+
+Ref<RegionHandle> RegionHandle::adopt(Provider &provider, ImportedPages &imported) {
+  return make(provider, [&]() -> Region & { return provider.regions.adopt(imported); });
 }
 
 void RegionHandle::resize(uint64_t bytes, Stream *stream, const Terms &terms, const char *kind) {

@@ -14,6 +14,9 @@ public:
   static Ref<RegionHandle> create(Provider &provider, const gov_region_options &options);
   static Ref<RegionHandle> import(Provider &provider, int descriptor,
                                   const gov_region_options &options);
+  static Ref<RegionHandle> adopt(Provider &provider, ImportedPages &imported);
+  // Throws unless the provider can make a region now.
+  static void require_possible(const Provider &provider);
   // A host function may close a region, so this is always tried at once.
   void last_release() { provider_.finish(*this, true); }
 

@@ -51,6 +51,7 @@ void ProviderSettings::apply(std::string_view text) {
     wanted.limit->bytes = std::max<uint64_t>(
         1, static_cast<uint64_t>(wanted.limit->share *
                                  static_cast<long double>(parts.source.free_bytes())));
+  bool begins_sharing = false;
   {
     const std::scoped_lock lock(mutex);
     const std::scoped_lock unserved(life.mutex);
@@ -72,18 +73,29 @@ void ProviderSettings::apply(std::string_view text) {
       parts.account.budget().set_limit(wanted.limit->bytes);
     if (toggles)
       isolating ? backend.adopt(std::move(isolating)) : backend.use(arena_backend);
+    if (wanted.shareable && !(wanted.shareable == Settings::Shareable::unless_off && shareable)) {
+      const bool is_on = wanted.shareable != Settings::Shareable::off;
+      begins_sharing = is_on && shareable != true;
+      shareable = is_on;
+      arena_pages.set_shareable(is_on);
+    }
   }
+  // Idle pages from before could not be exported, and would serve the next buffers.
+  if (begins_sharing)
+    best_effort("releasing idle pages", [&] { arena_backend.trim(0); });
   if (trace.is_on())
     worker.wake();
   shed_overdrafts(parts.account.budget());
 }
 
+// `shareable` is left out until it is set, since to apply `off` again would overrule `unless_off`.
 std::string ProviderSettings::describe() {
   const std::scoped_lock lock(mutex);
   return "limit=" + Settings::format_size(parts.account.budget().limit()) +
          ",trace=" + Settings::format_path(trace.path()) +
          ",oom_report=" + Settings::format_path(refusals.file()) +
-         ",isolate=" + (backend->traits.isolates ? "on" : "off");
+         ",isolate=" + (backend->traits.isolates ? "on" : "off") +
+         (shareable ? (*shareable ? ",shareable=on" : ",shareable=off") : "");
 }
 
 } // namespace gov

@@ -21,7 +21,9 @@ struct ProviderSettings {
   TraceLog &trace;
   RefusalLog &refusals;
   Worker &worker;
+  PageSet &arena_pages;
   Mutex mutex{Rank::settings};
+  std::optional<bool> shareable{}; // empty until it is set
 
 private:
   std::unique_ptr<Backend> prepare_isolation(bool isolates) const;

@@ -130,6 +130,12 @@ bool parse_switch(const Pair &pair) {
   return false;
 }
 
+Settings::Shareable parse_shareable(const Pair &pair) {
+  if (lowered(trimmed(pair.value)) == "unless_off")
+    return Settings::Shareable::unless_off;
+  return parse_switch(pair) ? Settings::Shareable::on : Settings::Shareable::off;
+}
+
 std::string parse_path(const Pair &pair, uint32_t ordinal) {
   if (pair.is_none())
     return {};
@@ -173,8 +179,10 @@ Settings Settings::parse(std::string_view text, uint32_t ordinal) {
       set(settings.oom_report, parse_path(pair, ordinal));
     else if (pair.key == "isolate")
       set(settings.isolate, parse_switch(pair));
+    else if (pair.key == "shareable")
+      set(settings.shareable, parse_shareable(pair));
     else
-      pair.refuse("is unknown; there are limit, trace, oom_report and isolate");
+      pair.refuse("is unknown; there are limit, trace, oom_report, isolate and shareable");
   }
   return settings;
 }

@@ -13,11 +13,15 @@ struct Settings {
     long double share = 0; // of free memory, if above 0
   };
 
+  // A host asks for `unless_off`, which leaves the last word to a user who has said `off`.
+  enum class Shareable : uint8_t { off, on, unless_off };
+
   std::optional<Limit> limit;
   // Absolute, or empty for none.
   std::optional<std::string> trace;
   std::optional<std::string> oom_report;
   std::optional<bool> isolate;
+  std::optional<Shareable> shareable;
 
   static Settings parse(std::string_view text, uint32_t ordinal);
   // As parse() takes them back.

@@ -11,14 +11,17 @@ namespace gov {
 
 // A live buffer is kept by its tag, and so is a freed one that a graph may still read. A free moves
 // a block from live to queued in one step, so one that is freed just now is listed twice and not
-// missed.
-std::vector<Range> Sleep::kept_blocks(const std::vector<bool> &keeps, bool keeps_all) {
+// missed. The buffers whose ids are in `awake` keep their pages, and need no copy.
+std::vector<Range> Sleep::kept_blocks(const std::vector<bool> &keeps, bool keeps_all,
+                                      const std::vector<uint64_t> &awake) {
   std::vector<std::pair<Range, uint8_t>> blocks;
   const auto add = [&](const Block &block) { blocks.emplace_back(block.range(), block.segment); };
   caches.with_all_locked([&] {
     for (const SizeClass size_class : cached_classes) {
       heap.addresses.each_block(size_class, [&](const Block &block) {
-        if (const Block &whole = *buffer_block(&block); whole.id != 0 && keeps[whole.tag])
+        if (const Block &whole = *buffer_block(&block);
+            whole.id != 0 && keeps[whole.tag] &&
+            !std::ranges::binary_search(awake, uint64_t{whole.id}))
           add(block);
         return true;
       });
@@ -101,7 +104,7 @@ uint64_t Sleep::sleep(const SleepRequest &request) {
   for (const gov_tag tag : request.keep_tags)
     keeps[tag] = true;
   SavedContents &saved = saved_.emplace(copy_stream, request.pinned);
-  saved.save(arena.pages, kept_blocks(keeps, request.keep_all));
+  saved.save(arena.pages, kept_blocks(keeps, request.keep_all, exports.keep_awake()));
   saved.save(regions.pages, kept_region_pages(keeps));
   regions.give_notices();
   arena.drop_unused_splices();

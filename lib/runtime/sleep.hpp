@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arena/arena.hpp"
+#include "arena/exports.hpp"
 #include "runtime/claim_runner.hpp"
 #include "runtime/saved_contents.hpp"
 
@@ -19,6 +20,7 @@ struct SleepParts {
   Heap &heap;
   Collector &collector;
   Arena &arena;
+  Exports &exports;
   const CurrentBackend &backend;
   Regions &regions;
   FreeTracker &frees;
@@ -37,7 +39,8 @@ public:
 
 private:
   std::array<PageSet *, 2> page_sets() { return {&arena.pages, &regions.pages}; }
-  std::vector<Range> kept_blocks(const std::vector<bool> &keeps, bool keeps_all);
+  std::vector<Range> kept_blocks(const std::vector<bool> &keeps, bool keeps_all,
+                                 const std::vector<uint64_t> &awake);
   std::vector<Range> kept_region_pages(const std::vector<bool> &keeps);
   void end_change(bool is_asleep) noexcept;
   void finish_rollback();

@@ -88,6 +88,33 @@ void each_piece(Stream &stream, const Slice &target, Queue queue) {
   }
 }
 
+// Checks one side of a copy between devices, as far as gov knows that memory.
+Device &checked_device(const Stream &stream, DeviceAddress side, uint64_t bytes) {
+  if (side.device.kind != stream.device().id().kind)
+    fail(GOV_ERROR_WRONG_DEVICE, "`%s` is on %s, which is of another kind than the stream's %s",
+         side.name, DeviceName(side.device).text, DeviceName(stream.device().id()).text);
+  Device &device = open_device(side.device);
+  if (bytes == 0)
+    return device;
+  if (side.address == 0 || bytes >= max_bytes || side.address > UINT64_MAX - bytes)
+    fail(GOV_ERROR_INVALID_ARGUMENT,
+         "`%s` is %#" PRIx64 ", where there cannot be %" PRIu64 " bytes", side.name, side.address,
+         bytes);
+  const registry::Reader providers;
+  if (const std::optional<registry::Found> found = providers.find(side.address)) {
+    const gov_buffer &buffer = found->buffer;
+    if (!same_device(buffer.device, side.device))
+      fail(GOV_ERROR_WRONG_DEVICE, "`%s` is on %s, and not on %s", side.name,
+           DeviceName(buffer.device).text, DeviceName(side.device).text);
+    if (side.address + bytes > buffer.address + buffer.bytes)
+      fail(GOV_ERROR_INVALID_ARGUMENT,
+           "%" PRIu64 " bytes at `%s` reach past the end of its buffer, which has %" PRIu64, bytes,
+           side.name, buffer.bytes);
+    found->provider->life.require_awake();
+  }
+  return device;
+}
+
 } // namespace
 
 void upload(Stream &stream, Place to, const void *from, uint64_t bytes) {
@@ -126,6 +153,20 @@ void copy_within(Stream &stream, Place to, Place from, uint64_t bytes) {
     target.use_on(stream);
     copy(target.provider.is_pinned ? CopyKind::download : CopyKind::within, target.range);
   }
+}
+
+void copy_between(Stream &stream, DeviceAddress to, DeviceAddress from, uint64_t bytes) {
+  stream.require_usable();
+  Device &target = checked_device(stream, to, bytes);
+  Device &source = checked_device(stream, from, bytes);
+  if (&stream.device() != &target && &stream.device() != &source)
+    fail(GOV_ERROR_WRONG_DEVICE, "the stream is on %s, which has neither side of the copy",
+         DeviceName(stream.device().id()).text);
+  if (bytes == 0)
+    return;
+  if (Range{to.address, to.address + bytes}.overlaps({from.address, from.address + bytes}))
+    fail(GOV_ERROR_INVALID_ARGUMENT, "the %" PRIu64 " bytes at `to` and `from` overlap", bytes);
+  stream.device().copy_between(stream.handle(), to.address, target, from.address, source, bytes);
 }
 
 void fill(Stream &stream, Place to, uint8_t value, uint64_t bytes) {

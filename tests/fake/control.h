@@ -12,7 +12,7 @@ struct fake_settings {
   int has_virtual_memory;       /* 1 */
   int has_devices;              /* 1 */
   uint64_t largest_reservation; /* 64 TiB */
-  int has_peer_access;          /* 1 */
+  int has_peer_access;     /* 1; without it, only cuMemcpyPeerAsync reaches the other GPU's pages */
   int destructor_delay_ms; /* 0; above it, a new user object's destructor runs late, on a thread */
 
   /* Some drivers, as on WSL2, offer pages for RDMA and then fail to make, map or open them. */
@@ -32,6 +32,9 @@ struct fake_settings {
   /* The host pages that each NUMA node can hold. cuMemCreate does not know a node that has 0. */
   uint64_t node_bytes[FAKE_HOST_NODES]; /* node 0 alone, with no bound */
   int nearest_node;                     /* 0 */
+
+  /* Some drivers cannot make, export, map or open a page that is for other processes. */
+  const char *export_fails_in; /* null, or the call that gives CUDA_ERROR_NOT_SUPPORTED */
 };
 
 struct fake_usage {

@@ -75,11 +75,14 @@ uint64_t covered(const std::vector<Mapping *> &mappings, Range range) {
   return bytes;
 }
 
-void require_rdma_works(const Physical::Kind &kind, std::string_view call) {
+void require_kind_works(const Physical::Kind &kind, std::string_view call) {
   const fake_settings &settings = state().settings;
   const bool spared = settings.rdma_spares_private && kind.origin == Physical::Origin::plain;
   require(!kind.for_rdma || spared || !settings.rdma_fails_in || call != settings.rdma_fails_in,
           static_cast<CUresult>(settings.rdma_result));
+  require(kind.origin != Physical::Origin::exportable || !settings.export_fails_in ||
+              call != settings.export_fails_in,
+          CUDA_ERROR_NOT_SUPPORTED);
 }
 
 void require_resident(const Physical::Kind &kind) {
@@ -144,7 +147,7 @@ void MemCreate(CUmemGenericAllocationHandle *handle, size_t size,
       properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   Physical::Kind kind{.origin = exportable ? Physical::Origin::exportable : Physical::Origin::plain,
                       .for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0};
-  require_rdma_works(kind, "cuMemCreate");
+  require_kind_works(kind, "cuMemCreate");
   const auto id = static_cast<size_t>(properties->location.id);
   if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
     require(id < device_count, CUDA_ERROR_INVALID_DEVICE);
@@ -165,6 +168,7 @@ void MemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle h
                                 CUmemAllocationHandleType /*type*/, unsigned long long /*flags*/) {
   const Physical &physical = *memory().handles.at(handle);
   require(physical.kind.origin == Physical::Origin::exportable);
+  require_kind_works(physical.kind, "cuMemExportToShareableHandle");
   *static_cast<int *>(descriptor) = memory().pages.export_page(physical.page).release();
 }
 
@@ -190,7 +194,7 @@ void MemMap(CUdeviceptr start, size_t size, size_t offset, CUmemGenericAllocatio
   require(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
   require(start % granule == 0 && range.end <= reservation_at(start).end);
   require(mappings_in(range).empty());
-  require_rdma_works(physical->kind, "cuMemMap");
+  require_kind_works(physical->kind, "cuMemMap");
   memory().pages.map(range, physical->page);
   memory().mappings[start] = {range, physical->kind.context, !physical->kind.context, physical};
   ++state().usage.mappings;
@@ -202,8 +206,12 @@ void MemSetAccess(CUdeviceptr start, size_t size, const CUmemAccessDesc *access,
   require(covered(mappings, range) == size);
   for (const Mapping *mapping : mappings) {
     require(mapping->physical != nullptr);
-    require_rdma_works(mapping->physical->kind, "cuMemSetAccess");
+    require_kind_works(mapping->physical->kind, "cuMemSetAccess");
     require_resident(mapping->physical->kind);
+    for (const CUmemAccessDesc &each : std::span(access, count))
+      require(state().settings.has_peer_access || mapping->on_host ||
+                  std::cmp_equal(each.location.id, mapping->context->ordinal),
+              CUDA_ERROR_INVALID_DEVICE);
   }
   memory().pages.grant_access(range, {0, access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ});
   for (Mapping *mapping : mappings)

@@ -97,7 +97,8 @@ struct State {
                          .address_bytes = 0,
                          .address_result = CUDA_ERROR_OUT_OF_MEMORY,
                          .node_bytes = {UINT64_MAX},
-                         .nearest_node = 0};
+                         .nearest_node = 0,
+                         .export_fails_in = nullptr};
   std::array<Context, most_contexts> contexts;
   size_t context_count = 0;
   std::list<Stream> streams;

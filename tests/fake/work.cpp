@@ -53,6 +53,18 @@ void MemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream han
   submit_copy(stream_of(handle), device_range(to, size), device_range(from, size));
 }
 
+// Each side need only be reachable from its own context.
+void MemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                     size_t size, CUstream handle) {
+  const auto range_in = [&](CUcontext context, CUdeviceptr start) {
+    require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+    require(is_reachable(*reinterpret_cast<Context *>(context), {start, start + size}));
+    return Range{start, start + size};
+  };
+  current_context();
+  submit_copy(stream_of(handle), range_in(to_context, to), range_in(from_context, from));
+}
+
 void MemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream handle) {
   const std::vector<Mapping *> pages = mappings_in({to, to + size});
   require(pages.size() <= 1 || !pages[0]->on_host);
@@ -104,7 +116,7 @@ std::vector<Entry> work_entries() {
       FAKE_ENTRY(MemcpyHtoDAsync, 3020),   FAKE_ENTRY(MemcpyDtoHAsync, 3020),
       FAKE_ENTRY(MemcpyDtoDAsync, 3020),   FAKE_ENTRY(MemsetD8Async, 3020),
       FAKE_ENTRY(MemcpyHtoD, 3020),        FAKE_ENTRY(MemcpyDtoH, 3020),
-      FAKE_ENTRY(LaunchHostFunc, 10000)};
+      FAKE_ENTRY(LaunchHostFunc, 10000),   FAKE_ENTRY(MemcpyPeerAsync, 4000)};
 }
 
 } // namespace fake

@@ -40,6 +40,7 @@
   X(MemcpyHtoD, 3020) \
   X(MemcpyDtoH, 3020) \
   X(MemcpyDtoHAsync, 3020) \
+  X(MemcpyDtoDAsync, 3020) \
   X(MemsetD8Async, 3020) \
   X(StreamCreate, 2000) \
   X(StreamDestroy, 4000) \

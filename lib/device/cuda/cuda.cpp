@@ -163,6 +163,15 @@ public:
       context_.queue(api_.MemcpyDtoDAsync, to, from, bytes, native(stream));
   }
 
+  void copy_between(StreamHandle stream, uint64_t to, Device &to_device, uint64_t from,
+                    Device &from_device, uint64_t bytes) override {
+    if (!api_.MemcpyPeerAsync.function)
+      fail(GOV_ERROR_UNSUPPORTED, "the driver has no %s", api_.MemcpyPeerAsync.name);
+    context_.queue(api_.MemcpyPeerAsync, to, static_cast<CudaDevice &>(to_device).context_.handle,
+                   from, static_cast<CudaDevice &>(from_device).context_.handle, bytes,
+                   native(stream));
+  }
+
   void fill(StreamHandle stream, uint64_t to, uint8_t value, uint64_t bytes) override {
     context_.queue(api_.MemsetD8Async, to, value, bytes, native(stream));
   }

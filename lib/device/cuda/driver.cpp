@@ -46,6 +46,7 @@ Driver load() {
                    api.error(GOV_ERROR_NO_DRIVER, result).message, static_cast<int>(result.code));
   api.check(api.DriverGetVersion(&api.version));
   find(api.CtxSetCurrent, 4000);
+  find(api.MemcpyPeerAsync, 4000);
   find(api.StreamGetId, 12000);
 #if CUDA_VERSION >= 13000
   if (api.version >= 13000)

@@ -100,6 +100,7 @@ struct Driver {
 
   // gov can work without these. Each has a null function if the driver lacks it.
   EntryPoint<PFN_cuCtxSetCurrent_v4000> CtxSetCurrent{"cuCtxSetCurrent"};
+  EntryPoint<PFN_cuMemcpyPeerAsync_v4000> MemcpyPeerAsync{"cuMemcpyPeerAsync"};
   EntryPoint<PFN_cuStreamGetId_v12000> StreamGetId{"cuStreamGetId"};
 #if CUDA_VERSION >= 13000
   EntryPoint<PFN_cuMemcpyBatchAsync_v13000> MemcpyBatchAsync13{"cuMemcpyBatchAsync"};

@@ -17,9 +17,6 @@ constexpr uint64_t own_file = uint64_t{1} << 63;
 
 bool has_own_file(PageHandle page) { return static_cast<uint64_t>(page) >= own_file; }
 int file_of(PageHandle page) { return static_cast<int>(static_cast<uint64_t>(page) - own_file); }
-PageHandle page_in(Descriptor file) {
-  return PageHandle{own_file + static_cast<uint64_t>(file.release())};
-}
 off_t offset_of(PageHandle page) { return has_own_file(page) ? 0 : static_cast<off_t>(page); }
 
 Descriptor duplicate(int descriptor) {
@@ -61,6 +58,17 @@ std::optional<PageHandle> Pages::create(uint64_t size) {
   return PageHandle{std::exchange(file_bytes_, file_bytes_ + size)};
 }
 
+PageHandle Pages::page_in(Descriptor file) {
+  ++own_files_;
+  return PageHandle{own_file + static_cast<uint64_t>(file.release())};
+}
+
+// Half of the process's descriptors are left for other uses.
+bool Pages::can_spare_exportable() const {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) != 0 || own_files_ < limit.rlim_cur / 2;
+}
+
 std::optional<PageHandle> Pages::create_exportable(uint64_t size) {
   Descriptor file(memfd_create("gov", MFD_CLOEXEC));
   if (!file)
@@ -79,11 +87,13 @@ PageHandle Pages::import_page(int descriptor, uint64_t size) {
 }
 
 void Pages::release(PageHandle page, uint64_t size) {
-  if (has_own_file(page))
+  if (has_own_file(page)) {
     close(file_of(page));
-  else if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
-                     static_cast<off_t>(size)) != 0)
+    --own_files_;
+  } else if (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset_of(page),
+                       static_cast<off_t>(size)) != 0) {
     fail_system(GOV_ERROR_DRIVER, "releasing a host page");
+  }
 }
 
 void Pages::map(Range range, PageHandle page) {

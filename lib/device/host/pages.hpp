@@ -24,9 +24,13 @@ public:
   std::optional<PageHandle> create_exportable(uint64_t size) override;
   Descriptor export_page(PageHandle page) override;
   PageHandle import_page(int descriptor, uint64_t size) override;
+  [[nodiscard]] bool can_spare_exportable() const override;
   void unmap(Range range) override;
 
 private:
+  PageHandle page_in(Descriptor file);
+
+  std::atomic<uint64_t> own_files_{0}; // pages that each hold a descriptor
   Mutex mutex_{Rank::device_leaf};
   Descriptor file_;         // made for the first page, and read with no lock by whoever has one
   uint64_t file_bytes_ = 0; // offsets are never reused: a released page is a hole in the file
