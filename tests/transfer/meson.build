@@ -1,6 +1,7 @@
 transfer_programs = {
   'transfer': executable('test-transfer',
     'batches.c',
+    'between_devices.c',
     'buffers.c',
     'checks.c',
     'completions.c',

@@ -90,6 +90,8 @@ void clear_scene(struct scene *s) {
   gov_executor_release(s->executor);
   for (size_t i = 0; i < COUNT(s->leases); ++i)
     gov_lease_release(s->leases[i]);
+  for (size_t i = 0; i < COUNT(s->shared); ++i)
+    gov_shared_release(s->shared[i]);
   for (size_t i = 0; i < COUNT(s->regions); ++i)
     gov_region_release(s->regions[i]);
   for (size_t i = 0; i < COUNT(s->buffers); ++i)

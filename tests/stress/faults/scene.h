@@ -14,6 +14,7 @@ struct scene {
   gov_stream *streams[24];
   gov_buffer buffers[8];
   gov_region *regions[3];
+  gov_shared *shared[2];
   gov_lease *leases[2];
   gov_reclaimer *reclaimer;
   gov_executor *executor;
