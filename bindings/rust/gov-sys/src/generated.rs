@@ -966,6 +966,31 @@ const _: () = {
 };
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct gov_ticket {
+    pub bytes: [u8; 128usize],
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of gov_ticket"][::core::mem::size_of::<gov_ticket>() - 128usize];
+    ["Alignment of gov_ticket"][::core::mem::align_of::<gov_ticket>() - 1usize];
+    ["Offset of field: gov_ticket::bytes"][::core::mem::offset_of!(gov_ticket, bytes) - 0usize];
+};
+impl Default for gov_ticket {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct gov_shared {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct gov_sleep_options {
     pub struct_size: u32,
     pub flags: u32,
@@ -1347,6 +1372,15 @@ functions! {
         bytes: u64,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_copy_between_devices(
+        stream: *mut gov_stream,
+        to: gov_address,
+        to_device: *const gov_device,
+        from: gov_address,
+        from_device: *const gov_device,
+        bytes: u64,
+        error: *mut gov_error,
+    ) -> gov_status;
     pub fn gov_device_count(kind: u32, out: *mut u32, error: *mut gov_error) -> gov_status;
     pub fn gov_device_describe(
         device: *const gov_device,
@@ -1524,6 +1558,20 @@ functions! {
         out: *mut *mut ::core::ffi::c_char,
         error: *mut gov_error,
     ) -> gov_status;
+    pub fn gov_buffer_share(
+        provider: *mut gov_provider,
+        buffer: *const gov_buffer,
+        out: *mut gov_ticket,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_shared_open(
+        provider: *mut gov_provider,
+        ticket: *const gov_ticket,
+        out: *mut *mut gov_shared,
+        error: *mut gov_error,
+    ) -> gov_status;
+    pub fn gov_shared_address(shared: *const gov_shared) -> gov_address;
+    pub fn gov_shared_release(shared: *mut gov_shared);
     pub fn gov_provider_sleep(
         provider: *mut gov_provider,
         options: *const gov_sleep_options,
