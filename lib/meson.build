@@ -70,6 +70,7 @@ lib_sources = host_part_sources + files(
   'arena/splicer.cpp',
   'observe/refusal.cpp',
   'observe/report.cpp',
+  'observe/run_record.cpp',
   'observe/tags.cpp',
   'observe/trace_log.cpp',
   'backend/arena_backend.cpp',

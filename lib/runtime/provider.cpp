@@ -190,6 +190,7 @@ gov_buffer Provider::allocate(const Request &request) {
          "%" PRIu64 " bytes aligned to %" PRIu64 " is beyond any address space; check the "
          "arithmetic for a negative or wrapped size",
          request.bytes, request.align);
+  settings.before_serving();
   Purpose purpose{request.purpose, request.bytes, request.align, request.tag, {}};
   if (request.stream) {
     request.stream->require_device(device);

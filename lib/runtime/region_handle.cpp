@@ -14,6 +14,7 @@ void RegionHandle::require_possible(const Provider &provider) {
 
 template <class Make>
 Ref<RegionHandle> RegionHandle::make(Provider &provider, Make make_region) {
+  provider.settings.before_serving();
   Lifecycle::Admission admission(provider.life);
   require_possible(provider);
   std::unique_ptr<RegionHandle> handle(new RegionHandle(provider));

@@ -1,6 +1,7 @@
 // The two lists of the registry. Look-ups share the first one's lock, and the second has a mutex.
 #include "runtime/registry.hpp"
 
+#include "observe/run_record.hpp"
 #include "runtime/provider.hpp"
 
 #include <shared_mutex>
@@ -29,7 +30,7 @@ struct Globals {
 void configure_from_environment(Provider &provider) {
   try {
     if (const char *settings = secure_getenv("GOV_CONFIG"))
-      provider.settings.apply(settings);
+      provider.settings.apply(settings, run_record::is_kept());
   } catch (const Error &error) {
     throw make_error(error.status, error.native_code, "GOV_CONFIG: %s", error.message);
   }

@@ -2,6 +2,7 @@
 // first allocation cannot begin between the check of `isolate` and the change.
 #include "runtime/settings.hpp"
 
+#include "observe/run_record.hpp"
 #include "runtime/settings_text.hpp"
 
 #include <sys/stat.h>
@@ -45,7 +46,7 @@ std::unique_ptr<Backend> ProviderSettings::prepare_isolation(bool isolates) cons
   return isolates ? InjectedBackend::create_isolating(parts) : nullptr;
 }
 
-void ProviderSettings::apply(std::string_view text) {
+void ProviderSettings::apply(std::string_view text, bool defers_trace) {
   Settings wanted = Settings::parse(text, parts.device.id().ordinal);
   if (wanted.limit && wanted.limit->share != 0)
     wanted.limit->bytes = std::max<uint64_t>(
@@ -60,13 +61,18 @@ void ProviderSettings::apply(std::string_view text) {
     if (toggles)
       for_setting("isolate", [&] { isolating = prepare_isolation(*wanted.isolate); });
     std::string report_path = wanted.oom_report.value_or(refusals.file());
-    if (!report_path.empty() && is_same_file(report_path, wanted.trace.value_or(trace.path())))
+    if (!report_path.empty() && is_same_file(report_path, wanted.trace.value_or(trace_path())))
       fail(GOV_ERROR_INVALID_ARGUMENT, "the settings `trace` and `oom_report` name the same file");
     if (wanted.oom_report && !report_path.empty())
       for_setting("oom_report", [&] { require_writable(report_path); });
     // This is the last step that can fail.
-    if (wanted.trace)
+    if (wanted.trace && !wanted.trace->empty() && defers_trace) {
+      for_setting("trace", [&] { require_writable(*wanted.trace); });
+      deferred_trace = std::move(wanted.trace);
+    } else if (wanted.trace && wanted.trace != deferred_trace) {
       for_setting("trace", [&] { trace.switch_to(*wanted.trace); });
+      deferred_trace.reset();
+    }
     life.set(Lifecycle::traced, trace.is_on());
     refusals.set_file(std::move(report_path));
     if (wanted.limit)
@@ -88,11 +94,22 @@ void ProviderSettings::apply(std::string_view text) {
   shed_overdrafts(parts.account.budget());
 }
 
+void ProviderSettings::join_run() {
+  run_record::note_use();
+  const std::scoped_lock lock(mutex);
+  if (!deferred_trace)
+    return;
+  for_setting("trace", [&] { trace.switch_to(run_record::take_trace_path(*deferred_trace)); });
+  deferred_trace.reset();
+  life.set(Lifecycle::traced, true);
+  worker.wake();
+}
+
 // `shareable` is left out until it is set, since to apply `off` again would overrule `unless_off`.
 std::string ProviderSettings::describe() {
   const std::scoped_lock lock(mutex);
   return "limit=" + Settings::format_size(parts.account.budget().limit()) +
-         ",trace=" + Settings::format_path(trace.path()) +
+         ",trace=" + Settings::format_path(trace_path()) +
          ",oom_report=" + Settings::format_path(refusals.file()) +
          ",isolate=" + (backend->traits.isolates ? "on" : "off") +
          (shareable ? (*shareable ? ",shareable=on" : ",shareable=off") : "");

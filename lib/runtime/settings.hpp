@@ -10,7 +10,14 @@
 namespace gov {
 
 struct ProviderSettings {
-  void apply(std::string_view text);
+  // With `defers_trace`, a trace's file is only checked now, and opened by before_serving. The
+  // processes of a run have the same settings, and one that never allocates must leave it alone.
+  void apply(std::string_view text, bool defers_trace = false);
+  // Precedes each request for memory. The first is noted in the record of the run, if there is one.
+  void before_serving() {
+    if (life.has(Lifecycle::unused))
+      join_run();
+  }
   std::string describe();
 
   const bool is_pinned;
@@ -23,9 +30,12 @@ struct ProviderSettings {
   Worker &worker;
   PageSet &arena_pages;
   Mutex mutex{Rank::settings};
+  std::optional<std::string> deferred_trace = std::nullopt; // its path
   std::optional<bool> shareable{}; // empty until it is set
 
 private:
+  void join_run();
+  [[nodiscard]] std::string trace_path() const { return deferred_trace.value_or(trace.path()); }
   std::unique_ptr<Backend> prepare_isolation(bool isolates) const;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 namespace gov::cli {
@@ -33,9 +34,18 @@ struct ReportArguments {
   std::optional<std::string> limit;
 };
 
+struct RunArguments {
+  std::optional<std::string> limit;
+  std::optional<std::string> trace;
+  std::string config;
+  std::span<char *> ours;    // the start of argv, up to and with the --
+  std::span<char *> command; // the rest of argv, so a null pointer follows it
+};
+
 int info_command(const InfoArguments &arguments);
 int replay_command(const ReplayArguments &arguments);
 int plan_command(const PlanArguments &arguments);
 int report_command(const ReportArguments &arguments);
+int run_command(const RunArguments &arguments);
 
 } // namespace gov::cli

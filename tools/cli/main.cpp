@@ -1,9 +1,11 @@
 // The gov command's arguments. CLI11 is slow to compile, so no other file includes it.
 #include "commands.hpp"
 #include "errors.hpp"
+#include "text.hpp"
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <exception>
 #include <iostream>
 
@@ -77,6 +79,34 @@ CLI::App *add_report(CLI::App &app, ReportArguments &arguments) {
   return command;
 }
 
+CLI::App *add_run(CLI::App &app, RunArguments &arguments) {
+  CLI::App *command = app.add_subcommand("run", "Run an unedited PyTorch or CuPy program on gov");
+  command
+      ->add_option("--limit", arguments.limit,
+                   "Limit for each process on each GPU, as in 8GiB or 80%")
+      ->type_name("SIZE");
+  command->add_option("--trace", arguments.trace, "Log each allocation and free to this file")
+      ->type_name("FILE");
+  command->add_option("--config", arguments.config, "Other settings, written as in GOV_CONFIG")
+      ->type_name("TEXT");
+  command->prefix_command(); // so that a command with no -- before it can be explained
+  command->footer("The command follows --, as in: gov run --limit 8GiB -- python train.py\n"
+                  "Exit status: the command's; 127 if it is not found; 126 if it cannot be run;\n"
+                  "2 for bad settings.");
+  return command;
+}
+
+// The words after the -- of gov run are the command's. They must reach it as typed, so the parser
+// never sees them. Returns how many words are left for it.
+int split_off_command(std::span<char *> words, RunArguments &arguments) {
+  const auto dashes = std::ranges::find(words, std::string_view("--"));
+  if (dashes == words.end() || words.size() < 2 || words[1] != std::string_view("run"))
+    return static_cast<int>(words.size());
+  arguments.ours = {words.begin(), dashes + 1};
+  arguments.command = {dashes + 1, words.end()};
+  return static_cast<int>(dashes - words.begin());
+}
+
 int run(int argc, char **argv) {
   CLI::App app("gov, a GPU memory governor", "gov");
   app.set_version_flag("--version", "gov " GOV_COMMAND_VERSION);
@@ -85,13 +115,15 @@ int run(int argc, char **argv) {
   ReplayArguments replay_arguments;
   PlanArguments plan_arguments;
   ReportArguments report_arguments;
+  RunArguments run_arguments;
   const CLI::App *info = add_info(app, info_arguments);
   const CLI::App *replay = add_replay(app, replay_arguments);
   const CLI::App *plan = add_plan(app, plan_arguments);
   const CLI::App *report = add_report(app, report_arguments);
+  const CLI::App *runner = add_run(app, run_arguments);
 
   try {
-    app.parse(argc, argv);
+    app.parse(split_off_command({argv, argv + argc}, run_arguments), argv);
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
@@ -105,6 +137,12 @@ int run(int argc, char **argv) {
     return plan_command(plan_arguments);
   if (report->parsed())
     return report_command(report_arguments);
+  if (runner->parsed()) {
+    if (const std::vector<std::string> strays = runner->remaining(); !strays.empty())
+      throw InputError(concat(quote(strays.front()), " is no option of gov run; put -- before ",
+                              "the command.\nRun with --help for the usage."));
+    return run_command(run_arguments);
+  }
   std::cerr << app.help();
   return exit_bad_input;
 }

@@ -29,10 +29,15 @@ up_from_bindir = []
 foreach part : get_option('bindir').split('/')
   up_from_bindir += '..'
 endforeach
-command_rpath = '$ORIGIN' / '/'.join(up_from_bindir) / get_option('libdir')
+command_libdir = '/'.join(up_from_bindir) / get_option('libdir')
 if fs.is_absolute(get_option('bindir'))
-  command_rpath = get_option('prefix') / get_option('libdir')
+  command_libdir = get_option('prefix') / get_option('libdir')
 endif
+
+# gov run puts the Python package into its command's interpreters, so the two are installed together.
+install_subdir(meson.project_source_root() / 'bindings/python/src/gov',
+  install_dir: get_option('libdir') / 'gov-python',
+  exclude_directories: ['__pycache__', '_startup/__pycache__'])
 
 command_version = '-DGOV_COMMAND_VERSION="@0@"'.format(meson.project_version())
 
@@ -58,9 +63,14 @@ gov_command = executable('gov',
   'page/page.cpp',
   'page/refusal.cpp',
   'replay/history.cpp',
-  cpp_args: command_version,
+  'run/child.cpp',
+  'run/environment.cpp',
+  'run/run.cpp',
+  'run/witness.cpp',
+  cpp_args: [command_version, '-DGOV_COMMAND_LIBDIR="@0@"'.format(command_libdir)],
   link_with: command_main,
   dependencies: gov_command_parts_dep,
   override_options: no_debug_in_unity,
   install: true,
-  install_rpath: command_rpath)
+  # The second folder is the wheel's, whatever the libdir of the build that it was packed from.
+  install_rpath: '$ORIGIN' / command_libdir + ':$ORIGIN/../lib')

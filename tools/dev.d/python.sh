@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # tools/dev and setup.sh set the shared variables
-# What the Python package's tests need. PyTorch and CuPy are used if python3 has them, never fetched.
+# The wheel, and what the Python package's tests need. PyTorch and CuPy are used if python3 has
+# them, and never fetched.
 
 numpy=numpy==2.2.6 # the last for Python 3.10
 
@@ -7,9 +8,22 @@ set_up_python_suite() {
   python3 -c 'import numpy, pytest' 2>/dev/null || venv_install pytest==9.2.0 "$numpy"
 }
 
+flit=flit_core==3.12.0
+
 set_up_pip_consumer() {
-  venv_install flit_core==3.12.0 "$numpy"
-  export GOV_TEST_PYTHON=$venv/bin/python
+  venv_install "$flit" "$numpy"
+  export GOV_TEST_PYTHON=$venv/bin/python MESON=$meson
+}
+
+# Prints the wheel's path. It calls pip's back end, but keeps the build folder for the next time.
+command_wheel() {
+  local folder=$build-wheel output
+  output=$(realpath -m "$folder/dist")
+  [[ -z ${1-} ]] || output=$(from_caller "$1")
+  venv_install "$flit"
+  say "Building $folder"
+  MESON=$meson GOV_JOBS=$jobs "$venv/bin/python" bindings/python/backend/gov_wheel.py \
+    "$folder" "$output"
 }
 
 mypy=mypy==2.5.0

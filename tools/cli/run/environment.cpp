@@ -1,0 +1,124 @@
+#include "run/environment.hpp"
+
+#include "errors.hpp"
+#include "text.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+namespace gov::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Splits settings at the commas between them. A quote counts only at the start of a value.
+std::vector<std::string> split_settings(std::string_view text) {
+  std::vector<std::string> settings;
+  if (text.find_first_not_of(" \t\r\n") == text.npos)
+    return settings;
+  settings.emplace_back();
+  char quote = 0;
+  bool is_inside = false;
+  for (const char letter : text) {
+    if (quote == 0 && (letter == '"' || letter == '\'') && trim(settings.back()).ends_with('='))
+      quote = letter;
+    if (letter == quote)
+      is_inside = !is_inside;
+    if (letter == ',' && !is_inside) {
+      settings.emplace_back();
+      quote = 0;
+    } else {
+      settings.back() += letter;
+    }
+  }
+  return settings;
+}
+
+void override_settings(std::vector<std::string> &settings, std::string_view text) {
+  const auto key_of = [](std::string_view setting) {
+    return fold(setting.substr(0, setting.find('=')));
+  };
+  const std::vector<std::string> later = split_settings(text);
+  for (const std::string &winner : later)
+    std::erase_if(settings, [&](const std::string &old) { return key_of(old) == key_of(winner); });
+  settings.insert(settings.end(), later.begin(), later.end());
+}
+
+std::string with_doubled(char special, std::string_view text) {
+  std::string doubled;
+  for (const char letter : text)
+    doubled.append(letter == special ? 2 : 1, letter);
+  return doubled;
+}
+
+std::string as_value(const std::string &text) {
+  const bool is_plain = text.find_first_of(",=\"'") == text.npos && trim(text) == text;
+  return is_plain ? text : '"' + with_doubled('"', text) + '"';
+}
+
+// The path means the same to a process that changes its folder.
+std::string anchored(const std::string &path) {
+  if (path.empty() || path == "none" || path.starts_with("~/"))
+    return path;
+  return fs::path(with_doubled('%', fs::current_path().native())) / path;
+}
+
+// The package of a wheel, that of an installed prefix, and any on PYTHONPATH.
+std::vector<fs::path> package_places() {
+  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
+  std::vector<fs::path> places{bin.parent_path(), bin / GOV_COMMAND_LIBDIR / "gov-python/gov"};
+  std::istringstream folders{std::string(get_variable("PYTHONPATH"))};
+  for (std::string folder; std::getline(folders, folder, ':');)
+    places.push_back(fs::path(folder) / "gov");
+  return places;
+}
+
+std::string startup_folder() {
+  const std::vector<fs::path> places = package_places();
+  for (const fs::path &package : places)
+    if (std::error_code error; fs::exists(package / "_startup/_gov_run.py", error))
+      return fs::canonical(package / "_startup");
+  throw InputError(concat("gov's Python package is missing from ",
+                          places[1].lexically_normal().native(),
+                          " and from PYTHONPATH.\nInstall gov with pip or `tools/dev install`, or "
+                          "put a clone's bindings/python/src on PYTHONPATH."));
+}
+
+} // namespace
+
+std::string_view get_variable(const char *name) {
+  const char *value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void set_variable(const char *name, const std::string &value) {
+  if (setenv(name, value.c_str(), 1) != 0)
+    throw std::bad_alloc();
+}
+
+std::string merged_settings(const RunArguments &arguments) {
+  std::vector<std::string> settings = split_settings(get_variable("GOV_CONFIG"));
+  override_settings(settings, arguments.config);
+  if (arguments.limit)
+    override_settings(settings, "limit=" + as_value(*arguments.limit));
+  if (arguments.trace)
+    override_settings(settings, "trace=" + as_value(anchored(*arguments.trace)));
+  std::string text;
+  for (const std::string &setting : settings)
+    text += ',' + setting;
+  return text.erase(0, 1);
+}
+
+std::string python_path() {
+  const std::string folder = startup_folder();
+  if (folder.find(':') != folder.npos)
+    throw InputError(concat("PYTHONPATH cannot name ", folder,
+                            ", which has a colon; install gov somewhere else"));
+  // An empty entry would put the current folder on the path.
+  const std::string_view users = get_variable("PYTHONPATH");
+  return users.empty() ? folder : concat(folder, ':', users);
+}
+
+} // namespace gov::cli
