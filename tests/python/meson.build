@@ -11,7 +11,7 @@ device_tests += {
   'name': 'python',
   'program': find_program('run'),
   'suite': 'python',
-  'args': [python_arguments, '--ignore=test_frameworks.py'],
+  'args': [python_arguments, '--ignore=test_frameworks.py', '--ignore=installed'],
   'device_suites': ['cuda'],
 }
 
@@ -22,5 +22,14 @@ if is_variable('gov_command')
     env: test_devices['cuda'],
     suite: ['python', 'cuda'],
     is_parallel: false,
+    timeout: 300)
+endif
+
+# It packs this build as a wheel and installs that, so nothing is compiled a second time.
+if is_variable('gov_command')
+  test('python-installed', find_program('run'),
+    args: [python_arguments, 'installed'],
+    depends: gov_command,
+    suite: 'python',
     timeout: 300)
 endif

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The package from a git URL, a folder and a wheel. It finds the library through pkg-config.
+# The package without the library, from a git URL, a copy of its folder and a wheel. It finds the
+# library through pkg-config. tests/python/installed has the wheel with the library.
 git clone --quiet "$GOV_GIT_URL" clone
 mv clone/bindings/python folder
 # The first sample of the package's page.
@@ -14,7 +15,7 @@ offline=(--no-index --no-build-isolation)
 "${pip[@]}" wheel "${offline[@]}" ./folder
 "${pip[@]}" install "${offline[@]}" --target from-wheel "gov-$GOV_VERSION-py3-none-any.whl"
 "${pip[@]}" install "${offline[@]}" --target from-folder ./folder
-"${pip[@]}" install "${offline[@]}" --target from-git \
+"${pip[@]}" install "${offline[@]}" --target from-git --config-settings library=none \
   "git+${GOV_GIT_URL/file:\/\//file://localhost}@main#subdirectory=bindings/python"
 rm -rf folder
 
