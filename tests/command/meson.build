@@ -36,7 +36,8 @@ command_tests = executable('test-command',
 
 test('command-input', command_tests,
   args: 'input',
-  env: {'CUDA_VISIBLE_DEVICES': '-1'},
+  # The python suite runs the command with the converter of snapshots, and this one without.
+  env: {'CUDA_VISIBLE_DEVICES': '-1', 'GOV_PYTHON': '/no/such/python'},
   depends: gov_command,
   suite: ['command', 'host'],
   timeout: 120)

@@ -11,9 +11,19 @@ device_tests += {
   'name': 'python',
   'program': find_program('run'),
   'suite': 'python',
-  'args': [python_arguments, '--ignore=test_frameworks.py', '--ignore=installed'],
+  'args': [python_arguments, '--ignore=test_frameworks.py', '--ignore=installed',
+    '--ignore=test_snapshot.py'],
   'device_suites': ['cuda'],
 }
+
+# The converter uses no device, so it is tested once.
+if is_variable('gov_command')
+  test('python-snapshot', find_program('run'),
+    args: [python_arguments, 'test_snapshot.py', '--gov-command', gov_command],
+    env: test_devices['host'],
+    suite: 'python',
+    timeout: 120)
+endif
 
 # In a process of its own, since PyTorch takes an allocator only before its first use of the GPU.
 if is_variable('gov_command')

@@ -3,6 +3,7 @@
 #include "device.hpp"
 #include "errors.hpp"
 #include "input/numbers.hpp"
+#include "input/pickled.hpp"
 #include "input/trace.hpp"
 #include "output/file.hpp"
 #include "output/progress.hpp"
@@ -32,10 +33,16 @@ ReplayOptions parse_options(const ReplayArguments &arguments) {
           .verify = arguments.verify};
 }
 
+Trace with_warnings(Trace trace, const std::vector<Warning> &first) {
+  trace.warnings.insert(trace.warnings.begin(), first.begin(), first.end());
+  return trace;
+}
+
 Trace read_with_progress(const std::string &path) {
   ProgressLine progress;
   progress.show("reading the trace");
-  return read_trace(path);
+  Input input = open_input(path);
+  return with_warnings(read_trace(std::move(input.lines)), input.warnings);
 }
 
 ReplayResult replay_with_progress(const Trace &trace, const ReplayOptions &options) {
@@ -74,12 +81,12 @@ int report_snapshot(const ReportArguments &arguments, LineReader &lines) {
   return exit_ok;
 }
 
-int report_trace(const ReportArguments &arguments, LineReader lines) {
+int report_trace(const ReportArguments &arguments, Input input) {
   const std::uint64_t limit = parse_limit(arguments.limit.value_or("0"));
   TraceNotes notes;
   ProgressLine progress;
   progress.show("reading the trace");
-  const Trace trace = read_trace(std::move(lines), notes);
+  const Trace trace = with_warnings(read_trace(std::move(input.lines), notes), input.warnings);
   progress.show("replaying it on the host device");
   const History history = record_history(trace, notes, limit);
   progress.show({});
@@ -142,9 +149,9 @@ int plan_command(const PlanArguments &arguments) {
 }
 
 int report_command(const ReportArguments &arguments) {
-  LineReader lines(arguments.input);
-  return is_json(lines) ? report_snapshot(arguments, lines)
-                        : report_trace(arguments, std::move(lines));
+  Input input = open_input(arguments.input);
+  return is_json(input.lines) ? report_snapshot(arguments, input.lines)
+                              : report_trace(arguments, std::move(input));
 }
 
 } // namespace gov::cli

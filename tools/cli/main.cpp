@@ -20,7 +20,9 @@ CLI::App *add_info(CLI::App &app, InfoArguments &arguments) {
 
 CLI::App *add_replay(CLI::App &app, ReplayArguments &arguments) {
   CLI::App *command = app.add_subcommand("replay", "Replay an allocation log in RMM's format");
-  command->add_option("TRACE", arguments.trace, "The log, plain or gzipped; - is standard input")
+  command
+      ->add_option("TRACE", arguments.trace,
+                   "A log or a PyTorch snapshot, plain or gzipped; - is standard input")
       ->required()
       ->type_name("FILE");
   command->add_option("--device", arguments.device, "host or cuda:N (default: cuda:0)")
@@ -65,7 +67,7 @@ CLI::App *add_report(CLI::App &app, ReportArguments &arguments) {
   CLI::App *command = app.add_subcommand("report", "Show where the memory went, as one HTML page");
   command
       ->add_option("INPUT", arguments.input,
-                   "A trace or a JSON report, plain or gzipped; - is standard input")
+                   "A trace, PyTorch snapshot or JSON report, or its gzip; - is standard input")
       ->required()
       ->type_name("FILE");
   command->add_option("-o,--output", arguments.output, "The page to write; - is standard output")

@@ -51,6 +51,7 @@ command_main = static_library('gov-command-main',
 
 gov_command = executable('gov',
   'commands.cpp',
+  'input/pickled.cpp',
   'input/snapshot.cpp',
   'output/file.cpp',
   'output/json.cpp',

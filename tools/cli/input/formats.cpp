@@ -22,14 +22,6 @@ bool has_at(std::string_view text, std::size_t offset, std::string_view part) {
   return offset <= text.size() && text.substr(offset).starts_with(part);
 }
 
-// From protocol 2, a pickle starts with its protocol's number. Protocols 0 and 1 start with their
-// first object, which in a snapshot is a dictionary or a list.
-bool is_pickle(std::string_view start) {
-  return starts_with_any(start, {"\x80\2", "\x80\3", "\x80\4", "\x80\5", "(dp0\n", "(dp1\n",
-                                 "(lp0\n", "(lp1\n", "(dV", "(l(d", "}q\0"sv, "}q\1", "]q\0"sv,
-                                 "]q\1", "}(X", "](}", "ccollections\n"});
-}
-
 // A zip archive's first header ends with the member's name. torch.save puts data.pkl first.
 bool is_zipped_pickle(std::string_view start) {
   constexpr std::size_t length_at = 26;
@@ -42,11 +34,19 @@ bool is_zipped_pickle(std::string_view start) {
 
 } // namespace
 
+// From protocol 2, a pickle starts with its protocol's number. Protocols 0 and 1 start with their
+// first object, which in a snapshot is a dictionary or a list.
+bool is_pickle(std::string_view start) {
+  return starts_with_any(start, {"\x80\2", "\x80\3", "\x80\4", "\x80\5", "(dp0\n", "(dp1\n",
+                                 "(lp0\n", "(lp1\n", "(dV", "(l(d", "}q\0"sv, "}q\1", "]q\0"sv,
+                                 "]q\1", "}(X", "](}", "ccollections\n"});
+}
+
 const char *binary_format_refusal(std::string_view start) {
   if (is_pickle(start) || is_zipped_pickle(start))
     return "this is a Python pickle, such as PyTorch's memory snapshot, and gov reads CSV; convert "
-           "a snapshot to a log as docs/command.md shows, or record a log by running PyTorch on "
-           "gov with GOV_CONFIG=trace=run.csv";
+           "a snapshot with python3 -m gov.snapshot SNAPSHOT run.csv, or record a log by running "
+           "PyTorch on gov with GOV_CONFIG=trace=run.csv";
   if (starts_with_any(start, {"PK\3\4", "PK\5\6"}))
     return "this is a zip archive or a workbook; unpack it or save it as CSV";
   if (has_at(start, 257, "ustar\0"sv) || has_at(start, 257, "ustar  \0"sv))

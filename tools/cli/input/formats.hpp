@@ -6,6 +6,9 @@
 
 namespace gov::cli {
 
+// Whether a file that starts with these bytes is a Python pickle.
+bool is_pickle(std::string_view start);
+
 // The refusal for a file that starts with these bytes, or null if they may be text.
 const char *binary_format_refusal(std::string_view start);
 

@@ -28,7 +28,10 @@ std::string errno_text() { return std::generic_category().message(errno); }
 void LineReader::Close::operator()(gzFile_s *file) const { gzclose(file); }
 
 LineReader::LineReader(const std::string &path)
-    : name_(path == "-" ? "standard input" : path),
+    : LineReader(path, path == "-" ? "standard input" : path) {}
+
+LineReader::LineReader(const std::string &path, std::string name)
+    : name_(std::move(name)),
       file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe")) {
   if (!file_)
     throw InputError(concat(name_, ": cannot open: ", errno_text()));

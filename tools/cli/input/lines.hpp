@@ -21,6 +21,9 @@ public:
   // "-" is standard input. This and `next` throw InputError.
   explicit LineReader(const std::string &path);
 
+  // For a file that messages should call by another name.
+  LineReader(const std::string &path, std::string name);
+
   // Reads one line as UTF-8, without its end. False at the end of the file.
   bool next(std::string &line);
 

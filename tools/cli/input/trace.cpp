@@ -254,9 +254,9 @@ private:
 
 } // namespace
 
-Trace read_trace(const std::string &path) {
-  return TraceBuilder(LineReader(path), nullptr).build();
-}
+Trace read_trace(const std::string &path) { return read_trace(LineReader(path)); }
+
+Trace read_trace(LineReader lines) { return TraceBuilder(std::move(lines), nullptr).build(); }
 
 Trace read_trace(LineReader lines, TraceNotes &notes) {
   return TraceBuilder(std::move(lines), &notes).build();

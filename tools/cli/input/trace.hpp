@@ -43,6 +43,8 @@ Trace read_trace(const std::string &path);
 class LineReader;
 struct TraceNotes;
 
+Trace read_trace(LineReader lines);
+
 // Also reads the columns and rows that a replay has no use for.
 Trace read_trace(LineReader lines, TraceNotes &notes);
 
