@@ -1,6 +1,7 @@
 import copy
 import os
 import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,14 @@ def command(request):
 @pytest.fixture
 def provider(device):
     return gov.Provider(device, limit=64 << 20, name="tested")
+
+
+@pytest.fixture
+def unraisable(monkeypatch):
+    """The types of the exceptions that had no caller to go to."""
+    kinds = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: kinds.append(report.exc_type))
+    return kinds
 
 
 def through_pickle(value):

@@ -23,7 +23,7 @@ if cpp.get_define('DLPACK_MAJOR_VERSION',
 endif
 
 gov_python_lib = shared_library('gov-python',
-  'cupy_hooks.cpp', 'device.cpp', 'dlpack.cpp', 'owners.cpp', 'torch_hooks.cpp',
+  'callbacks.cpp', 'cupy_hooks.cpp', 'device.cpp', 'dlpack.cpp', 'owners.cpp', 'torch_hooks.cpp',
   dependencies: [gov_dep, threads_dep, dlpack_dep],
   cpp_args: cpp.get_supported_arguments('-Wshadow', '-Wconversion'),
   gnu_symbol_visibility: 'inlineshidden',

@@ -5,12 +5,17 @@ from ._budget import Budget, BudgetStats, Lease
 from ._buffer import Buffer
 from ._device import Device, device_count
 from ._errors import Error, LibraryError, OutOfMemoryError, Shortfall, Status
+from ._injection import Allocator
 from ._library import abi_version
+from ._pool import Pool
 from ._provider import Provider, Stats, TagStats
+from ._reclaimer import Reclaimer
+from ._region import Region, RegionInfo
 from ._stream import Stream
 from ._view import View
 
 __all__ = [
+    "Allocator",
     "Budget",
     "BudgetStats",
     "Buffer",
@@ -19,7 +24,11 @@ __all__ = [
     "Lease",
     "LibraryError",
     "OutOfMemoryError",
+    "Pool",
     "Provider",
+    "Reclaimer",
+    "Region",
+    "RegionInfo",
     "Shortfall",
     "Stats",
     "Status",

@@ -9,7 +9,9 @@ FOREVER = 2**64 - 1
 DEVICE_CUDA, DEVICE_HOST = 0, 1
 TIERS = {"device": 0, "pinned": 1, "host": 2}
 PROVIDER_PINNED = 1
-STREAM_NO_CAPTURE, STREAM_GUARDS_FREES = 1, 2
+CLOSE_ABANDON = 1
+STREAM_NO_CAPTURE, STREAM_GUARDS_FREES, STREAM_ANNOUNCES_CAPTURES = 1, 2, 4
+REGION_EXPORTABLE, REGION_READ_ONLY = 1, 2
 CLAIM_WAIT = 2
 SLEEP_DISCARD = 1
 REPORT_NOW, REPORT_LAST_REFUSAL = 0, 1
@@ -123,6 +125,29 @@ class SleepOptions(Growable):
     ]
 
 
+class RegionOptions(Growable):
+    _fields_ = [
+        ("flags", c_uint32),
+        *_fields(c_uint64, "capacity_bytes page_bytes"),
+        ("prefix", c_void_p),
+        ("prefix_bytes", c_uint64),
+        *_fields(c_void_p, "notice release_context context"),
+        *_fields(c_uint32, "tag reserved"),
+    ]
+
+
+class RegionInfo(Growable):
+    _fields_ = [
+        ("reserved", c_uint32),
+        ("buffer", Buffer),
+        *_fields(c_uint64, "capacity_bytes page_bytes read_only_bytes mapped_bytes"),
+    ]
+
+
+class AllocatorVtable(Growable):
+    _fields_ = [("flags", c_uint32), *_fields(c_void_p, "allocate deallocate device destroy")]
+
+
 # A letter for the result, then one for each argument.
 TYPES = {"v": None, "i": c_int32, "u": c_uint32, "q": c_uint64, "p": c_void_p, "s": c_char_p}
 SIGNATURES = {
@@ -138,12 +163,20 @@ SIGNATURES = {
     "gov_lease_release": "v p",
     "gov_lease_shrink": "i pqp",
     "gov_lease_take": "i pqpppp",
+    "gov_pool_allocate": "i ppqppp",
+    "gov_pool_create": "i ppp",
+    "gov_pool_free_bytes": "q p",
+    "gov_pool_release": "v p",
     "gov_provider_allocate_with": "i ppppp",
+    "gov_provider_begin_capture": "i pp",
     "gov_provider_budget": "p p",
+    "gov_provider_close": "i puqp",
+    "gov_provider_commits_on_demand": "i p",
     "gov_provider_configure": "i psp",
     "gov_provider_copy_stream": "p p",
     "gov_provider_create": "i ppp",
     "gov_provider_deallocate": "i pppp",
+    "gov_provider_end_capture": "i pp",
     "gov_provider_global": "i ppp",
     "gov_provider_grant_access": "i ppp",
     "gov_provider_install_global": "i pp",
@@ -151,6 +184,8 @@ SIGNATURES = {
     "gov_provider_record_use": "i pppp",
     "gov_provider_release": "v p",
     "gov_provider_report": "i pupp",
+    "gov_provider_reset_peaks": "i pp",
+    "gov_provider_set_allocator": "i pppp",
     "gov_provider_set_limit": "i pqp",
     "gov_provider_settings": "i ppp",
     "gov_provider_sleep": "i pppp",
@@ -159,6 +194,14 @@ SIGNATURES = {
     "gov_provider_trim": "i pqpp",
     "gov_provider_wait_idle": "i pqp",
     "gov_provider_wake": "i pppp",
+    "gov_reclaimer_add": "i psipppp",
+    "gov_reclaimer_remove": "i pp",
+    "gov_region_create": "i pppp",
+    "gov_region_describe": "i ppp",
+    "gov_region_export": "i ppp",
+    "gov_region_import": "i pippp",
+    "gov_region_release": "v p",
+    "gov_region_resize": "i pqpppp",
     "gov_stream_create": "i pupp",
     "gov_stream_download": "i pppqqp",
     "gov_stream_import": "i pqupppp",

@@ -101,8 +101,8 @@ class Lease(Handle):
     ) -> None:
         made, options = c_void_p(), claim_options(wait, timeout)
         owner, size = pointer_of(budget, Budget), unsigned(nbytes, "nbytes")
-        claim("gov_lease_take", owner, size, byref(options), byref(made))
         self._own(made, "gov_lease_release")
+        claim("gov_lease_take", owner, size, byref(options), byref(made))
 
     @property
     def nbytes(self) -> int:

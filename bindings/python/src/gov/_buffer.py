@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from . import _allocation, _stream
 from ._call import call, unsigned
 from ._view import View
 
+_Self = TypeVar("_Self", bound="Buffer")
+
 
 class Buffer:
     """One allocation, from Provider.allocate. To DLPack it is a row of bytes."""
 
-    def __init__(self, allocation: _allocation.Allocation) -> None:
-        self._allocation: _allocation.Allocation | None = allocation
+    def __init__(self, allocation: _allocation.Memory) -> None:
+        self._allocation: _allocation.Memory | None = allocation
 
-    def _live(self) -> _allocation.Allocation:
+    def _live(self) -> _allocation.Memory:
         if (allocation := self._allocation) is None:
             raise ValueError("the buffer has been freed")
         return allocation
@@ -38,8 +40,9 @@ class Buffer:
         """Copies in, behind the allocating stream's work, and waits."""
         live, source = self._live(), bytes(memoryview(data))
         stream, start = live.copy_stream(), unsigned(offset, "offset")
-        call("gov_stream_upload", stream, live.pointer, start, source, len(source))
-        call("gov_stream_synchronize", stream)
+        with live.pinned(start + len(source)):
+            call("gov_stream_upload", stream, live.pointer, start, source, len(source))
+            call("gov_stream_synchronize", stream)
 
     def read(self, nbytes: int | None = None, offset: int = 0) -> bytes:
         """Copies out, behind the allocating stream's work, and waits."""
@@ -48,8 +51,9 @@ class Buffer:
         if start + size > self.nbytes:
             raise ValueError(f"the range ends at byte {start + size}, past {self.nbytes}")
         stream, target = live.copy_stream(), ctypes.create_string_buffer(size)
-        call("gov_stream_download", stream, target, live.pointer, start, size)
-        call("gov_stream_synchronize", stream)
+        with live.pinned(start + size):
+            call("gov_stream_download", stream, target, live.pointer, start, size)
+            call("gov_stream_synchronize", stream)
         return target.raw
 
     def view(self, dtype: str, shape: Sequence[int], offset: int = 0) -> View:
@@ -59,7 +63,7 @@ class Buffer:
         """Frees in stream order: now, or when the last view and exported array are gone."""
         self._allocation = None
 
-    def __enter__(self) -> Buffer:
+    def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -78,7 +82,7 @@ class Buffer:
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object:
+    ) -> Any:
         return self._bytes().__dlpack__(
             stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
         )

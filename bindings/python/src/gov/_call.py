@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import operator
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn, TypeVar
@@ -16,6 +17,14 @@ DEFAULT_TIMEOUT = 5.0
 _SHORTAGES = (Status.OVER_BUDGET, Status.OUT_OF_MEMORY, Status.OUT_OF_ADDRESS_SPACE)
 
 Record = TypeVar("Record")
+
+
+class _ThisThread(threading.local):
+    # During a claim, callbacks put the exceptions that are meant for its caller here.
+    raised: list[BaseException] | None = None
+
+
+this_thread = _ThisThread()
 
 
 def record(kind: type[Record], struct: ctypes.Structure) -> Record:
@@ -47,16 +56,38 @@ def call(name: str, *arguments: object) -> None:
 
 
 def claim(name: str, *arguments: object) -> None:
-    """For a function whose last arguments are a shortfall and an error."""
+    """For a function whose last arguments are a shortfall and an error.
+
+    An interrupt in a callback is raised here even if the claim succeeded. So whatever the function
+    makes must have its owner before this is called.
+    """
     shortfall, error = _abi.Shortfall(), _abi.Error()
-    if getattr(library(), name)(*arguments, ctypes.byref(shortfall), ctypes.byref(error)):
-        raise _exception(error, shortfall)
+    raised: list[BaseException] = []
+    outer, this_thread.raised = this_thread.raised, raised
+    try:
+        failed = getattr(library(), name)(*arguments, ctypes.byref(shortfall), ctypes.byref(error))
+        if raised and not isinstance(raised[-1], Exception):
+            raise raised[-1]
+        if failed and raised:
+            raise _exception(error, shortfall) from raised[-1]
+        if failed:
+            raise _exception(error, shortfall)
+    finally:
+        this_thread.raised = outer
+        raised.clear()  # their tracebacks lead back to this frame, which would make a cycle
 
 
 def unsigned(value: int, what: str) -> int:
     if not 0 <= operator.index(value) < 2**64:
         raise ValueError(f"{what} must be from 0 to 2**64 - 1, not {value}")
     return operator.index(value)
+
+
+def returned_number(value: int, function: str, meaning: str) -> int:
+    """Checks what a callback has returned."""
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{function} must return {meaning}, as an int, not {value!r}")
+    return unsigned(value, f"what {function} returns")
 
 
 def limit_bytes(limit: int | None) -> int:

@@ -3,7 +3,17 @@
 import ctypes
 import itertools
 import operator
-from ctypes import POINTER, c_bool, c_int32, c_int64, c_uint8, c_void_p, py_object
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint64,
+    c_void_p,
+    py_object,
+)
 
 from . import _native
 
@@ -28,6 +38,17 @@ _Export = ctypes.PYFUNCTYPE(
     *(c_int32, POINTER(c_int64), POINTER(c_int64)),  # the dimensions, the shape and the strides
     c_bool,  # whether the capsule is versioned
 )
+
+_capsule_pointer = ctypes.PYFUNCTYPE(POINTER(c_uint64), py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+# In a DLManagedTensorVersioned, `flags` is the word after the version, the context and the deleter.
+_FLAGS_WORD, _READ_ONLY = 3, 1
+
+
+def mark_read_only(versioned_capsule: object) -> None:
+    _capsule_pointer(versioned_capsule, b"dltensor_versioned")[_FLAGS_WORD] |= _READ_ONLY
 
 
 def export(

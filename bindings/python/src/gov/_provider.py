@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import warnings
@@ -10,7 +11,7 @@ from ctypes import byref, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
-from . import _abi, _allocation, _buffer, _device, _stream
+from . import _abi, _allocation, _buffer, _device, _injection, _stream
 from ._budget import Budget
 from ._call import (
     DEFAULT_TIMEOUT,
@@ -54,6 +55,9 @@ class Stats:
     releases_completed: int
     releases_failed: int
     trace_rows_dropped: int
+    pages_created: int = 0
+    pages_released: int = 0
+    created_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -113,17 +117,38 @@ class Provider(ProviderHandle):
 
         At a limit it waits for pending frees and, with `wait`, for holders to give memory back.
         """
-        request = _abi.AllocationRequest(
-            flags=_abi.CLAIM_WAIT * bool(wait),
-            bytes=unsigned(nbytes, "nbytes"),
-            align=unsigned(align, "align"),
-            stream=pointer_of(stream, _stream.Stream),
-            timeout_ns=nanoseconds(timeout),
-            tag=tag_of(tag),
-        )
-        made = _abi.Buffer()
-        claim("gov_provider_allocate_with", self, byref(request), byref(made))
-        return _buffer.Buffer(_allocation.Allocation(self, made, stream))
+        request = _allocation.request(nbytes, stream, align, tag, wait, timeout)
+        made = _allocation.Allocation(self, stream)
+        claim("gov_provider_allocate_with", self, byref(request), made.pointer)
+        return _buffer.Buffer(made)
+
+    def set_allocator(self, allocator: _injection.Allocator) -> None:
+        """Replaces the arena, before the first allocation.
+
+        gov holds `allocator` until the provider is closed, or is gone with all of its buffers.
+        """
+        _injection.inject(self, allocator)
+
+    @property
+    def commits_on_demand(self) -> bool:
+        """Whether memory comes from the arena, and not from an injected allocator."""
+        return bool(library().gov_provider_commits_on_demand(self))
+
+    def close(self, *, abandon: bool = False, timeout: float | None = None) -> None:
+        """Waits for pending frees, gives idle memory back, and lets go of an injected allocator.
+
+        Live buffers make it fail with Status.BUSY, unless `abandon` is set.
+        """
+        call("gov_provider_close", self, _abi.CLOSE_ABANDON * bool(abandon), nanoseconds(timeout))
+
+    @contextlib.contextmanager
+    def announce_capture(self) -> Iterator[None]:
+        """Tells gov that graphs may be captured in the block, which must begin and end them."""
+        call("gov_provider_begin_capture", self)
+        try:
+            yield
+        finally:
+            call("gov_provider_end_capture", self)
 
     @property
     def budget(self) -> Budget:
@@ -144,6 +169,10 @@ class Provider(ProviderHandle):
         stats = _abi.Stats()
         call("gov_provider_stats", self, byref(stats))
         return record(Stats, stats)
+
+    def reset_peaks(self) -> None:
+        """Lowers the peaks of live and committed bytes to the present figures."""
+        call("gov_provider_reset_peaks", self)
 
     def tag_stats(self, tag: str | None) -> TagStats:
         stats = _abi.TagStats()

@@ -10,17 +10,31 @@ from ._library import library
 from ._provider_handle import ProviderHandle
 
 
-def _flags(capturable: bool, guards_frees: bool) -> int:
-    return _abi.STREAM_NO_CAPTURE * (not capturable) | _abi.STREAM_GUARDS_FREES * bool(guards_frees)
+def _flags(capturable: bool, guards_frees: bool, announces_captures: bool) -> int:
+    if announces_captures and not capturable:
+        raise ValueError("a stream that is not capturable has no captures to announce")
+    return (
+        _abi.STREAM_NO_CAPTURE * (not capturable)
+        | _abi.STREAM_GUARDS_FREES * bool(guards_frees)
+        | _abi.STREAM_ANNOUNCES_CAPTURES * bool(announces_captures)
+    )
 
 
 class Stream(Handle):
-    """A non-blocking stream. `capturable=False` promises that no graph is captured on it."""
+    """A non-blocking stream. `capturable=False` promises that no graph is captured on it.
+
+    `announces_captures` promises that it is captured only within Provider.announce_capture.
+    """
 
     def __init__(
-        self, provider: ProviderHandle, *, capturable: bool = True, guards_frees: bool = False
+        self,
+        provider: ProviderHandle,
+        *,
+        capturable: bool = True,
+        guards_frees: bool = False,
+        announces_captures: bool = False,
     ) -> None:
-        made, flags = c_void_p(), _flags(capturable, guards_frees)
+        made, flags = c_void_p(), _flags(capturable, guards_frees, announces_captures)
         call("gov_stream_create", pointer_of(provider, ProviderHandle), flags, byref(made))
         self._own(made, "gov_stream_release")
 
@@ -33,12 +47,13 @@ class Stream(Handle):
         owner: object = None,
         capturable: bool = True,
         guards_frees: bool = False,
+        announces_captures: bool = False,
     ) -> Stream:
         """Wraps another runtime's stream. gov holds `owner` for as long as it needs the handle.
 
         With no owner, keep the handle alive until this object and its buffers are gone.
         """
-        made, flags = c_void_p(), _flags(capturable, guards_frees)
+        made, flags = c_void_p(), _flags(capturable, guards_frees, announces_captures)
         arguments = pointer_of(provider, ProviderHandle), unsigned(handle, "handle"), flags
         if owner is None:
             call("gov_stream_import", *arguments, None, None, byref(made))
