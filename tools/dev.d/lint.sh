@@ -57,7 +57,7 @@ lint_python() {
   ruff format --diff "${python_files[@]}" || status=1
   ruff check "${python_files[@]}" || status=1
   for file in "${python_files[@]}"; do
-    [[ $file == tests/python/* ]] || typed+=("$file")
+    [[ $file == tests/python/* || $file == tests/programs/* ]] || typed+=("$file")
   done
   ((${#typed[@]} == 0)) ||
     "$venv/bin/mypy" --strict --no-error-summary --config-file tools/dev.d/mypy.ini "${typed[@]}" ||

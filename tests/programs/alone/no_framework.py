@@ -1,0 +1,3 @@
+"""Imports neither PyTorch nor CuPy."""
+
+print("Nothing here needs a GPU.")
