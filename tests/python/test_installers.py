@@ -19,7 +19,8 @@ def torch(on_fake, monkeypatch):
     turns = itertools.cycle([0x1000, 0x2000, 0x3000])
     torch.cuda.Stream.side_effect = lambda *_, **__: SimpleNamespace(cuda_stream=next(turns))
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(_torch_hooks, "_installed", False)
+    monkeypatch.setattr(gov.torch, "_has_backend", None)
+    torch.__version__ = "2.7.1"
     return torch
 
 
@@ -27,8 +28,10 @@ def test_torch_is_plugged_in_once_and_only_the_ranks_gpu_is_started(torch, monke
     told = set()
     monkeypatch.setattr(_torch_hooks, "_add_lasting_stream", lambda *pair: told.add(pair))
     monkeypatch.setenv("LOCAL_RANK", "1")
-    gov.torch.install()
-    gov.torch.install()
+    with pytest.warns(RuntimeWarning, match="needs PyTorch 2.8.*without.*statistics") as warned:
+        gov.torch.install()
+        gov.torch.install()
+    assert len(warned) == 1
     torch.cuda.memory.change_current_allocator.assert_called_once()
     assert {each.args for each in torch.cuda.Stream.call_args_list} == {(1,)}
     assert told == {(1, 0x1000), (1, 0x2000), (1, 0x3000)}

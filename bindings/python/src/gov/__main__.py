@@ -13,6 +13,7 @@ def main() -> None:
     # Python ignores these, and so would the command and every program that it runs.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    os.environ.setdefault("GOV_PYTHON", sys.executable)
     os.execv(command, ["gov", *sys.argv[1:]])
 
 

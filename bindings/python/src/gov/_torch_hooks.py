@@ -3,11 +3,10 @@
 The caller lets one thread in at a time.
 """
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 from . import _native
+from ._torch_captures import report_failed_captures
 
 # Each setter of PyTorch's allocator, and the function in native/torch_hooks.cpp that it gets.
 _HOOKS = {
@@ -19,18 +18,9 @@ _HOOKS = {
 _PRIORITIES = (0, -1, -2, -3)
 _LARGEST_POOL = 128
 
-_installed = False
-
 
 def plug_in(torch: Any) -> None:
-    """Makes the hooks PyTorch's allocator, unless they already are. It starts no GPU."""
-    global _installed
-    if _installed:
-        return
-    if torch.cuda.is_initialized():
-        raise RuntimeError(
-            "PyTorch has started CUDA with its own allocator; call gov.torch.install() earlier"
-        )
+    """Makes the hooks PyTorch's allocator. It starts no GPU."""
     hooks = {setter: _native.function(name) for setter, name in _HOOKS.items()}
     allocator = torch.cuda.memory.CUDAPluggableAllocator(
         str(_native.path()), "gov_torch_allocate", "gov_torch_free"
@@ -38,10 +28,7 @@ def plug_in(torch: Any) -> None:
     for setter, address in hooks.items():
         getattr(allocator.allocator(), setter)(address)
     torch.cuda.memory.change_current_allocator(allocator)
-    graph = torch.cuda.CUDAGraph
-    graph.capture_begin = _reporting_failure(torch, graph.capture_begin)
-    graph.capture_end = _reporting_failure(torch, graph.capture_end)
-    _installed = True
+    report_failed_captures(torch, _native.native())
 
 
 def learn_streams(torch: Any, ordinal: int) -> None:
@@ -49,30 +36,6 @@ def learn_streams(torch: Any, ordinal: int) -> None:
     for priority in _PRIORITIES:
         for handle in _pool(torch, ordinal, priority):
             _add_lasting_stream(ordinal, handle)
-
-
-def _reporting_failure(torch: Any, method: Callable[..., object]) -> Callable[..., object]:
-    """Wraps a method of CUDAGraph, so that the hooks hear of a capture that it fails.
-
-    PyTorch tells its allocator of a capture before the driver begins it, and after the driver has
-    ended it. If the driver fails, no end is reported, and gov would never wait for the GPU again.
-    """
-    native = _native.native()
-
-    def surplus() -> int:
-        return int(native.gov_torch_thread_captures() - torch.cuda.is_current_stream_capturing())
-
-    @functools.wraps(method)
-    def wrapper(*arguments: object, **options: object) -> object:
-        before = surplus()
-        try:
-            return method(*arguments, **options)
-        except BaseException:
-            if surplus() > before:
-                native.gov_torch_end_capture(torch.cuda.current_device())
-            raise
-
-    return wrapper
 
 
 def _pool(torch: Any, ordinal: int, priority: int) -> set[int]:

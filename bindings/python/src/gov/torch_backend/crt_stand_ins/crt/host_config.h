@@ -1,0 +1,1 @@
+/* Host code needs nothing of this header; see host_defines.h. */
