@@ -22,7 +22,6 @@ OTHER_LANGUAGES = ("rust", "go")
 PEER_SETTINGS = ("PYTORCH_", "RMM_")
 
 ROOT = Path(__file__).resolve().parents[2]
-SCRIPTS_NEED = ("torch", "transformers")
 
 
 def trace_files(folder: Path) -> list[Path]:
@@ -39,7 +38,8 @@ class Contender:
     label: str
     worker: str
     variant: str = ""
-    script: str = ""  # in workers/: a PyTorch program to run in place of the worker
+    script: str = ""  # in workers/: a Python program to run in place of the worker
+    needs: tuple[str, ...] = ("torch", "transformers")  # what the script imports
 
     @property
     def is_peer(self) -> bool:
@@ -83,7 +83,7 @@ class Harness:
         if contender.worker in OTHER_LANGUAGES and not self._program(contender).exists():
             return "its toolchain is not installed"
         if contender.script:
-            missing = [name for name in SCRIPTS_NEED if not importlib.util.find_spec(name)]
+            missing = [name for name in contender.needs if not importlib.util.find_spec(name)]
             return f"python3 has no {missing[0]}" if missing else None
         if contender.worker in FINDERS and contender.worker not in self.versions:
             try:

@@ -16,6 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import allocation
+import calls
 import churn
 import frameworks
 import governor
@@ -38,6 +39,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "languages": languages.languages,
     "plans": plans.plans,
     "frameworks": frameworks.frameworks,
+    "calls": calls.calls,
 }
 CONTENDERS = [each.key for each in churn.CONTENDERS]
 

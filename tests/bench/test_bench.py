@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
 import allocation
+import calls
 import frameworks
 import model_runs
 import scaling
@@ -139,6 +140,14 @@ class Verdicts(unittest.TestCase):
         self.assertIsNone(verdict([1.0] * 19 + [1.5]))
         self.assertIsNone(verdict([1.0] * 19))
         self.assertIsNone(verdict([1.0] * 20, peers=1))
+
+    def test_a_small_call_is_judged_against_its_own_allowance(self) -> None:
+        def verdict(ours: float, allowed: float, turns: int = calls.TURNS) -> bool | None:
+            return calls.target(calls.CASES[0], allowed, [(ours, 100.0)] * turns).met
+
+        self.assertEqual([verdict(99, 1), verdict(101, 1)], [True, False])
+        self.assertEqual([verdict(119, 1.2), verdict(121, 1.2)], [True, False])
+        self.assertIsNone(verdict(99, 1, calls.TURNS - 1))
 
     def test_a_limit_counts_only_if_gov_gets_the_result_and_pytorch_runs_out(self) -> None:
         def verdict(*results: float) -> bool | None:

@@ -64,8 +64,11 @@ class Outcome:
         return sorted(re.findall(rf"^{label} (\w+)$", self.output, re.MULTILINE))
 
     def remarks(self) -> list[str]:
-        """What gov said. No program mentions it, and Python indents the source under a warning."""
-        return re.findall(r"^(?!\s).*\bgov\b.*$", self.output, re.MULTILINE)
+        """What gov said, apart from where its traces are.
+
+        No program mentions gov, and Python indents the line of source that follows a warning.
+        """
+        return re.findall(r"^(?!\s|gov: wrote the trace ).*\bgov\b.*$", self.output, re.MULTILINE)
 
     def traced_tags(self) -> list[set[str]]:
         """For each trace that has allocations, their tags."""

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import driver
@@ -30,7 +31,9 @@ def torch(device):
     require("torch")
     import torch
 
-    gov.torch.install()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # these tests are of the whole back end, not the fallback
+        gov.torch.install()
     return torch
 
 
@@ -74,12 +77,24 @@ def test_tensors_are_govs_and_empty_cache_trims(torch, pool):
     assert pool.stats().committed_bytes <= before[0]
 
 
+def test_pytorchs_statistics_agree_with_govs(torch, pool):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated(), pool.tag_stats("torch").live_bytes
+    tensor = torch.empty(64 * MIB, dtype=torch.uint8, device="cuda")
+    assert torch.cuda.memory_allocated() - before[0] == tensor.nbytes
+    assert pool.tag_stats("torch").live_bytes - before[1] == tensor.nbytes
+    assert tensor.nbytes <= torch.cuda.memory_reserved() <= pool.stats().committed_bytes
+    del tensor
+    assert torch.cuda.memory_allocated() == before[0]
+    assert torch.cuda.max_memory_allocated() == before[0] + 64 * MIB
+
+
 def test_out_of_memory_is_an_exception_and_the_program_goes_on(torch):
-    with pytest.raises(RuntimeError, match=r"CUDA out of memory.*OVER_BUDGET.*global"):
+    with pytest.raises(torch.OutOfMemoryError, match=r"CUDA out of memory.*OVER_BUDGET.*global"):
         torch.empty(3 * GIB, dtype=torch.uint8, device="cuda")
     # The gradient is allocated on autograd's own thread.
     weights = torch.ones(300 * MIB, device="cuda", requires_grad=True)
-    with pytest.raises(RuntimeError, match="CUDA out of memory"):
+    with pytest.raises(torch.OutOfMemoryError, match="CUDA out of memory"):
         weights[:1].sum().backward()
     del weights
     assert torch.ones(8, device="cuda").sum().item() == 8
@@ -91,6 +106,25 @@ def test_pytorchs_own_streams_free_at_once(torch, pool, priority):
     with torch.cuda.stream(torch.cuda.Stream(priority=priority)):
         torch.ones(MIB, device="cuda")
     assert pool.stats().live_bytes == before
+
+
+@pytest.mark.parametrize("until", ["its next use", "a shortage", "empty_cache"])
+def test_a_free_on_an_external_stream_is_pending_not_live(torch, pool, until):
+    torch.cuda.synchronize()  # makes the context current
+    stream, size, before = torch.cuda.ExternalStream(driver.new_stream()), 1400 * MIB, pool.stats()
+    with torch.cuda.stream(stream):
+        torch.ones(size, dtype=torch.uint8, device="cuda")
+    assert pool.stats().live_bytes == before.live_bytes
+    assert pool.stats().pending_bytes >= size
+
+    if until == "empty_cache":
+        torch.cuda.empty_cache()
+        assert pool.stats().committed_bytes <= before.committed_bytes
+    else:  # the limit has no room for a second
+        with torch.cuda.stream(stream if until == "its next use" else torch.cuda.Stream()):
+            tensor = torch.zeros(size, dtype=torch.uint8, device="cuda")
+            assert tensor.max().item() == 0
+    assert pool.stats().pending_bytes < size
 
 
 @pytest.mark.parametrize("external", [False, True])
@@ -154,7 +188,7 @@ def test_a_graph_of_a_training_step_replays_as_it_runs_eagerly(torch, pool):
     assert driver.graphs_end(pool)
 
 
-def test_empty_cache_ends_parked_frees_after_a_failed_capture():
+def test_empty_cache_ends_pending_frees_after_a_failed_capture():
     # In a process of its own, since the failure leaves PyTorch's random generator unusable.
     assert run(sys.executable, PROGRAMS / "failed_capture.py") == "0\n"
 
@@ -223,10 +257,12 @@ def test_cupy_touches_no_foreign_handle_after_its_end(torch, cupy, pool, maker, 
     assert pool.tag_stats("cupy").live_bytes == before
 
 
-@pytest.mark.parametrize("lender", ["CuPy", "PyTorch"])
-def test_cupy_frees_at_once_on_its_own_streams_and_on_pytorchs(torch, cupy, pool, lender):
+@pytest.mark.parametrize("lender", ["CuPy", "PyTorch", "the driver"])
+def test_cupy_frees_at_once_on_any_stream(torch, cupy, pool, lender):
     before, kind = pool.tag_stats("cupy").live_bytes, cupy.cuda.Stream
-    with kind() if lender == "CuPy" else kind.from_external(torch.cuda.Stream()):
+    torch.cuda.synchronize()  # makes the context current
+    lent = torch.cuda.Stream() if lender == "PyTorch" else Borrowed(driver.new_stream())
+    with kind() if lender == "CuPy" else kind.from_external(lent):
         assert cupy.ones(MIB).sum().item() == MIB
     assert pool.tag_stats("cupy").live_bytes == before
 

@@ -1,11 +1,9 @@
 """Runs the models on one allocator, as turns.py says: on_pytorch.py device=cuda:N variant=NAME."""
 
-import ctypes
 import gc
 import os
 import sys
 from abc import abstractmethod
-from pathlib import Path
 from typing import Any
 
 import turns
@@ -17,6 +15,7 @@ if ARGUMENTS["variant"] == "expandable":
 
 import models  # noqa: E402
 import torch  # noqa: E402
+from exchange import Exchange  # noqa: E402
 
 import gov  # noqa: E402
 
@@ -63,24 +62,14 @@ class OnPyTorch(turns.Worker):
 
 
 class OnItsOwn(OnPyTorch):
-    """PyTorch's own allocator, with gov standing by.
-
-    PyTorch refuses to change its allocator once CUDA has started, so this sets its variable. Each
-    tensor is still freed by the allocator that it came from.
-    """
+    """PyTorch's own allocator, with gov standing by."""
 
     def __init__(self, ordinal: int) -> None:
-        library = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "libc10_cuda.so"))
-        variable = "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
-        self.current = ctypes.c_void_p.in_dll(library, variable)
-        self.own = self.current.value
-        gov.torch.install([])
-        self.gov = self.current.value
-        self.current.value = self.own
+        self.exchange = Exchange()
         super().__init__(ordinal)
 
     def use_gov(self, on: bool) -> None:
-        self.current.value = self.gov if on else self.own
+        self.exchange.use_gov(on)
 
     def allocations(self) -> tuple[int, int]:
         own = torch.cuda.memory_stats()["allocation.all.allocated"]
@@ -111,4 +100,4 @@ class OnGov(OnPyTorch):
 
 if __name__ == "__main__":
     kind = OnGov if ARGUMENTS["variant"] == "gov" else OnItsOwn
-    kind(int(ARGUMENTS["device"].partition(":")[2])).serve(ANSWERS)
+    turns.serve(kind(int(ARGUMENTS["device"].partition(":")[2])), ANSWERS)

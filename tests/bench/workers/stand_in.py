@@ -73,4 +73,4 @@ class StandIn(turns.Worker):
 
 
 if __name__ == "__main__":
-    StandIn().serve(ANSWERS)
+    turns.serve(StandIn(), ANSWERS)

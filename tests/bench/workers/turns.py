@@ -21,6 +21,12 @@ def take_standard_output() -> TextIO:
     return answers
 
 
+def serve(worker: object, answers: TextIO) -> None:
+    for line in sys.stdin:
+        request, *arguments = json.loads(line)
+        print(json.dumps(getattr(worker, request)(*arguments)), file=answers, flush=True)
+
+
 def pin(cores: set[int]) -> None:
     """This thread and PyTorch's backward threads, which it waits for. Others stay as they are."""
     os.sched_setaffinity(0, cores)
@@ -124,8 +130,3 @@ class Worker(ABC):
         self.workload, self.inputs = None, []
         self.clear()
         return {}
-
-    def serve(self, answers: TextIO) -> None:
-        for line in sys.stdin:
-            request, *arguments = json.loads(line)
-            print(json.dumps(getattr(self, request)(*arguments)), file=answers, flush=True)
