@@ -91,7 +91,7 @@ Block *SlowPath::take_at_limit() {
 bool SlowPath::has_too_much_pending() {
   const uint64_t most =
       policy::most_pending_bytes(caches.peak_live_bytes(), arena.pages.source.total_bytes());
-  return claim_.has_time() && arena.pages.account.used() > most &&
+  return awaits_pending_ && claim_.has_time() && arena.pages.account.used() > most &&
          collector.count().pending_bytes > most;
 }
 
@@ -128,8 +128,10 @@ std::optional<Shortage> SlowPath::attempt() {
   fence_own_frees();
   collector.collect_all();
   if (has_too_much_pending()) {
-    caches.timelines().drain_mortal_streams();
-    return Shortage{Shortage::Of::order};
+    // While a capture forbids the drain that they need, these frees would be awaited in vain.
+    Timelines &timelines = caches.timelines();
+    awaits_pending_ = !timelines.needs_drain() || timelines.drain_device();
+    return awaits_pending_ ? Shortage{Shortage::Of::order} : again;
   }
   const uint64_t committed = arena.pages.account.used();
   const Grown grown = arena.pager.grow(cache_, spec_, growth_);

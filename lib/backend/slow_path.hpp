@@ -39,6 +39,7 @@ private:
   Cache &cache_;
   Claim &claim_;
   const bool has_stream_;
+  bool awaits_pending_ = true; // rather than grow, when too much is pending
   Growth growth_ = Growth::moving;
   Block *block_ = nullptr; // what the latest attempt got
 };

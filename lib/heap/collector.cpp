@@ -107,7 +107,7 @@ gov_stats Collector::count() {
     stats.frees += usage.frees();
     if (cache) {
       const uint64_t pending = cache->pending_bytes();
-      (cache->timeline->ends_unaided() ? stats.pending_bytes : stats.graph_bytes) += pending;
+      (cache->timeline->is_awaitable() ? stats.pending_bytes : stats.graph_bytes) += pending;
       stats.idle_bytes += cache->free_bytes() - pending;
     }
   });

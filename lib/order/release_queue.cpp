@@ -144,7 +144,7 @@ Backlog ReleaseQueue::survey() {
   each_sorted([&](const Release &release) {
     const WaitList &waits = release.waits;
     const bool is_pending =
-        waits.all([](const WaitPoint &point) { return point.timeline->ends_unaided(); });
+        waits.all([](const WaitPoint &point) { return point.timeline->is_awaitable(); });
     (is_pending ? backlog.pending_bytes : backlog.graph_bytes) += release.bytes;
     if (waits.all([](const WaitPoint &point) { return point.timeline->is_awaitable(); }))
       backlog.oldest_pending = std::min(backlog.oldest_pending, release.ticket);

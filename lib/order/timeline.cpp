@@ -1,7 +1,6 @@
 // Records and polls one timeline's fences. Each function takes the mutex, or says that it is held.
 #include "order/timeline.hpp"
 
-#include "os/clock.hpp"
 #include "os/process.hpp"
 
 #include <bit>
@@ -80,28 +79,24 @@ bool Timeline::close() noexcept {
 void Timeline::abandon() {
   const std::scoped_lock lock(mutex_);
   state_ = State::abandoned;
-  drainable_ = now();
-  drainable_at_ns_ = now_ns();
 }
 
-void Timeline::prepare_for_drain() {
+Epoch Timeline::prepare_for_drain() {
   const std::scoped_lock lock(mutex_);
-  if (!is_open() || !is_mortal())
-    return;
-  drainable_ = epoch_++;
-  drainable_at_ns_ = now_ns();
-}
-
-void Timeline::note_device_drained(uint64_t began_ns) {
-  const std::scoped_lock lock(mutex_);
-  if (drainable_at_ns_ >= began_ns || (reached(drainable_) && !is_abandoned()))
-    return;
-  for (; count_ != 0 && fence_at(0).epoch <= drainable_; --count_)
-    oldest_ = (oldest_ + 1) % policy::most_fences;
-  oldest_ = count_ == 0 ? 0 : oldest_;
   if (is_abandoned())
+    return now();
+  return is_open() && is_mortal() ? epoch_++ : 0;
+}
+
+void Timeline::note_device_drained(Epoch epoch) {
+  const std::scoped_lock lock(mutex_);
+  if (reached(epoch))
+    return;
+  while (count_ != 0 && fence_at(0).epoch <= epoch)
+    drop_oldest_fence();
+  if (is_abandoned() && epoch == now())
     state_ = State::closed;
-  completed_ = drainable_;
+  completed_ = epoch;
 }
 
 StreamHandle Timeline::handle() {
@@ -177,6 +172,11 @@ Epoch Timeline::fence_this_free() noexcept {
   return stamp;
 }
 
+// Starting over when empty keeps a quiet stream to one event.
+void Timeline::drop_oldest_fence() {
+  oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % policy::most_fences;
+}
+
 void Timeline::poll() {
   while (count_ != 0) {
     const Fence &fence = fence_at(0);
@@ -186,8 +186,7 @@ void Timeline::poll() {
     // A whole capture can pass between the two checks of record(); a later fence covers for that.
     if (state == EventState::complete)
       completed_ = fence.epoch;
-    // Starting over when empty keeps a quiet stream to one event.
-    oldest_ = --count_ == 0 ? 0 : (oldest_ + 1) % policy::most_fences;
+    drop_oldest_fence();
   }
 }
 

@@ -86,10 +86,11 @@ public:
   bool close() noexcept;
   // Gives up the handle with no last fence. Only a wait for the whole device can then finish it.
   void abandon();
-  // Ends the epoch of a mortal stream, so that a drain which begins afterwards completes it.
-  void prepare_for_drain();
-  // Completes what was abandoned or prepared before a drain began.
-  void note_device_drained(uint64_t began_ns);
+  // Returns the epoch that a drain will complete if it begins after this call, or 0. A mortal
+  // stream's epoch ends here, so that its later work is not taken to be complete.
+  Epoch prepare_for_drain();
+  // Completes that epoch, after the drain.
+  void note_device_drained(Epoch epoch);
 
   [[nodiscard]] Epoch now() const { return epoch_; }
   [[nodiscard]] Epoch completed() const { return completed_; }
@@ -102,27 +103,23 @@ public:
   [[nodiscard]] bool is_graph() const { return state_ == State::graph; }
   [[nodiscard]] bool is_abandoned() const { return state_ == State::abandoned; }
   [[nodiscard]] bool is_finished() const { return !is_open() && reached(now()); }
-  // Whether its epochs end by themselves, with nothing more that the host must do.
+  // Whether its epochs end with nothing more that the host must do. A mortal stream's do even if it
+  // is abandoned, since gov drains the device for it.
   [[nodiscard]] bool is_awaitable() const {
     const State state = state_;
-    return state == State::open || state == State::closed;
+    return state == State::open || state == State::closed || is_mortal();
   }
-  // Whether gov can see its epochs end with no help from the host, if need be by a drain. The
-  // statistics count the frees behind such a timeline as pending, and the rest as a graph's.
-  [[nodiscard]] bool ends_unaided() const { return is_awaitable() || is_mortal(); }
-  // The latest epoch that a wait can expect to end. If the stream may be captured, later ones have
-  // no fence, and get none until the host makes a call on that stream or ends its capture.
+  // The latest epoch that a wait can expect to end. If the stream may be captured or is mortal,
+  // later ones have no fence, and get none until the host makes a call on that stream.
   [[nodiscard]] Epoch awaitable_epoch() const {
-    if (!is_open() || !(may_be_captured() || is_mortal()))
+    if (!is_mortal() && !(is_open() && may_be_captured()))
       return now();
     const bool can_fence = !met_capture_ && !is_mortal();
     return std::max<Epoch>({completed_, fenced_, can_fence ? delegated_.load() : 0});
   }
   [[nodiscard]] bool is_mortal() const { return is_mortal_; }
   // Whether somebody wants an epoch of a mortal stream that no fence covers.
-  [[nodiscard]] bool needs_drain() const {
-    return is_mortal() && requested() > (is_open() ? awaitable_epoch() : completed());
-  }
+  [[nodiscard]] bool needs_drain() const { return is_mortal() && requested() > awaitable_epoch(); }
 
   // These two are for a caller that keeps the stream open. Anyone may call the next two.
   [[nodiscard]] const StreamInfo &stream() const { return stream_; }
@@ -191,6 +188,7 @@ private:
   bool record(bool last) { return !is_mortal() && record_alive(last); }
   bool record_alive(bool last);
   void append_fence(bool last);
+  void drop_oldest_fence();
   void poll();
 
   std::atomic<Epoch> epoch_{0};
@@ -212,9 +210,6 @@ private:
   std::vector<Fence> fences_; // a ring, which grows as it is used and keeps its events
   size_t oldest_ = 0;
   size_t count_ = 0;
-  // A drain that begins after `drainable_at_ns_` completes this epoch.
-  Epoch drainable_ = 0;
-  uint64_t drainable_at_ns_ = 0;
 
 public:
   Recycler<WaitPoint> points; // for the WaitLists that name this timeline

@@ -21,8 +21,7 @@ Timelines::Timelines(Device &device) : device_(device), none_(device) {
 
 Timelines::~Timelines() {
   withdraw();
-  for (; announced_ != 0; --announced_)
-    device_.capture_gate().end_capture();
+  drop_announcements();
 }
 
 void Timelines::withdraw() {
@@ -142,29 +141,49 @@ void Timelines::end_capture() {
   const std::scoped_lock lock(mutex_);
   if (announced_ == 0)
     fail(GOV_ERROR_INVALID_ARGUMENT, "no capture is announced; call gov_provider_begin_capture");
+  end_announcement();
+}
+
+// The caller holds the mutex.
+void Timelines::end_announcement() {
   if (--announced_ == 0)
     for (Timeline &timeline : active_)
       timeline.note_announcement(false);
   device_.capture_gate().end_capture();
 }
 
-bool Timelines::drain_device() {
-  for (Timeline &timeline : active_)
-    timeline.prepare_for_drain();
-  const uint64_t began_ns = now_ns();
-  if (is_any_capturing(device_) ||
-      !device_.capture_gate().try_wait([&] { device_.synchronize_all(); }))
-    return false;
-  for (Timeline &timeline : active_)
-    timeline.note_device_drained(began_ns);
-  return true;
+void Timelines::drop_announcements() {
+  const std::scoped_lock lock(mutex_);
+  while (announced_ != 0)
+    end_announcement();
 }
 
-bool Timelines::drain_mortal_streams() {
+// Each drain keeps its own list, so drains that overlap take nothing from each other.
+bool Timelines::drain_device() {
+  const auto drain = [&] {
+    WaitList covered;
+    for (Timeline &timeline : active_)
+      if (const Epoch epoch = timeline.prepare_for_drain(); epoch != 0)
+        covered.add({&timeline, epoch});
+    device_.synchronize_all();
+    for (const WaitPoint &point : covered)
+      point.timeline->note_device_drained(point.epoch);
+  };
+  return !is_any_capturing(device_) && device_.capture_gate().try_wait(drain);
+}
+
+bool Timelines::needs_drain() const {
   for (const Timeline &timeline : active_)
     if (timeline.needs_drain())
-      return drain_device();
+      return true;
   return false;
+}
+
+size_t Timelines::dead_streams() const {
+  size_t count = 0;
+  for (const Timeline &timeline : active_)
+    count += timeline.is_mortal() && timeline.is_abandoned() ? 1 : 0;
+  return count;
 }
 
 void Timelines::add_guards(WaitList &waits) {

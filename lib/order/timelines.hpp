@@ -37,12 +37,18 @@ public:
   // Counts an announced capture, or its end. The second throws if there is none.
   void begin_capture();
   void end_capture();
+  // Ends them all, once the host has no handle left to do that with.
+  void drop_announcements();
 
   // Waits for the whole device, which completes the work of abandoned and mortal streams. Returns
   // false, without waiting, if that would break a capture that gov knows of.
   bool drain_device();
-  // The same, if anybody is waiting for a mortal stream that has no fence.
-  bool drain_mortal_streams();
+  // Whether anybody is waiting for a mortal stream that has no fence.
+  [[nodiscard]] bool needs_drain() const;
+  // Drains the device if that is so. Returns true if it did.
+  bool drain_mortal_streams() { return needs_drain() && drain_device(); }
+  // How many mortal streams are known to be dead, and have not been drained since.
+  [[nodiscard]] size_t dead_streams() const;
 
   // Adds all work so far of the streams that guard frees.
   void add_guards(WaitList &waits);
@@ -70,6 +76,7 @@ private:
   template <class Open>
   Timeline &activate(Open open);
   Timeline *ask_for_graph(Timeline &stream, StreamHandle handle);
+  void end_announcement();
 
   Device &device_;
   Timeline none_;

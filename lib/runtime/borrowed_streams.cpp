@@ -67,13 +67,15 @@ Stream &BorrowedStreams::borrow(StreamHandle handle, uint32_t flags) {
   return stream;
 }
 
+// A drain ends all pending frees, but an injected allocator's are only released by the worker. So
+// the answer is what was pending, and it is never 0, which would keep the claim from looking again.
 uint64_t BorrowedStreams::reclaim() {
   provider_.frees.advance();
-  const gov_stats before = provider_.collector.count();
+  const uint64_t pending = provider_.collector.count().pending_bytes;
   if (!provider_.timelines.drain_mortal_streams())
     return 0;
   provider_.frees.advance();
-  return excess(provider_.collector.count().idle_bytes, before.idle_bytes);
+  return std::max<uint64_t>(pending, 1);
 }
 
 } // namespace gov

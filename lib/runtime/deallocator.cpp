@@ -149,6 +149,7 @@ void Deallocator::await_releases() noexcept {
     return;
   const uint64_t ticket = queue.next_ticket();
   best_effort("waiting for an isolated release", [&] {
+    timelines.drain_mortal_streams();
     for (Deadline deadline(GOV_DEFAULT_TIMEOUT_NS);
          queue.survey().oldest_pending < ticket && !device.is_lost() && !process::is_over() &&
          !Timelines::is_any_capturing(device) && deadline.pause();)

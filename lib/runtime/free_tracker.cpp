@@ -38,10 +38,11 @@ void FreeTracker::drain(uint64_t timeout_ns, bool all_work) {
       waits.add_now(timeline);
   for (const WaitPoint &point : waits)
     point.timeline->request_fence(point.epoch);
-  if (timeout_ns != 0 && !parts_.worker.is_this_thread())
-    parts_.timelines.drain_mortal_streams();
 
+  // A capture can hold the drain back for a while. One that goes through covers all that is noted.
+  bool may_drain = timeout_ns != 0 && !parts_.worker.is_this_thread();
   for (Deadline deadline(timeout_ns);;) {
+    may_drain = may_drain && !parts_.timelines.drain_mortal_streams();
     fence_all();
     const bool is_idle =
         parts_.queue.survey().oldest_pending >= ticket && waits.all([](const WaitPoint &point) {

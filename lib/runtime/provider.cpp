@@ -105,8 +105,12 @@ Worker::Next Provider::work() {
     return has_more        ? Worker::Next::soon
            : trace.is_on() ? Worker::Next::later
                            : Worker::Next::never;
-  if (!frees.is_drained())
+  if (!frees.is_drained()) {
+    // The host can no longer end an announcement, or borrow a handle again.
+    timelines.drop_announcements();
+    best_effort("waiting for borrowed streams", [&] { timelines.drain_mortal_streams(); });
     return Worker::Next::soon;
+  }
   delete this;
   return Worker::Next::exit;
 }

@@ -1,5 +1,4 @@
 // Timeline: when a fence is recorded, who may record it, and what it proves.
-#include "os/clock.hpp"
 #include "os/process.hpp"
 #include "scripted_device.hpp"
 
@@ -192,13 +191,13 @@ TEST(a_point_of_an_earlier_stream_stays_reached_when_the_timeline_is_used_again)
 
 TEST(an_abandoned_timeline_finishes_only_with_a_later_wait_for_the_whole_device) {
   OneStream s;
-  const uint64_t before = now_ns();
+  const Epoch before = s.timeline.prepare_for_drain();
   s.timeline.abandon();
   s.request();
   s.run();
   s.timeline.note_device_drained(before);
   CHECK(!s.timeline.is_finished() && !s.timeline.is_awaitable() && s.device.records == 0);
-  s.timeline.note_device_drained(now_ns() + 1);
+  s.timeline.note_device_drained(s.timeline.prepare_for_drain());
   CHECK(s.timeline.is_finished());
 }
 
