@@ -129,6 +129,11 @@ void Timelines::look_for_capture(Timeline &stream) {
     stream.capture.graph = {};
 }
 
+void Timelines::forget_capture(Timeline &stream) {
+  const std::scoped_lock lock(stream.capture.mutex);
+  stream.capture.graph = {};
+}
+
 void Timelines::begin_capture() {
   device_.capture_gate().begin_capture();
   const std::scoped_lock lock(mutex_);

@@ -33,6 +33,8 @@ public:
   Timeline *graph_of(Timeline &stream);
   // Finds the graph of a mortal stream whose handle is alive now, for graph_of() to give later.
   void look_for_capture(Timeline &stream);
+  // Notes that such a stream has been seen outside any capture.
+  static void forget_capture(Timeline &stream);
 
   // Counts an announced capture, or its end. The second throws if there is none.
   void begin_capture();

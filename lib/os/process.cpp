@@ -6,6 +6,9 @@
 #include "os/clock.hpp"
 #include "os/lock.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <csignal>
 
@@ -98,6 +101,13 @@ bool CallbackScope::inside(const void *subject) {
     if (scope->subject_ == subject)
       return true;
   return false;
+}
+
+pid_t this_thread() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
+// The signal 0 is never sent. It only has the thread looked up.
+bool has_ended(pid_t thread) {
+  return syscall(SYS_tgkill, getpid(), thread, 0) != 0 && errno == ESRCH;
 }
 
 pthread_t start_thread(const char *name, void *(*body)(void *), void *argument) {

@@ -57,6 +57,11 @@ private:
   const CallbackScope *outer_;
 };
 
+// The system's number for this thread, and whether the thread with such a number is gone. A later
+// thread can get the number, which only makes the answer false for longer.
+pid_t this_thread();
+bool has_ended(pid_t thread);
+
 // Starts a thread that takes no signals.
 pthread_t start_thread(const char *name, void *(*body)(void *), void *argument);
 

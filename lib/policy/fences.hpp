@@ -24,6 +24,11 @@ constexpr uint64_t handover_bytes = 128 * KiB;
 // The release queue watches this many streams for progress. With more, every poll walks the queue.
 constexpr size_t watched_timelines = 8;
 
+// A dead stream's work can only be seen to end by a wait for the whole device, and until then the
+// stream keeps its records. That wait is made when this many are dead, which bounds the records to
+// a few MiB and keeps such waits rare.
+constexpr size_t most_dead_streams = 128;
+
 // Released streams are polled for reuse when their number has reached this. Doubling it each time
 // keeps the cost of opening a stream flat, however many of them are still busy.
 constexpr size_t next_sweep(size_t unfinished_timelines) { return 2 * unfinished_timelines; }

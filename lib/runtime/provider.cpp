@@ -184,7 +184,7 @@ Cache &Provider::cache_for(const Request &request, User asker) {
     return request.pool->cache_for(*asker.stream->timeline, asker.graph);
   if (asker.graph)
     return caches.of_graph(*asker.graph, *asker.stream->timeline);
-  return request.stream && request.stream->is_nameless() ? caches.idle() : *asker.stream;
+  return *asker.stream;
 }
 
 gov_buffer Provider::allocate(const Request &request) {
@@ -211,8 +211,12 @@ gov_buffer Provider::allocate(const Request &request) {
     caches.prepare(cache, request.tag);
     Lifecycle::Admission admission(life);
     Block *block = nullptr;
+    // A nameless stream reuses none of its frees, but its buffers must still wait for it.
+    Cache &from = &cache == asker.stream && request.stream && request.stream->is_nameless()
+                      ? caches.idle()
+                      : cache;
     const auto serve = [&](Claim &claim) {
-      return (block = backend->allocate(request.bytes, request.align, cache, claim)) != nullptr;
+      return (block = backend->allocate(request.bytes, request.align, from, claim)) != nullptr;
     };
     if (request.address != 0)
       block = &arena_backend.take_at(cache, request.address, request.bytes, request.align);
