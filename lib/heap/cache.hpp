@@ -116,7 +116,8 @@ struct alignas(cache_line) Cache : Immovable {
   Epoch checked_stamp = 0;
 
   // These two are for a pool's cache.
-  WaitList graphs;        // the graphs that may touch its memory
+  // The graphs that may touch its memory. Once the pool is released, all that its end waits for.
+  WaitList pool_waits;
   uint64_t returning = 0; // its freed buffers that are in the release queue
 
   alignas(cache_line) Peekable<Cache *> next_active; // these two are for ActiveList

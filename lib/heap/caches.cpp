@@ -65,7 +65,7 @@ bool Caches::try_retire(Cache &cache) noexcept {
     owner.account = &orphans_;
     owner.home = &idle_;
   }
-  cache.graphs.clear();
+  cache.pool_waits.clear();
   // A walk that is under way may still look at it.
   cache.kind = Cache::Kind::released_stream;
   return true;

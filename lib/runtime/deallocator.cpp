@@ -87,8 +87,7 @@ void Deallocator::deallocate(const gov_buffer &buffer, Cache *freer) {
   };
   if (is_pooled) {
     log();
-    if (pool_frees.try_free(buffer, freer))
-      return;
+    return pool_frees.free(buffer, freer, false);
   }
 
   // The freeing stream is put behind the allocating one, if that can be done now.
@@ -109,13 +108,12 @@ void Deallocator::deallocate(const gov_buffer &buffer, Cache *freer) {
   // A capture reuses only what it allocated, since each replay may read any other buffer again.
   if (freer && reuser != freer && !is_own)
     waits.add_now(*freer->timeline);
-  if (!freer || is_pooled)
+  if (!freer)
     timelines.add_guards(waits);
   unless_lost([&] { timelines.add_captures(waits); });
   if (reuser)
     waits.add_now(*reuser->timeline);
-  if (!is_pooled)
-    log();
+  log();
   hand_on(buffer, waits, reuser, is_own, has_uses || stream.import.per_thread);
 }
 
@@ -134,10 +132,13 @@ void Deallocator::deallocate_sync(const gov_buffer &buffer) {
   const gov_tag tag = live.block.tag;
   waits.add_latest(live.block.uses);
   waits.add_latest(live.owner.stream);
+  const bool is_pooled = live.owner.is_pooled;
   live.lock.unlock();
   waits.remove_if([](const WaitPoint &point) { return !point.timeline->is_graph(); });
   trace.log(TraceLog::Action::free, buffer.address, buffer.bytes, {}, tag);
-  if (!pool_frees.try_free(buffer, nullptr))
+  if (is_pooled)
+    pool_frees.free(buffer, nullptr, true);
+  else
     hand_on(buffer, waits, nullptr, false, false);
   queue.poll();
 }

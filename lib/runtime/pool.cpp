@@ -41,8 +41,8 @@ Cache &Pool::cache_for(Timeline &stream, Timeline *graph) {
   Cache &cache = find_or_open(stream);
   if (graph) {
     const std::scoped_lock lock(cache.lock);
-    cache.graphs.remove_reached();
-    cache.graphs.add_now(*graph);
+    cache.pool_waits.remove_reached();
+    cache.pool_waits.add_now(*graph);
   }
   return cache;
 }
@@ -60,14 +60,19 @@ uint64_t Pool::free_bytes() {
 void Pool::end() {
   ReleaseQueue &queue = provider_.queue;
   WaitList waits;
-  for (Cache *cache : caches_) {
-    const std::scoped_lock lock(cache->lock);
-    cache->kind = Cache::Kind::graph;
-    waits.add_all(cache->graphs);
-    waits.add_latest(cache->owner->origin);
-  }
-  if (!caches_.empty())
-    provider_.timelines.add_guards(waits);
+  // No free may see a cache as released before that cache has all that the end waits for.
+  provider_.caches.with_all_locked([&] {
+    for (const Cache *cache : caches_) {
+      waits.add_all(cache->pool_waits);
+      waits.add_latest(cache->owner->origin);
+    }
+    if (!caches_.empty())
+      provider_.timelines.add_guards(waits);
+    for (Cache *cache : caches_)
+      cache->pool_waits.add_all(waits);
+    for (Cache *cache : caches_)
+      cache->kind = Cache::Kind::graph;
+  });
   Timelines::fence(waits, true);
   for (Cache *cache : caches_) {
     const std::scoped_lock lock(cache->lock);

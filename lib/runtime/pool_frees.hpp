@@ -1,5 +1,6 @@
 // Frees the buffers of pools. Such a buffer goes back to the cache that allocated it, and waits for
-// no graph. The graphs are noted in that cache instead, and the pool's end waits for them.
+// no graph. The graphs are noted in that cache instead, and the pool's end waits for them. Once the
+// pool is released, a free waits for what that end waits for, and its block then becomes idle.
 //
 // Thread-safe, with no state of its own.
 #pragma once
@@ -17,17 +18,20 @@ public:
     ReleaseQueue &queue;
     Buffers &buffers;
     Heap &heap;
+    Releaser &arena; // it makes a block idle
   };
 
   explicit PoolFrees(const Parts &parts) : Releaser({false, true}), parts_(parts) {}
 
-  // Returns false, with the buffer still live, if it has no pool or its pool has been released.
-  // `freer` is the cache of the stream that the free is made on, or null.
-  bool try_free(const gov_buffer &buffer, const Cache *freer);
+  // The buffer is from a pool. `freer` is the cache of the stream that the free is made on, or
+  // null. `is_drained` says that the whole device has just been waited for.
+  void free(const gov_buffer &buffer, const Cache *freer, bool is_drained);
 
   Outcome carry_out(Release &release) noexcept override;
 
 private:
+  bool try_free(const gov_buffer &buffer, const Cache *freer, bool is_drained);
+
   const Parts parts_;
 };
 

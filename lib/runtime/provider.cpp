@@ -26,7 +26,7 @@ void require_unused(const gov_stats &stats) {
   if (stats.live_buffers != 0 || stats.graph_bytes != 0)
     fail(GOV_ERROR_BUSY,
          "%" PRIu64 " buffers are live and graphs hold %" PRIu64
-         " bytes; free them first, or pass GOV_CLOSE_ABANDON",
+         " bytes, pools included; free them first, or pass GOV_CLOSE_ABANDON",
          stats.live_buffers, stats.graph_bytes);
 }
 

@@ -74,7 +74,7 @@ public:
   CurrentBackend backend{arena_backend};
   Regions regions{{caches, buffers, timelines, queue, trace}, source, account, callbacks, worker};
 
-  PoolFrees pool_frees{{timelines, queue, buffers, heap}};
+  PoolFrees pool_frees{{timelines, queue, buffers, heap, arena_backend}};
   Deallocator deallocator{device, budget,  timelines, queue,  caches,    buffers,
                           heap,   backend, trace,     worker, pool_frees};
   FreeTracker frees{{account, timelines, queue, caches, collector, backend, worker}};
