@@ -52,7 +52,7 @@ gov_status gov_provider_begin_capture(gov_provider *provider, gov_error *error) 
 }
 
 gov_status gov_provider_end_capture(gov_provider *provider, gov_error *error) {
-  return guard(__func__, error, [&] { unwrap(provider).timelines.end_capture(); });
+  return guard_device(__func__, error, [&] { unwrap(provider).timelines.end_capture(); });
 }
 
 gov_stream *gov_provider_compute_stream(gov_provider *provider) {

@@ -164,6 +164,9 @@ void Stream::join(Stream &behind) {
     if (!info_.capturable)
       fail(GOV_ERROR_CAPTURING, "the join would pull a stream that has GOV_STREAM_NO_CAPTURE into "
                                 "the capture of `behind`; use a stream without that flag");
+    if (info_.announces && !timeline_->may_be_captured())
+      fail(GOV_ERROR_CAPTURING, "the join would pull the stream into a capture that its provider "
+                                "has not been told of; call gov_provider_begin_capture first");
     allow_captures();
   }
   const std::scoped_lock lock(behind.join_mutex_);
