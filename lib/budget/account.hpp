@@ -33,7 +33,11 @@ public:
     budget_->note_peak();
   }
 
-  void reset_peak() { peak_ = used(); }
+  // In two steps, so that a peak which another thread notes meanwhile is not lost.
+  void reset_peak() {
+    peak_ = 0;
+    raise_to(peak_, used_);
+  }
 
   // Notes charged bytes whose release has failed. They are never refunded, and never used again.
   void quarantine(uint64_t bytes) { quarantined_ += bytes; }

@@ -96,10 +96,12 @@ void Caches::prepare(Cache &cache, gov_tag tag) {
 void Caches::reset_peak() {
   with_all_locked([&] {
     raise_to(peak_before_reset_, total_.peak.load());
-    int64_t live = total_.reported + idle_.usage.unreported() + orphans_.unreported();
-    for (const Cache &cache : active_)
-      live += cache.usage.unreported();
-    total_.peak = static_cast<uint64_t>(live);
+    // What one usage has not reported would otherwise blur the peaks of all the others.
+    for (Cache &cache : active_)
+      cache.usage.report();
+    idle_.usage.report();
+    orphans_.report();
+    total_.peak = static_cast<uint64_t>(total_.reported);
   });
 }
 
