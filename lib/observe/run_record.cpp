@@ -16,6 +16,10 @@
 namespace gov::run_record {
 namespace {
 
+using namespace std::string_view_literals;
+
+constexpr std::string_view empty_entry = "\0"sv;
+
 const char *record_path() { return secure_getenv("GOV_RUN"); }
 
 Descriptor open_record() {
@@ -59,7 +63,7 @@ void note_use() noexcept {
   if (is_noted)
     return;
   if (const Descriptor record = open_record())
-    is_noted = write_quietly(record.get(), {"", 1}) == 1;
+    is_noted = write_quietly(record.get(), empty_entry) == 1;
 }
 
 std::string take_trace_path(const std::string &path) {

@@ -132,7 +132,7 @@ def include_folder() -> Path:
             return folder
         tried += f"\n  {folder}"
     raise LibraryError(
-        f"gov/gov.h was not found. Install gov with pip or `tools/dev install`. It is not in:{tried}"
+        f"gov/gov.h was not found. Install gov with pip or `tools/dev install`. Tried:{tried}"
     )
 
 

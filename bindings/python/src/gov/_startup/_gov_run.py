@@ -6,7 +6,7 @@ its top level, with a .pth file, for processes that have lost or ignore the PYTH
 Every process of the command pays for this, and most never import a framework. So until one does,
 this imports nothing that the interpreter has not loaded already, and that rules out pathlib.
 """
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH118, PTH120
 
 import os
 import sys
