@@ -33,11 +33,11 @@ public:
   }
 
   std::string name() override { return "gov"; }
-  bool initialized() override { return gpus.count() != 0; }
+  bool initialized() override { return is_initialized_; }
   void init(int device_count) override {
     if (stock_)
       stock_->init(device_count);
-    gpus.set_count(device_count);
+    is_initialized_ = true;
   }
 
   // Allocating and freeing.
@@ -409,12 +409,13 @@ private:
 
   caching::SnapshotInfo with_gpus(caching::SnapshotInfo snapshot, PoolId id, bool has_traces) {
     if (has_traces)
-      snapshot.device_traces.resize(static_cast<size_t>(gpus.count()));
+      snapshot.device_traces.resize(static_cast<size_t>(c10::cuda::device_count()));
     gpus.each_open([&](Gpu &gpu) { add_to_snapshot(snapshot, gpu, blocks_, id, has_traces); });
     return snapshot;
   }
 
   CUDAAllocator *const stock_; // null if PyTorch was set to use cudaMallocAsync
+  std::atomic<bool> is_initialized_{false};
   std::atomic<bool> is_enabled_{true};
 
 public:

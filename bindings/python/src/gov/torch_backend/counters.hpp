@@ -55,15 +55,12 @@ public:
     return static_cast<size_t>(stats_.allocated_bytes[all].current);
   }
 
-  // gov has one arena, so small blocks reserve just what they use and the rest counts as large.
+  // gov has one arena, and all of it counts as reserved for PyTorch's large pool.
   Stats read(const gov_stats &now) {
     Stats stats = stats_;
     stats.active = stats.allocation;
     stats.active_bytes = stats.allocated_bytes;
     stats.reserved_bytes[all] = stats.reserved_bytes[large] = reserved_.bytes(now);
-    stats.reserved_bytes[small].current = stats.allocated_bytes[small].current;
-    stats.reserved_bytes[small].peak = stats.allocated_bytes[small].peak;
-    stats.reserved_bytes[large].current -= stats.reserved_bytes[small].current;
     stats.segment[all] = stats.segment[large] = reserved_.pages(now);
     stats.num_device_alloc = stats.segment[all].allocated;
     stats.num_device_free = stats.segment[all].freed;

@@ -146,13 +146,10 @@ class Gpus {
 public:
   explicit Gpus(caching::CUDAAllocator *stock) : stock_(stock) {}
 
-  void set_count(int count) { count_ = count; }
-  [[nodiscard]] int count() const { return count_; }
-
   // Null if the GPU has not been opened.
   [[nodiscard]] Gpu *find(DeviceIndex index) const {
-    TORCH_CHECK(index >= 0 && index < count_, "Invalid device argument ", int{index},
-                ": did you call init?");
+    TORCH_CHECK(index >= 0 && index < c10::cuda::device_count(), "Invalid device argument ",
+                int{index});
     return gpus_[static_cast<size_t>(index)];
   }
 
@@ -180,7 +177,6 @@ public:
 
 private:
   caching::CUDAAllocator *stock_;
-  std::atomic<int> count_{0};
   std::mutex mutex_;
   std::array<std::atomic<Gpu *>, C10_COMPILE_TIME_MAX_GPUS> gpus_{};
 };

@@ -68,13 +68,10 @@ inline std::map<size_t, size_t> ranges_of(const std::vector<Event> &events) {
   return merged;
 }
 
-// PyTorch's viewer needs a segment under every block of the history, so what is free now of those
-// addresses is listed too. The rest of the committed memory has no address that the back end knows.
-// It is listed at addresses from 0, where no real block can be.
-inline std::vector<caching::SegmentInfo> segments_of(Gpu &gpu, const std::vector<BlockFacts> &live,
-                                                     const std::vector<Event> &events,
-                                                     PoolId only) {
-  SegmentList list(gpu.index);
+// Lists the live blocks, and calls add_gap(address, size) in its turn for each part of `ranges`
+// that none of them covers.
+inline void list_in_order(SegmentList &list, const std::vector<BlockFacts> &live,
+                          const std::map<size_t, size_t> &ranges, auto add_gap) {
   auto next = live.begin();
   size_t listed_to = 0;
   const auto add_live_before = [&](size_t address) {
@@ -83,36 +80,62 @@ inline std::vector<caching::SegmentInfo> segments_of(Gpu &gpu, const std::vector
       listed_to = next->buffer.address + block_size(next->buffer.bytes);
     }
   };
-  for (const auto &[begin, end] : only == no_pool ? ranges_of(events) : ranges_of({})) {
+  for (const auto &[begin, end] : ranges) {
     for (size_t at = begin; at < end; at = std::max(at, listed_to)) {
       add_live_before(at + 1);
       if (listed_to > at)
         continue;
       listed_to = next == live.end() ? end : std::min<size_t>(end, next->buffer.address);
-      list.add_free(at, listed_to - at, no_pool);
+      add_gap(at, listed_to - at);
     }
   }
   add_live_before(SIZE_MAX);
+}
 
-  SegmentList rest(gpu.index);
-  const size_t committed = stats_of(gpu.provider).committed_bytes;
-  const auto add_rest = [&](size_t bytes, PoolId pool) {
-    bytes = std::min(bytes, committed - std::min(committed, list.bytes + rest.bytes));
-    if (bytes != 0 && (only == no_pool || only == pool))
-      rest.add_free(rest.bytes, bytes, pool);
+// The segments add up to the committed bytes, but the back end does not know where gov's free
+// memory is. PyTorch's viewer needs a segment under every block of the history, so free memory is
+// listed at those addresses first. If there is too little for that, the others are said to have
+// been unmapped at the end of `events`. If there is more, the rest is listed from address 0, as are
+// pools' frees.
+inline std::vector<caching::SegmentInfo> segments_of(Gpu &gpu, const std::vector<BlockFacts> &live,
+                                                     std::vector<Event> &events, PoolId only) {
+  size_t free_bytes = stats_of(gpu.provider).committed_bytes;
+  const auto take = [&](size_t wanted) {
+    return std::min(wanted, std::exchange(free_bytes, free_bytes - std::min(wanted, free_bytes)));
+  };
+  for (const BlockFacts &block : live)
+    take(block_size(block.buffer.bytes));
+  SegmentList placeless(gpu.index);
+  const auto add_placeless = [&](size_t wanted, PoolId pool) {
+    if (const size_t bytes = only == no_pool || only == pool ? take(wanted) : 0; bytes != 0)
+      placeless.add_free(placeless.bytes, bytes, pool);
   };
   for (const Destination &each : gpu.pools.list(false))
-    add_rest(gov_pool_free_bytes(each.pool.get()), each.id);
-  add_rest(SIZE_MAX, no_pool);
-  rest.segments.insert(rest.segments.end(), list.segments.begin(), list.segments.end());
-  return std::move(rest.segments);
+    add_placeless(gov_pool_free_bytes(each.pool.get()), each.id);
+
+  SegmentList list(gpu.index);
+  list_in_order(list, live, only == no_pool ? ranges_of(events) : ranges_of({}),
+                [&](size_t address, size_t size) {
+                  const size_t mapped = take(size);
+                  if (mapped != 0)
+                    list.add_free(address, mapped, no_pool);
+                  if (mapped != size)
+                    events.emplace_back(Event::SEGMENT_UNMAP, gpu.index, address + mapped,
+                                        size - mapped, nullptr, no_pool, 0);
+                });
+  // Those events take the time of the last real one.
+  for (size_t at = 1; at < events.size(); ++at)
+    if (events[at].action_ == Event::SEGMENT_UNMAP)
+      events[at].time_ = events[at - 1].time_;
+  add_placeless(SIZE_MAX, no_pool);
+  std::ranges::move(list.segments, std::back_inserter(placeless.segments));
+  return std::move(placeless.segments);
 }
 
 // Adds a GPU to a snapshot that has whatever the stock allocator holds.
 inline void add_to_snapshot(caching::SnapshotInfo &snapshot, Gpu &gpu, Blocks &blocks, PoolId only,
                             bool has_traces) {
-  const std::vector<Event> events =
-      has_traces ? blocks.history.events(gpu.index) : std::vector<Event>{};
+  std::vector<Event> events = has_traces ? blocks.history.events(gpu.index) : std::vector<Event>{};
   for (caching::SegmentInfo &segment :
        segments_of(gpu, blocks.ledger.list(gpu.index, only), events, only))
     snapshot.segments.push_back(std::move(segment));
