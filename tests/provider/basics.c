@@ -39,7 +39,7 @@ TEST(FAKE | ALONE, a_cuda_12_0_driver_is_enough) {
 }
 
 TEST(ANYWHERE, the_version_and_the_names_match_the_header) {
-  EQUAL(gov_abi_version(), 0x10000);
+  EQUAL(gov_abi_version(), 0x10001);
   assert_string_equal(gov_status_name(GOV_OK), "GOV_OK");
   assert_string_equal(gov_status_name(GOV_ERROR_OVER_BUDGET), "GOV_ERROR_OVER_BUDGET");
   assert_string_equal(gov_status_name(-5), "GOV_ERROR_UNKNOWN");

@@ -94,6 +94,7 @@ void clear_scene(struct scene *s) {
     gov_shared_release(s->shared[i]);
   for (size_t i = 0; i < COUNT(s->regions); ++i)
     gov_region_release(s->regions[i]);
+  gov_pool_release(s->pool);
   for (size_t i = 0; i < COUNT(s->buffers); ++i)
     free_if_live(s->buffers[i]);
   for (size_t i = 0; i < COUNT(s->streams); ++i)

@@ -13,6 +13,7 @@ struct scene {
   gov_provider *provider, *sibling, *pinned;
   gov_stream *streams[24];
   gov_buffer buffers[8];
+  gov_pool *pool;
   gov_region *regions[3];
   gov_shared *shared[2];
   gov_lease *leases[2];
