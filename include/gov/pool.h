@@ -6,9 +6,11 @@
  * one pool must never run at the same time, and a replay can overwrite any buffer that the pool has
  * served since that graph was captured.
  *
- * Free a pool's buffer with gov_provider_deallocate. If other streams have recorded uses of it, it
- * returns once they have caught up, which is after any capture on them. A pool keeps its free
- * memory mapped where it is, and counted as graph_bytes, until it is released.
+ * Free a pool's buffer with gov_provider_deallocate, which then orders no stream. If other streams
+ * have recorded uses of it, or it is freed on another, it returns once they have caught up, which
+ * is after any capture on them. While the pool lives, a free with no stream waits for no guards.
+ * A pool keeps its free memory mapped where it is, and counted as graph_bytes, until it is
+ * released. A sleep does not save the contents of that memory.
  */
 #ifndef GOV_POOL_H
 #define GOV_POOL_H
@@ -20,7 +22,7 @@ typedef struct gov_pool gov_pool;
 
 GOV_BEGIN_DECLS
 
-/* Makes an empty pool, of which the caller owns one reference. Since 1.1. */
+/* Makes an empty pool, of which the caller owns one reference. Errors: CLOSED. Since 1.1. */
 GOV_API gov_status gov_pool_create(gov_provider *provider, gov_pool **out, gov_error *error);
 
 /* gov_provider_allocate_with, from a pool. The request must have a stream.
@@ -43,7 +45,8 @@ GOV_API void gov_pool_retain(gov_pool *pool);
 
 /* Drops a reference. Null is ignored. Buffers stay good. After the last one, the pool's memory
  * serves others once its graphs are gone, and once the work queued so far has ended on its streams
- * and on those that guard frees. A buffer that is freed later waits for the same. Since 1.1. */
+ * and on those that guard frees. A buffer that is freed later waits for the same. The last release
+ * may record an event on those streams: do not begin a capture on one meanwhile. Since 1.1. */
 GOV_API void gov_pool_release(gov_pool *pool);
 
 GOV_END_DECLS

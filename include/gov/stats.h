@@ -16,7 +16,7 @@ typedef struct gov_stats {
   uint64_t limit_bytes;
   uint64_t peak_live_bytes; /* exact on one stream; within 256 KiB for each further one */
   uint64_t idle_bytes;      /* committed, and free for any use */
-  uint64_t graph_bytes;     /* freed, and held for a graph */
+  uint64_t graph_bytes;     /* freed, and held for a graph or a pool */
   uint64_t live_buffers;
   uint64_t allocations; /* that succeeded */
   uint64_t frees;

@@ -44,30 +44,37 @@ GOV_API gov_status gov_stream_import(gov_provider *provider, gov_native_stream n
                                      void *owner, gov_stream **out, gov_error *error);
 
 /* Gives a new reference to the provider's stream for a raw handle. It is for a host that is handed
- * handles and does not know how long they live, as a framework's allocator is. The same native
- * stream gives the same gov_stream each time, so it reuses its own frees at once.
+ * handles and does not know how long they live, as a framework's allocator is. Outside captures,
+ * the same native stream gives the same gov_stream each time, so it reuses its own frees at once.
  *
  * The handle must be alive during this call, and during the allocation, recorded use or other work
  * that follows it. Borrow again before each of those. Frees and gov_stream_release never touch the
  * handle, so it may be destroyed, or be given to another stream, before them. Other streams can
  * have such a free once the handle has been borrowed again, or the whole device has been waited
- * for. gov does that in gov_provider_wait_idle, and when memory runs short or piles up. It holds
- * back while it knows of a capture, so announce any that it could not see. Such a stream takes no
- * flags, works only with its own provider, and needs a driver of CUDA 12 to reuse its own frees.
+ * for. gov does that, with no time-out: when memory runs short or piles up; in
+ * gov_provider_wait_idle, a close and a sleep; on its own thread after the provider's last release;
+ * and in this call once many streams have died. That would break a capture, and gov cannot ask such
+ * a handle whether it has one, so announce each with gov_provider_begin_capture.
+ *
+ * Such a stream takes no flags, and works only with its own provider. A free on it does not order
+ * it behind the allocating stream, and does not see its capture. During a capture the handle gives
+ * another gov_stream, which reuses none of its frees except in a pool.
  *
  * None of that applies to CUDA's legacy stream, or to a handle that has once been borrowed with
- * GOV_STREAM_LASTING. Those are imported for good, with the flags of that first call.
- * Errors: WRONG_DEVICE. Since 1.1. */
+ * GOV_STREAM_LASTING. Those are imported for good, with the flags of that first call. The legacy
+ * stream always has GOV_STREAM_NO_CAPTURE. CU_STREAM_PER_THREAD is the calling thread's stream. It
+ * never lasts, and its flags are ignored. Errors: WRONG_DEVICE. Since 1.1. */
 GOV_API gov_status gov_stream_borrow(gov_provider *provider, gov_native_stream native,
                                      uint32_t flags, gov_stream **out, gov_error *error);
 
 /* Announces that a capture is about to begin, on any stream. Until the matching end, gov looks for
  * captures on the provider's streams that have GOV_STREAM_ANNOUNCES_CAPTURES, and never waits for
  * the whole device. If such a wait is under way, this waits for it. Announcements are counted, so
- * they may overlap. Since 1.1. */
+ * they may overlap. Errors: WOULD_DEADLOCK. Since 1.1. */
 GOV_API gov_status gov_provider_begin_capture(gov_provider *provider, gov_error *error);
 
-/* Ends one announcement, after its capture has ended or failed. Since 1.1. */
+/* Ends one announcement, after its capture has ended or failed.
+ * Errors: INVALID_ARGUMENT if there is none; WOULD_DEADLOCK. Since 1.1. */
 GOV_API gov_status gov_provider_end_capture(gov_provider *provider, gov_error *error);
 
 /* The provider's own two streams, or null for null. They share its reference count, and the caller
@@ -80,7 +87,8 @@ GOV_API gov_native_stream gov_stream_native(const gov_stream *stream);
 
 /* Orders later work on `stream` behind the work queued so far on `behind`, which may belong to any
  * provider of the same device. Errors: WRONG_DEVICE; CAPTURING if `stream` is in a capture that
- * `behind` is not, or has GOV_STREAM_NO_CAPTURE while `behind` is capturing. Since 1.0. */
+ * `behind` is not, or if `behind` is capturing and the flags of `stream` promise that it is not
+ * captured now. Since 1.0. */
 GOV_API gov_status gov_stream_join(gov_stream *stream, gov_stream *behind, gov_error *error);
 
 /* Queues a host function, which holds up the stream until it returns. The driver may run all of a
