@@ -114,6 +114,35 @@ static void use_the_arena(void) {
   gov_provider_release(provider);
 }
 
+static void use_a_pool_on_a_borrowed_stream(void) {
+  gov_provider *provider = make_provider(0);
+  gov_pool *pool = NULL;
+  gov_buffer first, again;
+  GUARDED(gov_allocation_request, request);
+  request.value.bytes = 4096;
+  request.value.align = 256;
+  OK(gov_stream_borrow(provider, gov_stream_native(gov_provider_copy_stream(provider)),
+                       GOV_STREAM_LASTING | GOV_STREAM_ANNOUNCES_CAPTURES, &request.value.stream,
+                       &error));
+  OK(gov_pool_create(provider, &pool, &error));
+  OK(gov_provider_begin_capture(provider, &error));
+  OK(gov_pool_allocate(pool, &request.value, 0, &first, NULL, &error));
+  OK(gov_provider_deallocate(provider, &first, request.value.stream, &error));
+  OK(gov_provider_end_capture(provider, &error));
+  EXPECT(gov_pool_free_bytes(pool) == 4096);
+  OK(gov_pool_allocate(pool, &request.value, first.address, &again, NULL, &error));
+  EXPECT(again.address == first.address);
+  OK(gov_provider_deallocate(provider, &again, NULL, &error));
+
+  GUARDED(gov_stats, stats);
+  OK(gov_provider_reset_peaks(provider, &error));
+  OK(gov_provider_stats(provider, &stats.value, &error));
+  EXPECT(stats.value.peak_live_bytes == 0 && stats.value.graph_bytes == 4096 && INTACT(stats));
+  gov_pool_release(pool);
+  gov_stream_release(request.value.stream);
+  gov_provider_release(provider);
+}
+
 static void inject_an_allocator(void) {
   static struct calls calls;
   GUARDED(gov_allocator_vtable, vtable);
@@ -140,6 +169,7 @@ int main(void) {
   OK(gov_device_describe(&host, &info.value, &error));
   EXPECT((info.value.capabilities & GOV_CAPABILITY_VIRTUAL_MEMORY) != 0 && INTACT(info));
   use_the_arena();
+  use_a_pool_on_a_borrowed_stream();
   inject_an_allocator();
   return 0;
 }
