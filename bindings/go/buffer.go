@@ -18,16 +18,22 @@ type Request struct {
 	Flags  ClaimFlags
 }
 
-// AllocateWith is Allocate with a context and flags: see [ClaimFlags].
-func (p *Provider) AllocateWith(ctx context.Context, request Request) (RawBuffer, error) {
-	on, life := request.Stream.parts()
+// toC also gives the lifetime of the stream. The claim fills in the flags and the time-out.
+func (r Request) toC() (C.gov_allocation_request, *lifetime) {
+	on, life := r.Stream.parts()
 	asked := C.gov_allocation_request{
-		bytes:  C.uint64_t(request.Bytes),
-		align:  C.uint64_t(request.Align),
+		bytes:  C.uint64_t(r.Bytes),
+		align:  C.uint64_t(r.Align),
 		stream: on,
-		tag:    C.gov_tag(request.Tag),
+		tag:    C.gov_tag(r.Tag),
 	}
 	asked.struct_size = structSize(&asked)
+	return asked, life
+}
+
+// AllocateWith is Allocate with a context and flags: see [ClaimFlags].
+func (p *Provider) AllocateWith(ctx context.Context, request Request) (RawBuffer, error) {
+	asked, life := request.toC()
 	var out C.gov_buffer
 	err := claim(ctx, request.Flags, func(options *C.gov_claim_options, short *C.gov_shortfall, e *C.gov_error) C.gov_status {
 		asked.flags, asked.timeout_ns = options.flags, options.timeout_ns

@@ -16,7 +16,7 @@ type Stats struct {
 	LimitBytes         uint64
 	PeakLiveBytes      uint64 // exact on one stream; within 256 KiB for each further one
 	IdleBytes          uint64 // committed, and free for any use
-	GraphBytes         uint64 // freed, and held for a graph
+	GraphBytes         uint64 // freed, and held for a graph or a pool
 	LiveBuffers        uint64
 	Allocations        uint64 // that succeeded
 	Frees              uint64
@@ -29,6 +29,9 @@ type Stats struct {
 	ReleasesCompleted  uint64
 	ReleasesFailed     uint64
 	TraceRowsDropped   uint64
+	PagesCreated       uint64 // what the arena and the regions have had from the driver, in all
+	PagesReleased      uint64
+	CreatedBytes       uint64
 }
 
 // TagStats is what a provider has live under one tag.
@@ -64,7 +67,15 @@ func (p *Provider) Stats() (Stats, error) {
 		ReleasesCompleted:  uint64(s.releases_completed),
 		ReleasesFailed:     uint64(s.releases_failed),
 		TraceRowsDropped:   uint64(s.trace_rows_dropped),
+		PagesCreated:       uint64(s.pages_created),
+		PagesReleased:      uint64(s.pages_released),
+		CreatedBytes:       uint64(s.created_bytes),
 	}, err
+}
+
+// ResetPeaks lowers PeakLiveBytes and PeakCommittedBytes to the present figures.
+func (p *Provider) ResetPeaks() error {
+	return call(func(e *C.gov_error) C.gov_status { return C.gov_provider_reset_peaks(p.handle, e) }, p.life)
 }
 
 // TagStats reads what is live under one tag.

@@ -14,6 +14,7 @@ type Stream struct {
 	handle   *C.gov_stream
 	life     *lifetime
 	builtin  bool                  // it closes with its provider, executor or capture
+	borrowed bool                  // its handle may be dead, so Close does not wait
 	graph    *graphFunctions       // for a Capture's stream alone
 	panicked atomic.Pointer[Error] // the first host function's that has not been reported
 }
@@ -25,6 +26,9 @@ type StreamFlags uint32
 const (
 	NoCapture   StreamFlags = C.GOV_STREAM_NO_CAPTURE   // never captured into a graph, so faster
 	GuardsFrees StreamFlags = C.GOV_STREAM_GUARDS_FREES // frees with no stream wait behind it too
+
+	AnnouncesCaptures StreamFlags = C.GOV_STREAM_ANNOUNCES_CAPTURES // see [Provider.BeginCapture]
+	Lasting           StreamFlags = C.GOV_STREAM_LASTING            // see [Provider.BorrowStream]
 )
 
 // NativeStream is a CUstream or cudaStream_t as a number.
@@ -68,6 +72,7 @@ func (s *Stream) Clone() (clone *Stream, err error) {
 	err = s.life.with(func() {
 		C.gov_stream_retain(s.handle)
 		clone = adoptStream(s.handle)
+		clone.borrowed = s.borrowed
 	})
 	return clone, err
 }
@@ -145,6 +150,9 @@ func (s *Stream) Wait(ctx context.Context, completion Completion) error {
 // Close waits for the stream's work, then releases it even if the wait failed. Only ErrCapturing
 // leaves it open. Closing twice does nothing.
 func (s *Stream) Close() error {
+	if s.borrowed {
+		s.Release()
+	}
 	if s.life.isClosed() {
 		return nil
 	}

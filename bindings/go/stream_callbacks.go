@@ -34,12 +34,19 @@ import (
 
 const perThreadStream NativeStream = 2 // CU_STREAM_PER_THREAD
 
+func (p *Provider) refusePerThread(native NativeStream) error {
+	if p.device.Kind == CUDA && native == perThreadStream {
+		return fail(ErrInvalidArgument, "the per-thread stream cannot follow a goroutine")
+	}
+	return nil
+}
+
 // ImportStream wraps another runtime's stream. If it succeeds, release is called once gov is done
 // with the handle. With a nil release, keep the handle alive until Close and all other calls on the
 // result have returned. CUDA's per-thread stream is refused, as a goroutine has no one thread.
 func (p *Provider) ImportStream(native NativeStream, flags StreamFlags, release func()) (*Stream, error) {
-	if p.device.Kind == CUDA && native == perThreadStream {
-		return nil, fail(ErrInvalidArgument, "the per-thread stream cannot follow a goroutine")
+	if err := p.refusePerThread(native); err != nil {
+		return nil, err
 	}
 	var owner cgo.Handle
 	if release != nil {

@@ -138,6 +138,18 @@ impl Request<'_> {
     pub fn new(bytes: usize) -> Self {
         Self { bytes, align: 256, stream: None, tag: Tag::NONE, claim: Claim::default() }
     }
+
+    pub(crate) fn to_raw(self) -> sys::gov_allocation_request {
+        let claim = self.claim.to_raw();
+        sized!(gov_allocation_request {
+            flags: claim.flags,
+            bytes: self.bytes as u64,
+            align: self.align as u64,
+            stream: or_null(self.stream),
+            timeout_ns: claim.timeout_ns,
+            tag: self.tag.0,
+        })
+    }
 }
 
 #[inline]
@@ -167,15 +179,7 @@ impl Provider {
 
     /// Allocates on the terms of a [`Claim`]. A refusal has a [`shortfall`](crate::Error::shortfall).
     pub fn allocate_with(&self, request: &Request<'_>) -> Result<RawBuffer> {
-        let claim = request.claim.to_raw();
-        let request = sized!(gov_allocation_request {
-            flags: claim.flags,
-            bytes: request.bytes as u64,
-            align: request.align as u64,
-            stream: or_null(request.stream),
-            timeout_ns: claim.timeout_ns,
-            tag: request.tag.0,
-        });
+        let request = request.to_raw();
         // SAFETY: the handles are live, and it writes the buffer.
         with_shortfall(|shortfall| unsafe {
             RawBuffer::written_by(|out| {

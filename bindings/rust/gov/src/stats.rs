@@ -17,6 +17,12 @@ impl Provider {
         Ok(stats)
     }
 
+    /// Lowers `peak_live_bytes` and `peak_committed_bytes` to the present figures.
+    pub fn reset_peaks(&self) -> Result<()> {
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_provider_reset_peaks(self.as_raw())) }
+    }
+
     /// Reads what is live under one tag.
     pub fn tag_stats(&self, tag: Tag) -> Result<TagStats> {
         let mut stats = sized!(gov_tag_stats);

@@ -8,7 +8,8 @@ use std::ptr::null_mut;
 /// A queue of work that runs in order.
 ///
 /// Dropping the handle that made or imported a stream waits for its work, except in a host function
-/// or a capture, where nothing may wait. Clones and the provider's own streams never wait.
+/// or a capture, where nothing may wait. Clones, borrowed streams and the provider's own streams
+/// never wait.
 #[derive(Debug)]
 pub struct Stream {
     raw: *mut sys::gov_stream,
@@ -29,12 +30,19 @@ pub struct StreamOptions<'a> {
     pub(crate) provider: &'a Provider,
     no_capture: bool,
     guards_frees: bool,
+    announces_captures: bool,
 }
 
 impl StreamOptions<'_> {
     /// Promises that the stream is never captured, which makes allocating and freeing faster.
     pub fn no_capture(self) -> Self {
         Self { no_capture: true, ..self }
+    }
+
+    /// Promises that the stream is only captured during an [`Announcement`] of its provider. At
+    /// other times it is as fast as with [`no_capture`](Self::no_capture).
+    pub fn announces_captures(self) -> Self {
+        Self { announces_captures: true, ..self }
     }
 
     /// Makes frees with no stream wait behind this one too.
@@ -75,9 +83,38 @@ impl StreamOptions<'_> {
         Ok(Stream { raw, provider: self.provider.clone(), waits: true })
     }
 
+    /// Gives the provider's stream for a handle that may be destroyed at any time. It takes no
+    /// options.
+    ///
+    /// # Safety
+    /// `native` must be that same live stream during this call, and during each later use of the
+    /// result other than a free or a drop. Borrow it again after a capture has begun or ended on it.
+    /// The rest is as for [`import`](Self::import).
+    pub unsafe fn borrow(&self, native: u64) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.borrow_with(native, self.flags()) }
+    }
+
+    /// Gives the provider's stream for a handle, which is imported for good by the first such call.
+    ///
+    /// # Safety
+    /// `native` must outlive the provider. The rest is as for [`import`](Self::import).
+    pub unsafe fn borrow_lasting(&self, native: u64) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.borrow_with(native, self.flags() | sys::GOV_STREAM_LASTING) }
+    }
+
+    unsafe fn borrow_with(&self, native: u64, flags: u32) -> Result<Stream> {
+        let mut raw = null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { call!(gov_stream_borrow(self.provider.as_raw(), native, flags, &mut raw)) }?;
+        Ok(Stream { raw, provider: self.provider.clone(), waits: false })
+    }
+
     fn flags(&self) -> u32 {
         flag(self.no_capture, sys::GOV_STREAM_NO_CAPTURE)
             | flag(self.guards_frees, sys::GOV_STREAM_GUARDS_FREES)
+            | flag(self.announces_captures, sys::GOV_STREAM_ANNOUNCES_CAPTURES)
     }
 }
 
@@ -89,7 +126,7 @@ impl Stream {
 
     /// Starts on a stream with flags, or an imported one.
     pub fn options(provider: &Provider) -> StreamOptions<'_> {
-        StreamOptions { provider, no_capture: false, guards_frees: false }
+        StreamOptions { provider, no_capture: false, guards_frees: false, announces_captures: false }
     }
 
     /// The provider that it was made with.
@@ -141,7 +178,27 @@ impl Stream {
     }
 }
 
+/// Tells a provider that a capture may be under way, until it is dropped.
+#[derive(Debug)]
+#[must_use = "dropping it ends the announcement"]
+pub struct Announcement<'a>(&'a Provider);
+
+impl Drop for Announcement<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live. A refusal, as in a host function, only leaves gov cautious.
+        let _ = unsafe { call!(gov_provider_end_capture(self.0.as_raw())) };
+    }
+}
+
 impl Provider {
+    /// Announces a capture on any stream. Meanwhile gov looks for captures on the streams that
+    /// announce them, and never waits for the whole device.
+    pub fn announce_capture(&self) -> Result<Announcement<'_>> {
+        // SAFETY: the handle is live.
+        unsafe { call!(gov_provider_begin_capture(self.as_raw())) }?;
+        Ok(Announcement(self))
+    }
+
     /// The provider's own stream for kernels.
     pub fn compute_stream(&self) -> Stream {
         // SAFETY: it lives as long as the provider.

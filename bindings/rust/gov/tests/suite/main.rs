@@ -19,6 +19,7 @@ mod on_fake;
 #[cfg(feature = "cudarc")]
 mod on_gpu;
 mod plans;
+mod pools;
 mod providers;
 mod reclaimers;
 mod regions;
