@@ -142,12 +142,12 @@ Backlog ReleaseQueue::survey() {
                   buffers_failed_};
   sort();
   each_sorted([&](const Release &release) {
-    const WaitList &waits = release.waits;
-    const bool is_pending =
-        waits.all([](const WaitPoint &point) { return point.timeline->is_awaitable(); });
-    (is_pending ? backlog.pending_bytes : backlog.graph_bytes) += release.bytes;
-    if (waits.all([](const WaitPoint &point) { return point.timeline->is_awaitable(); }))
+    if (release.waits.all([](const WaitPoint &point) { return point.timeline->is_awaitable(); })) {
+      backlog.pending_bytes += release.bytes;
       backlog.oldest_pending = std::min(backlog.oldest_pending, release.ticket);
+    } else {
+      backlog.graph_bytes += release.bytes;
+    }
   });
   return backlog;
 }
