@@ -113,17 +113,17 @@ class Launcher:
         self.call(self.python, "-m", "pip", "install", *options, wheel)
 
     def call(self, *command: object) -> str:
-        """Runs a command that must succeed, and gives its output."""
+        """Runs a command that must succeed, and gives its standard output."""
         done = subprocess.run(
             list(map(str, command)),
             cwd=self.root,
             env=self.environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            capture_output=True,
             text=True,
             timeout=self.timeout,
         )
-        assert done.returncode == 0, f"{done.args} gave status {done.returncode}:\n{done.stdout}"
+        printed = done.stdout + done.stderr
+        assert done.returncode == 0, f"{done.args} gave status {done.returncode}:\n{printed}"
         return done.stdout
 
     def _command(self, job: Job, script: Path) -> list[str]:

@@ -28,3 +28,13 @@ command_wheel() {
 
 mypy=mypy==2.5.0
 set_up_docs_suite() { venv_install "$mypy" "$numpy"; }
+
+# Only the headers, which are a few megabytes of each wheel.
+set_up_torch_headers() {
+  local version
+  while read -r version; do
+    [[ ! -d .deps/torch/$version ]] || continue
+    say "Unpacking the headers of PyTorch $version into .deps/torch"
+    python3 tools/dev.d/torch_headers.py "$version" ".deps/torch/$version"
+  done <tests/torch_backend/versions.txt
+}

@@ -45,7 +45,7 @@ def compiler_flags(version: str, torch_include: Path, cuda_include: Path) -> lis
 def _cuda_folders(torch: Any) -> Iterator[Path]:
     """The packages that PyTorch's wheels bring come first, since they match its CUDA."""
     major = torch.version.cuda.split(".")[0]
-    for entry in (Path(torch.__file__).parents[1], *sys.path):
+    for entry in (str(Path(torch.__file__).parents[1]), *sys.path):
         yield from (Path(entry, "nvidia", name) for name in (f"cu{major}", "cuda_runtime"))
     yield from (Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if name in os.environ)
     yield Path(sys.prefix, "targets", f"{platform.machine()}-linux")  # conda's
@@ -72,7 +72,7 @@ def _cached_file(torch: Any) -> Path:
 
 def _compile(torch: Any, output: Path) -> None:
     home = Path(torch.__file__).parent
-    command = [
+    command: list[Any] = [
         *shlex.split(os.environ.get("CXX") or "c++"),
         *compiler_flags(torch.__version__, home / "include", _cuda_include(torch)),
         f"-I{include_folder()}",
