@@ -35,3 +35,13 @@ func (s *Stream) Fill(to RawBuffer, toOffset uint64, value byte, bytes uint64) e
 		return C.gov_stream_fill(s.handle, to.toC(), C.uint64_t(toOffset), C.uint8_t(value), C.uint64_t(bytes), e)
 	}, s.life)
 }
+
+// CopyBetweenDevices queues a copy between two GPUs, with or without peer access. Unlike the others
+// it records no use, so keep both ranges allocated until the stream has run it.
+func (s *Stream) CopyBetweenDevices(to Address, toDevice Device, from Address, fromDevice Device, bytes uint64) error {
+	target, source := toDevice.toC(), fromDevice.toC()
+	return call(func(e *C.gov_error) C.gov_status {
+		return C.gov_copy_between_devices(s.handle, C.gov_address(to), &target, C.gov_address(from), &source,
+			C.uint64_t(bytes), e)
+	}, s.life)
+}

@@ -1,7 +1,7 @@
 //! Single copies and fills of raw buffers. gov checks each range, and records the use.
 
 use crate::status::call;
-use crate::{RawBuffer, Result, Stream};
+use crate::{Device, RawBuffer, Result, Stream};
 
 impl Stream {
     /// Queues a copy from the host to an offset in a buffer.
@@ -69,6 +69,21 @@ impl Stream {
                 bytes as u64
             ))
         }
+    }
+
+    /// Queues a copy between addresses on two GPUs, with or without peer access. It records no use.
+    ///
+    /// # Safety
+    /// Both ranges must stay allocated, with no other work on them, until the copy has run.
+    pub unsafe fn copy_between_devices(
+        &self,
+        (to, to_device): (u64, Device),
+        (from, from_device): (u64, Device),
+        bytes: usize,
+    ) -> Result<()> {
+        let (target, source, bytes) = (to_device.to_raw(), from_device.to_raw(), bytes as u64);
+        // SAFETY: the caller's promise.
+        unsafe { call!(gov_copy_between_devices(self.as_raw(), to, &target, from, &source, bytes)) }
     }
 
     /// Queues the setting of each byte of a range.

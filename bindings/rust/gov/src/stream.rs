@@ -126,7 +126,12 @@ impl Stream {
 
     /// Starts on a stream with flags, or an imported one.
     pub fn options(provider: &Provider) -> StreamOptions<'_> {
-        StreamOptions { provider, no_capture: false, guards_frees: false, announces_captures: false }
+        StreamOptions {
+            provider,
+            no_capture: false,
+            guards_frees: false,
+            announces_captures: false,
+        }
     }
 
     /// The provider that it was made with.

@@ -24,6 +24,7 @@ mod providers;
 mod reclaimers;
 mod regions;
 mod reports;
+mod sharing;
 mod sleep;
 mod soundness;
 mod streams;
