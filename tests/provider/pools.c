@@ -2,18 +2,17 @@
 #include "pool_scene.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 TEST(DRIVER, eight_graphs_in_a_pool_hold_one_workspace_and_give_the_right_bytes) {
   set_scene(0);
   gov_pool *pool = make_pool();
   CUgraphExec graphs[8];
   gov_buffer outputs[8];
-  for (uint8_t i = 0; i < COUNT(graphs); ++i) {
+  for (size_t i = 0; i < COUNT(graphs); ++i) {
     outputs[i] = allocate_filled(provider, 4096, captured, 0);
     begin();
     const gov_buffer workspace = from_pool(pool, 8 * MiB, captured);
-    OK(gov_stream_fill(captured, &workspace, 0, i + 1, workspace.bytes, &error));
+    OK(gov_stream_fill(captured, &workspace, 0, (uint8_t)(i + 1), workspace.bytes, &error));
     OK(gov_stream_copy(captured, &outputs[i], 0, &workspace, 7 * MiB, 4096, &error));
     deallocate(provider, workspace, captured);
     graphs[i] = end_capture(raw(captured));
@@ -29,8 +28,8 @@ TEST(DRIVER, eight_graphs_in_a_pool_hold_one_workspace_and_give_the_right_bytes)
     replay(graphs[i]);
   CHECK(holds(captured, canary, 0xca));
   deallocate(provider, canary, captured);
-  for (uint8_t i = 0; i < COUNT(graphs); ++i) {
-    CHECK(holds(captured, outputs[i], i + 1));
+  for (size_t i = 0; i < COUNT(graphs); ++i) {
+    CHECK(holds(captured, outputs[i], (uint8_t)(i + 1)));
     deallocate(provider, outputs[i], captured);
     CU(GraphExecDestroy(graphs[i]));
   }
@@ -231,13 +230,12 @@ TEST(ANYWHERE, a_pool_keeps_its_addresses_and_its_live_contents_over_a_sleep) {
 }
 
 TEST(ANYWHERE, a_trace_has_one_row_for_each_allocation_and_free_of_a_pool) {
-  char setting[] = "trace=/tmp/gov-pool-XXXXXX";
-  char *path = strchr(setting, '/');
-  FILE *file = fdopen(mkstemp(path), "r");
+  FILE *file = tmpfile();
   CHECK(file != NULL);
+  char setting[64];
+  (void)snprintf(setting, sizeof setting, "trace=/proc/self/fd/%d", fileno(file));
   set_plain_scene(0);
   OK(gov_provider_configure(provider, setting, &error));
-  unlink(path);
   gov_pool *pool = make_pool();
   gov_buffer buffer = from_pool(pool, 4096, captured);
   deallocate(provider, buffer, captured);
@@ -249,7 +247,7 @@ TEST(ANYWHERE, a_trace_has_one_row_for_each_allocation_and_free_of_a_pool) {
   wait_idle(provider);
   char row[256], actions[16] = "";
   for (size_t count = 0; count + 1 < sizeof actions && fgets(row, sizeof row, file); ++count)
-    actions[count] = strstr(row, ",allocate,") ? 'a' : strstr(row, ",free,") ? 'f' : '-';
+    actions[count] = (char)(strstr(row, ",allocate,") ? 'a' : strstr(row, ",free,") ? 'f' : '-');
   EQUAL(fclose(file), 0);
   EQUAL(strcmp(actions, "-afafaf"), 0);
 }
