@@ -12,7 +12,7 @@ namespace gov::unit {
 inline constexpr StreamHandle stream_a{1};
 inline constexpr StreamHandle stream_b{2};
 
-inline StreamInfo stream_info(StreamHandle handle) { return {handle, true, {}, 0}; }
+inline StreamInfo stream_info(StreamHandle handle) { return {.handle = handle, .import = {}}; }
 
 class ScriptedDevice final : public Device {
 public:
