@@ -50,6 +50,13 @@ assert held.value == taken, "a tensor from outside the pool came from its source
 assert torch.equal(result, outside * 3)
 assert torch.cuda.memory_allocated() == 96 * MIB
 
+# A plain pool can be entered again and again beside it.
+plain = torch.cuda.MemPool()
+for value in range(3):
+    with torch.cuda.use_mem_pool(plain):
+        assert torch.full((5,), value, device="cuda")[-1].item() == value
+assert held.value == taken
+
 torch.cuda.synchronize()
 del inside, pool
 torch.cuda.empty_cache()

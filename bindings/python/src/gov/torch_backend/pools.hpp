@@ -8,6 +8,7 @@
 
 #include "common.hpp"
 
+#include <climits>
 #include <map>
 #include <thread>
 
@@ -65,11 +66,10 @@ public:
     TORCH_CHECK(std::ranges::find(routes_, id, &Route::id) == routes_.end(),
                 "beginAllocateToPool: already recording to mempool_id");
     const Pool &pool = add_user(id, false);
-    call(gov_provider_begin_capture, provider_);
-    // While the stock allocator has memory, it must know of captures too, or it would poll in them.
-    if (has_foreign_)
-      stock_->beginAllocateToPool(device_, id, pool.pool ? never : filter);
-    routes_.push_back({id, pool.pool, std::move(filter), std::this_thread::get_id(), has_foreign_});
+    announce(true);
+    if (!pool.pool)
+      stock_->beginAllocateToPool(device_, id, filter);
+    routes_.push_back({id, pool.pool, std::move(filter), std::this_thread::get_id()});
     route_count_ = routes_.size();
   }
 
@@ -128,8 +128,11 @@ private:
     std::shared_ptr<gov_pool> pool;
     Filter filter;
     std::thread::id thread;
-    bool is_known_to_stock = false;
   };
+
+  // An empty pool of the stock allocator's, which takes no allocation. It is kept for good, because
+  // that allocator refuses to use a pool again that has lost its last user.
+  static constexpr PoolId empty_pool{ULLONG_MAX, ULLONG_MAX};
 
   static bool never(cudaStream_t /*stream*/) { return false; }
   static bool is_own(const Route &route) { return route.thread == std::this_thread::get_id(); }
@@ -143,10 +146,33 @@ private:
         made.pool.reset(pool, gov_pool_release);
       }
       found = pools_.emplace(id, std::move(made)).first;
-      has_foreign_ = has_foreign_ || has_own_allocator;
+      if (has_own_allocator && !has_foreign_) {
+        stock_->createOrIncrefPool(device_, empty_pool, nullptr);
+        has_foreign_ = true;
+        if (is_announced_)
+          announce_to_stock(true);
+      }
     }
     ++found->second.users;
     return found->second;
+  }
+
+  // One announcement covers all routes. The caller holds the mutex.
+  void announce(bool is_on) {
+    if (is_on == is_announced_)
+      return;
+    call(is_on ? gov_provider_begin_capture : gov_provider_end_capture, provider_);
+    is_announced_ = is_on;
+    if (has_foreign_)
+      announce_to_stock(is_on);
+  }
+
+  // Once the stock allocator has memory, it must know of captures too, or it would poll in them.
+  void announce_to_stock(bool is_on) {
+    if (is_on)
+      return stock_->beginAllocateToPool(device_, empty_pool, never);
+    stock_->endAllocateToPool(device_, empty_pool);
+    stock_->releasePool(device_, empty_pool);
   }
 
   void end_newest(auto matches) {
@@ -157,11 +183,10 @@ private:
     const Route route = std::move(*found);
     routes_.erase(std::next(found).base());
     route_count_ = routes_.size();
-    call(gov_provider_end_capture, provider_);
-    if (route.is_known_to_stock)
+    if (!route.pool)
       stock_->endAllocateToPool(device_, route.id);
-    if (route.is_known_to_stock && route.pool)
-      stock_->releasePool(device_, route.id);
+    if (routes_.empty())
+      announce(false);
   }
 
   gov_provider *provider_;
@@ -173,6 +198,7 @@ private:
   std::map<PoolId, Pool> pools_;
   std::vector<Route> routes_; // oldest first
   bool has_foreign_ = false;
+  bool is_announced_ = false;
 };
 
 } // namespace gov_torch
