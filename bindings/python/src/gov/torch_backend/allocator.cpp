@@ -452,7 +452,7 @@ GOV_API const char *gov_torch_install() noexcept {
     Allocator &allocator = Allocator::instance();
     PinnedAllocator::instance().is_capturing = [&] {
       bool found = false;
-      allocator.gpus.each_open([&](const Gpu &gpu) { found = found || gpu.pools.has_routes(); });
+      allocator.gpus.each_open([&](Gpu &gpu) { found = found || gpu.pools.may_be_capturing(); });
       return found;
     };
     caching::allocator.store(&allocator);

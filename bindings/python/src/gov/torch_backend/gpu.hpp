@@ -38,7 +38,7 @@ public:
   // to wait as long as the GPU needs. Returns false if there was nothing to wait for.
   bool wait_for_frees() {
     const gov_stats stats = stats_of(provider);
-    if (pools.has_routes() || stats.pending_bytes + stats.graph_bytes == 0)
+    if (pools.may_be_capturing() || stats.pending_bytes + stats.graph_bytes == 0)
       return false;
     const c10::cuda::CUDAGuard guard(index);
     c10::cuda::device_synchronize();
@@ -48,7 +48,7 @@ public:
   }
 
   void empty_cache() {
-    const bool may_wait = !pools.has_routes();
+    const bool may_wait = !pools.may_be_capturing();
     if (may_wait)
       await_released_pools();
     give_back(provider, may_wait ? GOV_DEFAULT_TIMEOUT_NS : 0);

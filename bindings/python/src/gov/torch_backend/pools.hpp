@@ -1,6 +1,7 @@
 // PyTorch's private pools on one GPU, and the routes that send allocations to them. A route lasts
 // from beginAllocateToPool to endAllocateToPool. Every capture of PyTorch's lies within one, so a
-// route is also what announces a capture to gov.
+// route is also what announces a capture to gov. Conditional nodes and some programs end a
+// capture's route and begin another, and the announcement lasts through that gap.
 //
 // A MemPool with an allocator of its own must get its memory from that allocator. Such a pool is
 // called foreign, and is left to PyTorch's stock allocator. Thread-safe.
@@ -83,12 +84,15 @@ public:
     return static_cast<int>(std::ranges::count_if(routes_, is_own));
   }
 
-  // Whether a capture could be under way.
-  [[nodiscard]] bool has_routes() const { return route_count_ != 0; }
+  bool may_be_capturing() {
+    const std::scoped_lock lock(mutex_);
+    end_spent_announcement();
+    return is_announced_;
+  }
 
   // The newest route that wants the stream decides.
   Destination route(cudaStream_t stream) {
-    if (!has_routes())
+    if (route_count_ == 0)
       return {};
     const std::scoped_lock lock(mutex_);
     for (auto route = routes_.rbegin(); route != routes_.rend(); ++route)
@@ -175,6 +179,21 @@ private:
     stock_->releasePool(device_, empty_pool);
   }
 
+  // Only the thread that ended the last route can see whether its capture goes on.
+  void end_spent_announcement() {
+    if (is_announced_ && routes_.empty() && last_to_end_ == std::this_thread::get_id() &&
+        !is_current_stream_capturing())
+      announce(false);
+  }
+
+  [[nodiscard]] bool is_current_stream_capturing() const {
+    cudaStream_t stream = c10::cuda::getCurrentCUDAStream(device_);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    if (stream && cudaStreamIsCapturing(stream, &status) != cudaSuccess)
+      (void)cudaGetLastError();
+    return status != cudaStreamCaptureStatusNone;
+  }
+
   void end_newest(auto matches) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::find_if(routes_.rbegin(), routes_.rend(), matches);
@@ -185,8 +204,8 @@ private:
     route_count_ = routes_.size();
     if (!route.pool)
       stock_->endAllocateToPool(device_, route.id);
-    if (routes_.empty())
-      announce(false);
+    last_to_end_ = std::this_thread::get_id();
+    end_spent_announcement();
   }
 
   gov_provider *provider_;
@@ -199,6 +218,7 @@ private:
   std::vector<Route> routes_; // oldest first
   bool has_foreign_ = false;
   bool is_announced_ = false;
+  std::thread::id last_to_end_;
 };
 
 } // namespace gov_torch
