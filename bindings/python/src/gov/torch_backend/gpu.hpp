@@ -159,6 +159,10 @@ public:
     const std::scoped_lock lock(mutex_);
     if (!find(index)) {
       auto gpu = std::make_unique<Gpu>(index, stock_);
+      // Programs make a first tensor so that the driver's API has a current context. gov's own
+      // calls leave none behind.
+      if (index == c10::cuda::current_device())
+        C10_CUDA_CHECK(cudaSetDevice(index));
 #if GOV_TORCH >= 210
       // PYTORCH_ALLOC_CONF can set a fraction, which the stock allocator has read.
       if (const c10::cuda::CUDAGuard guard(index); stock_ && stock_->getMemoryFraction(index) < 1)
