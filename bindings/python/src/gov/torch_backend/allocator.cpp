@@ -112,7 +112,7 @@ public:
 
   // Limits and statistics.
 
-  double getMemoryFraction(DeviceIndex device) override { return gpus.open(device).fraction(); }
+  double getMemoryFraction(DeviceIndex device) override { return gpus.fraction(device); }
   void setMemoryFraction(double fraction, DeviceIndex device) override {
     gpus.open(device).set_fraction(fraction);
   }

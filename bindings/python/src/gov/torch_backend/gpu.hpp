@@ -163,14 +163,17 @@ public:
       // calls leave none behind.
       if (index == c10::cuda::current_device())
         C10_CUDA_CHECK(cudaSetDevice(index));
-#if GOV_TORCH >= 210
-      // PYTORCH_ALLOC_CONF can set a fraction, which the stock allocator has read.
-      if (const c10::cuda::CUDAGuard guard(index); stock_ && stock_->getMemoryFraction(index) < 1)
-        gpu->set_fraction(stock_->getMemoryFraction(index));
-#endif
+      if (const double fraction = first_fraction(index); fraction < 1)
+        gpu->set_fraction(fraction);
       gpus_[static_cast<size_t>(index)] = gpu.release();
     }
     return *find(index);
+  }
+
+  // To ask for it starts no GPU.
+  [[nodiscard]] double fraction(DeviceIndex index) const {
+    Gpu *gpu = find(index);
+    return gpu ? gpu->fraction() : first_fraction(index);
   }
 
   void each_open(auto visit) const {
@@ -180,6 +183,11 @@ public:
   }
 
 private:
+  // Since 2.10 PYTORCH_ALLOC_CONF can set a fraction, which the stock allocator has read.
+  [[nodiscard]] double first_fraction(DeviceIndex index) const {
+    return GOV_TORCH >= 210 && stock_ ? stock_->getMemoryFraction(index) : 1;
+  }
+
   caching::CUDAAllocator *stock_;
   std::mutex mutex_;
   std::array<std::atomic<Gpu *>, C10_COMPILE_TIME_MAX_GPUS> gpus_{};
