@@ -101,7 +101,12 @@ public:
   void emptyCache(PoolId pool) override {
     if (stock_)
       stock_->emptyCache(pool);
-    gpus.each_open([](Gpu &gpu) { gpu.empty_cache(); });
+    try {
+      gpus.each_open([](Gpu &gpu) { gpu.empty_cache(); });
+    } catch (const c10::Error &) {
+      if (pool == no_pool) // with a pool, the caller is MemPool's destructor
+        throw;
+    }
   }
 
   [[nodiscard]] bool isEnabled() const override { return is_enabled_; }

@@ -74,10 +74,14 @@ private:
   }
 
   void tell_profiler(const Gpu &gpu, void *pointer, int64_t change) {
-    if (c10::memoryProfilingEnabled()) [[unlikely]]
-      c10::reportMemoryUsageToProfiler(pointer, change, allocated_bytes(gpu),
-                                       stats_of(gpu.provider).committed_bytes,
-                                       {c10::kCUDA, gpu.index});
+    if (!c10::memoryProfilingEnabled()) [[likely]]
+      return;
+    gov_stats stats{};
+    stats.struct_size = sizeof stats;
+    // This fails in a forked child, and a free must not throw.
+    (void)gov_provider_stats(gpu.provider, &stats, nullptr);
+    c10::reportMemoryUsageToProfiler(pointer, change, allocated_bytes(gpu), stats.committed_bytes,
+                                     {c10::kCUDA, gpu.index});
   }
 
   // Returns false if the block can never be freed, as when another GPU's graph has used it.
