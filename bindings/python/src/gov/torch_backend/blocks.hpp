@@ -45,8 +45,7 @@ public:
       (*tracer)->trace_gpu_memory_deallocation(c10::kCUDA, as_address(pointer));
     if (history.is_wanted()) [[unlikely]] {
       const Context context = history.gather(caching::RecordContext::ALL);
-      for (const Event::Action action : {Event::FREE_REQUESTED, Event::FREE_COMPLETED})
-        record(action, facts, context ? context : facts.context);
+      record(Event::FREE_REQUESTED, facts, context ? context : facts.context);
     }
     Gpu &gpu = gpus_.open(facts.device());
     if (block->far_uses.empty() || await_far_uses(gpu, *block))

@@ -58,6 +58,8 @@ public:
     return now.is_on && now.gather && now.when >= level ? now.gather() : nullptr;
   }
 
+  // A free's request and completion go in together. PyTorch's viewer fails on a snapshot that has
+  // only the request, since the block is no longer listed.
   void record(Event::Action action, DeviceIndex device, size_t address, size_t bytes,
               cudaStream_t stream, PoolId pool, Context context) {
     const std::scoped_lock lock(mutex_);
@@ -68,14 +70,11 @@ public:
 #if GOV_TORCH >= 210
     event.user_metadata_ = labels().user;
 #endif
-    for (const caching::AllocatorTraceTracker &tracker : trackers_)
-      tracker(event);
-    if (!settings_.is_on || (settings_.skipped & 1U << action) != 0)
-      return;
-    std::deque<Event> &events = events_[device];
-    events.push_back(std::move(event));
-    while (events.size() > std::max<size_t>(settings_.most_events, 1))
-      events.pop_front();
+    if (action == Event::FREE_REQUESTED) {
+      add(event);
+      event.action_ = Event::FREE_COMPLETED;
+    }
+    add(std::move(event));
   }
 
   // A GPU's events, oldest first, with their times in microseconds since 1970.
@@ -91,6 +90,18 @@ public:
   }
 
 private:
+  // The caller holds the mutex.
+  void add(Event event) {
+    for (const caching::AllocatorTraceTracker &tracker : trackers_)
+      tracker(event);
+    if (!settings_.is_on || (settings_.skipped & 1U << event.action_) != 0)
+      return;
+    std::deque<Event> &events = events_[event.device_];
+    events.push_back(std::move(event));
+    while (events.size() > std::max<size_t>(settings_.most_events, 1))
+      events.pop_front();
+  }
+
   Settings settings() {
     const std::scoped_lock lock(mutex_);
     return settings_;
