@@ -147,8 +147,12 @@ private:
       observer(gpu.index, bytes, stats.limit_bytes != 0 ? stats.limit_bytes : device.total,
                device.free);
     // Libraries that retry with a smaller batch look for PyTorch's own opening words.
+    using c10::CachingAllocator::format_size;
+    constexpr size_t exbibyte = size_t{1} << 60;
     TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate ",
-                     c10::CachingAllocator::format_size(bytes), ". ", describe(error));
+                     bytes < exbibyte ? format_size(bytes) : "more than 1EB memory", ". GPU ",
+                     int{gpu.index}, " has a total capacity of ", format_size(device.total),
+                     " of which ", format_size(device.free), " is free. ", describe(error));
   }
 
   Gpus &gpus_;
