@@ -6,6 +6,7 @@
 
 #include <ATen/core/CachingHostAllocator.h>
 
+#include <map>
 #include <optional>
 
 namespace gov_torch {
@@ -100,13 +101,40 @@ public:
   void begin_allocate_to_pool(PoolId /*id*/, std::function<bool(c10::Stream)> /*filter*/) override {
   }
   void end_allocate_to_pool(PoolId /*id*/) override {}
-  void release_pool(PoolId /*id*/) override {}
+  void release_pool(PoolId id) override { count_users(id, -1); }
+#endif
+
+  // A HostMemPool only has its users counted. Its memory comes from the same provider.
+#if GOV_TORCH >= 216
+  void create_pool(PoolId id) override {
+    const std::scoped_lock lock(mutex_);
+    pool_users_[id] = 1;
+  }
+  void begin_allocate_current_thread_to_pool(PoolId id) override {
+    TORCH_CHECK(retain_pool(id), "there is no HostMemPool (", id.first, ", ", id.second, ")");
+  }
+  void end_allocate_current_thread_to_pool(PoolId id) override { release_pool(id); }
+  bool retain_pool(PoolId id) override { return count_users(id, 1) != 0; }
+  int get_pool_use_count(PoolId id) override { return count_users(id, 0); }
+  bool is_host_mem_pool(PoolId id) override { return count_users(id, 0) != 0; }
 #endif
 
   // The device allocator says whether any capture could be under way.
   std::function<bool()> is_capturing;
 
 private:
+  // Returns the count after the change, or 0 if the id is no HostMemPool's.
+  int count_users(PoolId id, int change) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = pool_users_.find(id);
+    if (found == pool_users_.end())
+      return 0;
+    const int users = found->second += change;
+    if (users == 0)
+      pool_users_.erase(found);
+    return users;
+  }
+
   // A thread that only pins memory may never have chosen a GPU, and must start no further one.
   gov_provider *open() {
     if (provider_)
@@ -159,6 +187,7 @@ private:
   Stat bytes_;
   ReservedCounters reserved_;
   std::unordered_set<uint64_t> kept_for_graphs_;
+  std::map<PoolId, int> pool_users_;
 };
 
 } // namespace gov_torch
