@@ -26,9 +26,11 @@ void BorrowedStreams::drop_ended_threads() {
 }
 
 BorrowedStreams::Slot &BorrowedStreams::slot_of(StreamHandle handle) {
-  for (const uint64_t thread : {uint64_t{0}, StreamInfo::this_thread()})
-    if (const auto found = slots_.find({handle, thread}); found != slots_.end())
-      return found->second;
+  auto found = slots_.find({handle, 0});
+  if (found == slots_.end())
+    found = slots_.find({handle, StreamInfo::this_thread()});
+  if (found != slots_.end())
+    return found->second;
   const ImportedStream kind = provider_.device.import_stream(handle);
   provider_.device.drop_stream(handle, false);
   // The legacy stream has two handles, which share a slot.

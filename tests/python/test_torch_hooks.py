@@ -251,8 +251,10 @@ def graph(monkeypatch):
     torch.cuda.is_initialized.return_value = False
     torch.cuda.current_device.return_value = 0
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(_torch_hooks, "_installed", False)
-    gov.torch.install([])
+    monkeypatch.setattr(gov.torch, "_has_backend", None)
+    torch.__version__ = "2.7.1"
+    with pytest.warns(RuntimeWarning, match="hooks"):
+        gov.torch.install([])
     yield Graph()
     cu("cuStreamDestroy", Graph.stream)
 

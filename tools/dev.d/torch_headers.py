@@ -23,7 +23,9 @@ class RemoteFile(io.RawIOBase):
             self._size = int(answer.headers["Content-Range"].rpartition("/")[2])
 
     def _request(self, start: int, end: int) -> Any:
-        return urlopen(Request(self._url, headers={"Range": f"bytes={start}-{end - 1}"}), timeout=60)
+        return urlopen(
+            Request(self._url, headers={"Range": f"bytes={start}-{end - 1}"}), timeout=60
+        )
 
     def readable(self) -> bool:
         return True

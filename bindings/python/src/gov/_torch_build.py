@@ -77,10 +77,17 @@ def _compile(torch: Any, output: Path) -> None:
         *compiler_flags(torch.__version__, home / "include", _cuda_include(torch)),
         f"-I{include_folder()}",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-        *("-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden"),
+        *("-O2", "-DNDEBUG", "-fPIC", "-fno-plt", "-shared", "-fvisibility=hidden"),
         *(SOURCES / "allocator.cpp", "-o", output),
         # All of these are loaded before the back end is, so it needs no path to them.
-        *(library_file(), _native.path(), f"-L{home / 'lib'}", "-lc10", "-lc10_cuda", "-ltorch_cpu"),
+        *(
+            library_file(),
+            _native.path(),
+            f"-L{home / 'lib'}",
+            "-lc10",
+            "-lc10_cuda",
+            "-ltorch_cpu",
+        ),
     ]
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")

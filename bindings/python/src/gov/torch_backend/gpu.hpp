@@ -154,8 +154,8 @@ public:
   }
 
   Gpu &open(DeviceIndex index) {
-    if (Gpu *gpu = find(index)) [[likely]]
-      return *gpu;
+    if (const auto at = static_cast<size_t>(index); at < gpus_.size() && gpus_[at]) [[likely]]
+      return *gpus_[at];
     const std::scoped_lock lock(mutex_);
     if (!find(index)) {
       auto gpu = std::make_unique<Gpu>(index, stock_);

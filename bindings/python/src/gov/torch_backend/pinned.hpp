@@ -45,8 +45,9 @@ public:
       return false;
     const c10::cuda::CUDAStream stream(used_on);
     // Every free waits for the copy stream. A buffer that another GPU's graph uses is never freed.
-    if (stream.device_index() == device_) {
-      call(gov_provider_record_use, provider_.load(), &*buffer, streams_->of(stream).stream);
+    const Stream near = stream.device_index() == device_ ? streams_->of(stream) : Stream{};
+    if (near.stream) {
+      call(gov_provider_record_use, provider_.load(), &*buffer, near.stream);
     } else if (!stand_in_for(stream, provider_)) {
       const std::scoped_lock lock(mutex_);
       kept_for_graphs_.insert(buffer->id);

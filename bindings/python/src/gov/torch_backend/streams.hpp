@@ -9,12 +9,13 @@ namespace gov_torch {
 
 struct Stream {
   cudaStream_t handle = nullptr;
+  // Null for a stream that gov cannot follow, because it is not in the GPU's primary context.
   gov_stream *stream = nullptr;
   // Null for one of PyTorch's own streams, whose reference is kept for good.
   std::unique_ptr<gov_stream, Release<gov_stream_release>> reference;
 };
 
-// gov follows only the streams of a provider's own GPU. For a stream of another, the provider's
+// gov follows only the streams of its GPU's primary context. For any other stream, the provider's
 // copy stream is put behind its work so far, and stands in for it. That cannot be done in a
 // capture, and then this returns null.
 inline gov_stream *stand_in_for(c10::cuda::CUDAStream far, gov_provider *provider) {
@@ -67,8 +68,10 @@ private:
   // A trace has 0 for no stream, so the legacy stream goes by its other handle.
   gov_stream *borrow(cudaStream_t handle, uint32_t flags) {
     gov_stream *stream = nullptr;
-    call(gov_stream_borrow, provider_, as_address(handle ? handle : cudaStreamLegacy), flags,
-         &stream);
+    gov_error error;
+    const gov_status status = gov_stream_borrow(
+        provider_, as_address(handle ? handle : cudaStreamLegacy), flags, &stream, &error);
+    TORCH_CHECK(status == GOV_OK || status == GOV_ERROR_WRONG_DEVICE, describe(error));
     return stream;
   }
 
