@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_uint64
@@ -342,6 +343,13 @@ def test_threads_on_both_kinds_of_stream_never_share_a_block():
 
 
 def test_each_gpu_reaches_the_others_tensors_once_both_are_used(on_fake):
+    # In a process of its own, since other tests have used the second GPU in this one.
+    code = "import test_torch_hooks; test_torch_hooks.use_one_gpu_and_then_the_other()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def use_one_gpu_and_then_the_other():
     def can_write(ordinal, address):
         location = (ctypes.c_int * 2)(1, ordinal)  # CU_MEM_LOCATION_TYPE_DEVICE
         return driver.made_by("cuMemGetAccess", after=[location, address]) == 3
