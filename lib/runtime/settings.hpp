@@ -31,7 +31,7 @@ struct ProviderSettings {
   PageSet &arena_pages;
   Mutex mutex{Rank::settings};
   std::optional<std::string> deferred_trace = std::nullopt; // its path
-  std::optional<bool> shareable{}; // empty until it is set
+  std::optional<bool> shareable{};                          // empty until it is set
 
 private:
   void join_run();

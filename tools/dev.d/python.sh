@@ -8,10 +8,8 @@ set_up_python_suite() {
   python3 -c 'import numpy, pytest' 2>/dev/null || venv_install pytest==9.2.0 "$numpy"
 }
 
-flit=flit_core==3.12.0
-
 set_up_pip_consumer() {
-  venv_install "$flit" "$numpy"
+  venv_install "$numpy"
   export GOV_TEST_PYTHON=$venv/bin/python MESON=$meson
 }
 
@@ -20,10 +18,8 @@ command_wheel() {
   local folder=$build-wheel output
   output=$(realpath -m "$folder/dist")
   [[ -z ${1-} ]] || output=$(from_caller "$1")
-  venv_install "$flit"
   say "Building $folder"
-  MESON=$meson GOV_JOBS=$jobs "$venv/bin/python" bindings/python/backend/gov_wheel.py \
-    "$folder" "$output"
+  MESON=$meson GOV_JOBS=$jobs python3 bindings/python/backend/gov_wheel.py "$folder" "$output"
 }
 
 mypy=mypy==2.5.0

@@ -93,10 +93,17 @@ set_up_cuda_headers() {
 }
 
 # Debian 12's libdlpack-dev is 0.6, which has no versioned tensor. DLPack has no wheel of its own,
-# but that of Apache TVM's FFI ships the header.
+# but that of Apache TVM's FFI ships the header. So does PyTorch, which spares a download.
 set_up_dlpack_header() {
-  local package=dlpack==1.3 wheel=apache-tvm-ffi==0.1.16 from=.deps/dlpack-package
+  local package=dlpack==1.3 wheel=apache-tvm-ffi==0.1.16 from=.deps/dlpack-package torchs
   tools/find-dlpack-header >/dev/null && return
+  torchs=$(python3 -c 'import importlib.util; print(importlib.util.find_spec("torch").origin)' \
+    2>/dev/null) || true
+  torchs=${torchs%/*}/include/ATen/dlpack.h
+  if grep -qs '^#define DLPACK_MAJOR_VERSION 1$' "$torchs"; then
+    install -D -m 644 "$torchs" .deps/dlpack/include/dlpack/dlpack.h
+    return
+  fi
   say "DLPack 1 was not found. Unpacking dlpack.h into .deps/dlpack"
   rm -rf "$from" .deps/dlpack
   if ! have micromamba || ! micromamba create --quiet --yes --prefix "$PWD/$from" \

@@ -1,4 +1,4 @@
-"""The build back end that pip calls. Flit packs the Python package, and this adds what is compiled.
+"""The build back end that pip calls. It needs no other package, so it works with no network.
 
 It takes two settings, as in `pip wheel --config-settings build-dir=DIR`:
 
@@ -8,11 +8,12 @@ It takes two settings, as in `pip wheel --config-settings build-dir=DIR`:
 As a program it takes the build folder and the folder for the wheel, and prints the wheel's path.
 """
 
+import ast
 import base64
+import configparser
 import csv
 import hashlib
 import io
-import os
 import sys
 import tempfile
 import zipfile
@@ -20,7 +21,6 @@ from pathlib import Path
 
 import gov_compile
 import gov_platform
-from flit_core import buildapi
 
 Settings = dict[str, str] | None
 
@@ -29,8 +29,7 @@ _PROJECT = Path(__file__).resolve().parents[1]
 _START_UP = b'import os; "GOV_RUN" in os.environ and __import__("_gov_run")\n'
 # Only a wheel with the command has this, so that another never hides a gov that is on the PATH.
 _ENTRY_POINTS = b"[console_scripts]\ngov = gov.__main__:main\n"
-
-build_editable = buildapi.build_editable
+_PURE = "any"  # the platform of a wheel with nothing compiled
 
 
 class UnsupportedOperation(Exception):  # noqa: N818 - PEP 517 names it
@@ -61,34 +60,65 @@ def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
+    package = _PROJECT / "src/gov"
+    files = {
+        f"gov/{file.relative_to(package)}": file.read_bytes()
+        for file in package.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
     if not _has_library(config_settings):
-        return str(buildapi.build_wheel(wheel_directory))
-    with tempfile.TemporaryDirectory(prefix="gov-wheel-") as name:
-        scratch = Path(name)
-        build = Path((config_settings or {}).get("build-dir", scratch / "build"))
-        compiled = gov_compile.compile_and_install(build, scratch / "installed")
-        return _complete(scratch / buildapi.build_wheel(name), compiled, Path(wheel_directory))
-
-
-def _complete(plain_wheel: Path, compiled: dict[str, Path], folder: Path) -> str:
-    """Writes the whole wheel into the folder, and returns its name."""
-    release = plain_wheel.name.removesuffix("-py3-none-any.whl")
-    tag = f"py3-none-{gov_platform.tag(compiled.values())}"  # nothing links against Python
-    with zipfile.ZipFile(plain_wheel) as plain:
-        files = {name: plain.read(name) for name in plain.namelist()}
-    files |= {f"gov/{name}": file.read_bytes() for name, file in compiled.items()}
+        return _write(files, _PURE, Path(wheel_directory))
+    with tempfile.TemporaryDirectory(prefix="gov-wheel-") as scratch:
+        build = Path((config_settings or {}).get("build-dir", Path(scratch, "build")))
+        compiled = gov_compile.compile_and_install(build, Path(scratch, "installed"))
+        files |= {f"gov/{name}": file.read_bytes() for name, file in compiled.items()}
+        platform = gov_platform.tag(compiled.values())
     for header in (gov_compile.ROOT / "include/gov").glob("*.h"):
         files[f"gov/include/gov/{header.name}"] = header.read_bytes()
     files["_gov_run.py"] = files["gov/_startup/_gov_run.py"]
     files["gov-run.pth"] = _START_UP
-    files[f"{release}.dist-info/entry_points.txt"] = _ENTRY_POINTS
-    files[f"{release}.dist-info/WHEEL"] = (
-        f"Wheel-Version: 1.0\nGenerator: gov\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
-    )
-    record = f"{release}.dist-info/RECORD"
-    files[record] = _record(files, record)
+    return _write(files, platform, Path(wheel_directory))
 
-    wheel = folder / f"{release}-{tag}.whl"
+
+def build_editable(
+    wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
+) -> str:
+    return _write({"gov.pth": bytes(_PROJECT / "src")}, _PURE, Path(wheel_directory))
+
+
+def _metadata() -> tuple[str, bytes]:
+    """The version, and the file that describes the package.
+
+    Python 3.10 has no reader of TOML, but these few lines are also INI with Python's literals.
+    """
+    parser = configparser.ConfigParser()
+    parser.read(_PROJECT / "pyproject.toml")
+    project = {key: ast.literal_eval(value) for key, value in parser["project"].items()}
+    lines = [
+        "Metadata-Version: 2.1",
+        f"Name: {project['name']}",
+        f"Version: {project['version']}",
+        f"Summary: {project['description']}",
+        f"Requires-Python: {project['requires-python']}",
+        *(f"Classifier: {each}" for each in project["classifiers"]),
+    ]
+    return project["version"], "".join(f"{line}\n" for line in lines).encode()
+
+
+def _write(files: dict[str, bytes], platform: str, folder: Path) -> str:
+    """Writes a wheel of these files into the folder, and returns its name."""
+    version, metadata = _metadata()
+    info, tag = f"gov-{version}.dist-info", f"py3-none-{platform}"  # nothing links against Python
+    is_pure = str(platform == _PURE).lower()
+    files[f"{info}/METADATA"] = metadata
+    files[f"{info}/WHEEL"] = (
+        f"Wheel-Version: 1.0\nGenerator: gov\nRoot-Is-Purelib: {is_pure}\nTag: {tag}\n".encode()
+    )
+    if platform != _PURE:
+        files[f"{info}/entry_points.txt"] = _ENTRY_POINTS
+    files[f"{info}/RECORD"] = _record(files, f"{info}/RECORD")
+
+    wheel = folder / f"gov-{version}-{tag}.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in sorted(files, key=lambda name: (".dist-info/" in name, name)):
             entry = zipfile.ZipInfo(name)
@@ -110,7 +140,6 @@ def _record(files: dict[str, bytes], own_name: str) -> bytes:
 def main() -> None:
     build, output = (Path(argument).resolve() for argument in sys.argv[1:])
     output.mkdir(parents=True, exist_ok=True)
-    os.chdir(_PROJECT)  # as pip does
     print(output / build_wheel(str(output), {"build-dir": str(build)}))
 
 

@@ -8,7 +8,7 @@ awk '/^```$/ && inside { exit } inside; /^```python$/ { inside = 1 }' clone/docs
 rm -rf clone
 unset PYTHONPATH GOV_LIBRARY GOV_PYTHON_LIBRARY
 
-# `tools/dev` puts pip, the build back end and NumPy there, so that nothing is downloaded here.
+# `tools/dev` puts pip and NumPy there, so that nothing is downloaded here.
 python=${GOV_TEST_PYTHON:-python3}
 pip=("$python" -m pip --quiet --disable-pip-version-check --no-cache-dir)
 offline=(--no-index --no-build-isolation)

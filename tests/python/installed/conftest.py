@@ -32,9 +32,9 @@ def root():
 @pytest.fixture(scope="session")
 def builder():
     """An interpreter that can call the build back end with nothing to download."""
-    has_tools = subprocess.run([BUILDER, "-c", "import flit_core, pip"]).returncode == 0
+    has_tools = subprocess.run([BUILDER, "-c", "import pip"]).returncode == 0
     if not (has_tools and shutil.which(os.environ.get("MESON", "meson"))):
-        pytest.skip("*** NOT RUN: this needs Meson and Flit; `tools/dev test python` provides them")
+        pytest.skip("*** NOT RUN: this needs Meson and pip; `tools/dev test python` provides them")
     return BUILDER
 
 
