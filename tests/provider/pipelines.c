@@ -40,8 +40,8 @@ static uint64_t run_pipeline(uint64_t least, uint64_t most, uint32_t flags, uint
     deallocate(provider, buffer, consumer);
     OK(gov_stream_mark(consumer, &done[item % DEPTH], &error));
   }
-  cancel_after_test(consumer);
   let_everything_through(consumer);
+  drop_stream(consumer);
   return stats(provider).peak_committed_bytes;
 }
 

@@ -4,11 +4,15 @@ import argparse
 import io
 import os
 import re
+from http.client import HTTPResponse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 from urllib.request import Request, urlopen
 from zipfile import ZipFile
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 WANTED = re.compile(r"torch/include/(c10/|torch/headeronly/|ATen/(core|cuda|detail)/[^/]*$)")
 
@@ -22,10 +26,10 @@ class RemoteFile(io.RawIOBase):
         with self._request(0, 1) as answer:
             self._size = int(answer.headers["Content-Range"].rpartition("/")[2])
 
-    def _request(self, start: int, end: int) -> Any:
-        return urlopen(
-            Request(self._url, headers={"Range": f"bytes={start}-{end - 1}"}), timeout=60
-        )
+    def _request(self, start: int, end: int) -> HTTPResponse:
+        request = Request(self._url, headers={"Range": f"bytes={start}-{end - 1}"})
+        answer: HTTPResponse = urlopen(request, timeout=60)
+        return answer
 
     def readable(self) -> bool:
         return True
@@ -37,11 +41,11 @@ class RemoteFile(io.RawIOBase):
         self._at = (0, self._at, self._size)[whence] + offset
         return self._at
 
-    def readinto(self, buffer: Any) -> int:
-        if (end := min(self._size, self._at + len(buffer))) <= self._at:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if (end := min(self._size, self._at + memoryview(buffer).nbytes)) <= self._at:
             return 0
         with self._request(self._at, end) as answer:
-            count: int = answer.readinto(buffer)
+            count = answer.readinto(buffer)
         self._at += count
         return count
 
@@ -62,7 +66,7 @@ def main() -> None:
     arguments = parser.parse_args()
     partial = arguments.folder.with_name(arguments.folder.name + ".partial")
     with ZipFile(io.BufferedReader(RemoteFile(wheel_url(arguments.version)), 4 << 20)) as wheel:
-        wheel.extractall(partial, filter(WANTED.match, wheel.namelist()))
+        wheel.extractall(partial, [name for name in wheel.namelist() if WANTED.match(name)])
     partial.rename(arguments.folder)
 
 
