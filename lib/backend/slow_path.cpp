@@ -117,12 +117,14 @@ std::optional<Shortage> SlowPath::attempt() {
   const Shortage behind_another{Shortage::Of::turn, spec_.size};
   if (claim_.check_turn(0))
     return behind_another;
-  if ((block_ = take_mapped()))
+  block_ = take_mapped();
+  if (block_)
     return std::nullopt;
   device.require_alive();
   if (claim_.check_turn(spec_.size))
     return behind_another;
-  if (!has_too_much_pending() && (block_ = take_grown()))
+  block_ = has_too_much_pending() ? nullptr : take_grown();
+  if (block_)
     return std::nullopt;
 
   fence_own_frees();
@@ -135,7 +137,8 @@ std::optional<Shortage> SlowPath::attempt() {
   }
   const uint64_t committed = arena.pages.account.used();
   const Grown grown = arena.pager.grow(cache_, spec_, growth_);
-  if ((block_ = grown.block))
+  block_ = grown.block;
+  if (block_)
     return std::nullopt;
   if (grown.refusal == GOV_OK)
     return again;

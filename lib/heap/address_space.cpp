@@ -27,14 +27,15 @@ std::optional<Range> AddressSpace::reserve(SizeClass size_class, uint64_t needed
                                  policy::splices_per_limit};
   if (!is_plentiful_)
     is_plentiful_ = can_reserve(policy::plentiful_addresses(source_.total_bytes()));
-  uint64_t size = *is_plentiful_ ? policy::generous_reservation(per_limit[size_class], limit,
-                                                                source_.total_bytes())
-                                 : policy::modest_reservation(reserved_[size_class], limit);
+  const bool is_plentiful = *is_plentiful_;
+  uint64_t size = is_plentiful ? policy::generous_reservation(per_limit[size_class], limit,
+                                                              source_.total_bytes())
+                               : policy::modest_reservation(reserved_[size_class], limit);
   for (;; size /= 2) {
     size = std::max(needed, round_down(size, source_.granule()));
     if (const std::optional<uint64_t> start = source_.reserve(size)) {
       AtScopeEnd undo([&] { source_.unreserve({*start, *start + size}); });
-      if (*is_plentiful_ || can_reserve(policy::addresses_left_to_host(size))) {
+      if (is_plentiful || can_reserve(policy::addresses_left_to_host(size))) {
         undo.dismiss();
         return Range{*start, *start + size};
       }

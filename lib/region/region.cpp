@@ -212,7 +212,10 @@ bool Region::grow(uint64_t bytes, User user, Credit &credit) {
   // An entry that has lost all of its pages need not wait, or a graph could keep many in the queue.
   for (size_t index = pages_for(buffer_.bytes); index < pages_for(bytes); ++index) {
     Release *release = std::exchange(slots_[index].leaving, nullptr);
-    if (release && (release->bytes = release->bytes - options.page_bytes) == 0)
+    if (!release)
+      continue;
+    release->bytes = release->bytes - options.page_bytes;
+    if (release->bytes == 0)
       queue.expedite(*release);
   }
   pages_.account.note_peak();

@@ -60,7 +60,8 @@ void RegionHandle::resize(uint64_t bytes, Stream *stream, const Terms &terms, co
     if (bytes > region_->describe().buffer.bytes)
       provider_.regions.wait_for_notice(lock, region_);
     provider_.life.require_awake();
-    if ((purpose.bytes = excess(bytes, region_->describe().buffer.bytes)) != 0)
+    purpose.bytes = excess(bytes, region_->describe().buffer.bytes);
+    if (purpose.bytes != 0)
       provider_.life.require_open();
     return region_->try_resize(bytes, user, claim, credit);
   };

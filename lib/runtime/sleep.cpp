@@ -125,12 +125,11 @@ void Sleep::finish_rollback() {
 }
 
 // Returns false if the device has no room. The provider is then asleep as before.
-bool Sleep::restore(Credit &credit) {
+bool Sleep::restore(SavedContents &saved, Credit &credit) {
   AtScopeEnd undo([&] {
     needs_rollback_ = true;
     best_effort("undoing a wake", [&] { finish_rollback(); });
   });
-  SavedContents &saved = saved_.value();
   for (PageSet *pages : page_sets())
     if (!pages->restore(credit, [&](const Page &page) { saved.refill(page); }))
       return false;
@@ -157,11 +156,12 @@ std::optional<Shortage> Sleep::try_wake(Claim &claim, uint64_t &bytes) {
       bytes += page.location == Page::Location::absent ? page.size : 0;
     });
 
+  GOV_REQUIRE(saved_);
   Credit credit(arena.pages.account);
   std::optional<Shortage> shortage = claim.check_turn(bytes);
   if (!shortage && !credit.try_charge(bytes))
     shortage = claim.over_budget(bytes);
-  if (!shortage && !restore(credit))
+  if (!shortage && !restore(*saved_, credit))
     shortage = Shortage::of_device(arena.pages.source, bytes);
   if (shortage)
     regions.resume();

@@ -64,7 +64,7 @@ void CheckedBatch::add(uint64_t entry, Copy copy, Side &to, Side &from) {
   if (batch_.direction == GOV_DIRECTION_WITHIN)
     lists_->sources.push_back({{copy.from, copy.from + copy.bytes}, entry});
 
-  if (same_target && same_source) {
+  if (latest_ && same_target && same_source) {
     if (Copy &last = latest_->back();
         last.to + last.bytes == copy.to && last.from + last.bytes == copy.from) {
       last.bytes += copy.bytes;

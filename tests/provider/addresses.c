@@ -64,10 +64,10 @@ TEST(FAKE | ALONE, scattered_memory_is_spliced_although_addresses_are_scarce) {
 static void *do_nothing(void *unused) { return unused; }
 
 TEST(HOST | ALONE, under_a_limit_on_addresses_the_host_keeps_room_for_itself) {
-  unsigned long pages = 0;
+  char pages[32];
   FILE *status = fopen("/proc/self/statm", "r");
-  CHECK(status && fscanf(status, "%lu", &pages) == 1 && fclose(status) == 0);
-  const rlim_t most = pages * (rlim_t)getpagesize() + 12 * GiB;
+  CHECK(status && fgets(pages, sizeof pages, status) && fclose(status) == 0);
+  const rlim_t most = strtoul(pages, NULL, 10) * (rlim_t)getpagesize() + 12 * GiB;
   EQUAL(setrlimit(RLIMIT_AS, &(struct rlimit){most, most}), 0);
   gov_provider *provider = make_provider(0);
   free_after_test(allocate(provider, 100, NULL));

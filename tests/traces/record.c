@@ -104,10 +104,13 @@ int main(int count, char **arguments) {
                                             count > 1 ? strtoull(arguments[1], NULL, 10) : 0};
   require(gov_provider_create(&options, &provider, &error));
   for (char line[256], action[16]; fgets(line, sizeof line, stdin); now_ns += ROW_NS) {
-    uint64_t pointer = 0, bytes = 0, handle = 0;
-    if (sscanf(line, "%*[^,],%*[^,],%15[^,],%" SCNx64 ",%" SCNu64 ",%" SCNx64, action, &pointer,
-               &bytes, &handle) != 4)
+    int numbers = 0;
+    if (sscanf(line, "%*[^,],%*[^,],%15[^,],0x%n", action, &numbers) != 1 || numbers == 0)
       continue;
+    char *end = NULL;
+    const uint64_t pointer = strtoull(line + numbers, &end, 16);
+    const uint64_t bytes = strtoull(end + 1, &end, 10);
+    const uint64_t handle = strtoull(end + 1, NULL, 16);
     gov_buffer *buffer = buffer_for(pointer);
     if (action[0] == 'a') {
       allocate(bytes, stream_for(handle), buffer);

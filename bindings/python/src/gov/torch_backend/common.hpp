@@ -54,8 +54,9 @@ void call(Function function, Arguments... arguments) {
 
 // A free runs in a destructor, so a failure can only be a warning.
 inline void free_buffer(gov_provider *provider, const gov_buffer &buffer, gov_stream *stream) {
-  if (gov_error error; gov_provider_deallocate(provider, &buffer, stream, &error) != GOV_OK)
+  if (gov_error error; gov_provider_deallocate(provider, &buffer, stream, &error) != GOV_OK) {
     TORCH_WARN("a tensor's memory could not be freed. ", describe(error));
+  }
 }
 
 inline gov_stats stats_of(gov_provider *provider) {

@@ -150,11 +150,11 @@ public:
   [[nodiscard]] Gpu *find(DeviceIndex index) const {
     TORCH_CHECK(index >= 0 && index < c10::cuda::device_count(), "Invalid device argument ",
                 int{index});
-    return gpus_[static_cast<size_t>(index)];
+    return gpus_[slot_of(index)];
   }
 
   Gpu &open(DeviceIndex index) {
-    if (const auto at = static_cast<size_t>(index); at < gpus_.size() && gpus_[at]) [[likely]]
+    if (const auto at = slot_of(index); at < gpus_.size() && gpus_[at]) [[likely]]
       return *gpus_[at];
     const std::scoped_lock lock(mutex_);
     if (!find(index)) {
@@ -165,7 +165,7 @@ public:
         C10_CUDA_CHECK(cudaSetDevice(index));
       if (const double fraction = first_fraction(index); fraction < 1)
         gpu->set_fraction(fraction);
-      gpus_[static_cast<size_t>(index)] = gpu.release();
+      gpus_[slot_of(index)] = gpu.release();
     }
     return *find(index);
   }
@@ -183,6 +183,9 @@ public:
   }
 
 private:
+  // A negative index gives a slot past the last.
+  static size_t slot_of(DeviceIndex index) { return static_cast<unsigned char>(index); }
+
   // Since 2.10 PYTORCH_ALLOC_CONF can set a fraction, which the stock allocator has read.
   [[nodiscard]] double first_fraction(DeviceIndex index) const {
     return GOV_TORCH >= 210 && stock_ ? stock_->getMemoryFraction(index) : 1;
