@@ -119,14 +119,14 @@ void Budget::note_peak() {
     node->peak_ = std::max(node->peak_, node->used_);
 }
 
-const Budget &Budget::refuser(uint64_t bytes) const {
+Budget::Refusal Budget::refusal_of(uint64_t bytes) const {
   const std::scoped_lock lock(tree_->lock);
   for (const Budget *node = this; node; node = node->parent_.get()) {
     if (bytes > node->own_room())
-      return *node;
+      return {*node, bytes - node->own_room()};
     bytes = excess(bytes, excess(node->floor_, node->used_));
   }
-  return *this;
+  return {*this};
 }
 
 bool Budget::is_under(const Budget &other) const {

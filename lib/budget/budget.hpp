@@ -58,8 +58,12 @@ public:
   void note_peak();
   void note_leased(int64_t change) { leased_ += static_cast<uint64_t>(change); }
 
+  struct Refusal {
+    const Budget &by;
+    uint64_t missing = 0; // under that budget's own limit; one above it may lack more
+  };
   // The lowest budget, from this one up, that would refuse `bytes` more; or this one.
-  [[nodiscard]] const Budget &refuser(uint64_t bytes) const;
+  [[nodiscard]] Refusal refusal_of(uint64_t bytes) const;
   // How many of the bytes charged here may be taken for `claimant`, which can be of another tree.
   // Bytes within a floor may not.
   [[nodiscard]] uint64_t spare_for(const Budget &claimant) const;

@@ -35,13 +35,11 @@ std::optional<Shortage> Claim::check_turn(uint64_t bytes) {
   return Shortage{Shortage::Of::turn, bytes};
 }
 
-const Budget &Claim::refuser(const Shortage &shortage) const {
-  if (shortage.of == Shortage::Of::turn)
-    return *blocker_;
+Budget::Refusal Claim::refusal(const Shortage &shortage) const {
   if (shortage.of != Shortage::Of::budget)
-    return budget_.root();
+    return {shortage.of == Shortage::Of::turn ? *blocker_ : budget_.root(), shortage.missing};
   const uint64_t room = budget_.room();
-  return budget_.refuser(room + std::min(shortage.missing, UINT64_MAX - room));
+  return budget_.refusal_of(room + std::min(shortage.missing, UINT64_MAX - room));
 }
 
 // Calls visit(source, spare) for each that has bytes to spare which would help, until it gives
@@ -49,7 +47,7 @@ const Budget &Claim::refuser(const Shortage &shortage) const {
 template <class Visit>
 void Claim::each_source(ReclaimSources &sources, const Shortage &shortage, Visit visit) {
   const Budget *limiting =
-      shortage.status() == GOV_ERROR_OVER_BUDGET ? &refuser(shortage) : nullptr;
+      shortage.status() == GOV_ERROR_OVER_BUDGET ? &refusal(shortage).by : nullptr;
   sources.each([&](const ReclaimSource &source) {
     const bool helps = !limiting || source.budget.is_under(*limiting);
     const uint64_t spare = helps ? source.budget.spare_for(budget_) : 0;
@@ -175,7 +173,7 @@ bool Claim::ask_reclaimers(const Shortage &shortage, uint64_t wanted) {
 // take what comes back.
 bool Claim::wait(const Shortage &shortage) {
   if (terms_.waits && shortage.of != Shortage::Of::addresses) {
-    if (const Budget &at = refuser(shortage); waiter_.at != &at)
+    if (const Budget &at = refusal(shortage).by; waiter_.at != &at)
       budget_.enqueue(waiter_, at);
     if (waited_ns() - round_began_ns_ >= policy::reclaim_interval_ns) {
       round_began_ns_ = waited_ns();
@@ -202,20 +200,26 @@ bool Claim::has_improved() {
 bool Claim::find_memory(const Shortage &shortage) {
   if (shed_idle_pages(shortage))
     return true;
+  // Only the frees under the nearest budget that refuses are counted. So they need not cover what a
+  // budget above it lacks besides: that one refuses next, and more holders can help there.
+  const uint64_t above = excess(shortage.missing, refusal(shortage).missing);
+  const auto nearest = [&](uint64_t bytes) { return std::max<uint64_t>(1, excess(bytes, above)); };
   const PendingFrees frees = pending_frees(shortage);
-  if (frees.best_of_earlier() >= shortage.hopeful_bytes && wait(shortage))
+  if (frees.best_of_earlier() >= nearest(shortage.hopeful_bytes) && wait(shortage))
     return true;
   // A free that completed just now was too late for the attempt, and is no longer pending either.
   if (shed_idle_pages(shortage) || has_improved())
     return true;
-  if (const uint64_t uncovered = excess(shortage.sure_bytes, frees.earlier_bytes); uncovered != 0) {
+  if (frees.earlier_bytes < nearest(shortage.sure_bytes)) {
+    const uint64_t uncovered = excess(shortage.sure_bytes, frees.earlier_bytes);
     const uint64_t wanted =
         frees.earlier_bytes == 0 ? shortage.missing : std::min(shortage.missing, uncovered);
     if (ask_reclaimers(shortage, wanted))
       return true;
   }
   const bool waits_for_holders = terms_.waits && shortage.of != Shortage::Of::addresses;
-  return (waits_for_holders || frees.best_of_all() >= shortage.hopeful_bytes) && wait(shortage);
+  return (waits_for_holders || frees.best_of_all() >= nearest(shortage.hopeful_bytes)) &&
+         wait(shortage);
 }
 
 // Takes one step. False if the claim is to be refused.
@@ -242,7 +246,7 @@ std::string Claim::advice() const {
 gov_shortfall Claim::describe(uint64_t requested, uint64_t pending) const {
   const Shortage &shortage = shortage_;
   const bool by_budget = shortage.status() == GOV_ERROR_OVER_BUDGET;
-  const Budget &budget = by_budget ? refuser(shortage) : budget_;
+  const Budget &budget = by_budget ? refusal(shortage).by : budget_;
   const gov_budget_stats stats = budget.stats();
   gov_shortfall shortfall{
       0, 0, requested, shortage.missing, stats.used_bytes, stats.limit_bytes, pending, {}};

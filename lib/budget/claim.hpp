@@ -142,7 +142,7 @@ private:
 
   [[nodiscard]] Outlook look() const { return {budget_.room(), own_ ? own_->progress() : 0}; }
   // The budget that stands in the way. For the device, it is the root.
-  [[nodiscard]] const Budget &refuser(const Shortage &shortage) const;
+  [[nodiscard]] Budget::Refusal refusal(const Shortage &shortage) const;
   bool relieve(const Shortage &shortage);
   bool find_memory(const Shortage &shortage);
   bool has_improved();

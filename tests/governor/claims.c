@@ -104,6 +104,30 @@ TEST(ANYWHERE, no_reclaimer_is_asked_for_what_pending_frees_cover) {
   EQUAL(cache.count, 17);
 }
 
+static uint64_t count_call(void *calls, uint64_t wanted) {
+  (void)wanted;
+  ++*(int *)calls;
+  return 0;
+}
+
+TEST(ANYWHERE, a_claim_past_two_limits_gets_its_own_pending_free_and_a_siblings_idle_pages) {
+  static int calls;
+  gov_budget *root = make_budget("root", NULL, 32 * MiB, 0);
+  gov_provider *ours = make_provider_under(root), *sibling = make_provider_under(root);
+  OK(gov_provider_set_limit(ours, 24 * MiB, &error));
+  add_reclaimer(gov_provider_budget(ours), "cache", 0, count_call, &calls);
+  gov_stream *stream = make_stream(ours, GOV_STREAM_NO_CAPTURE);
+  deallocate(sibling, allocate(sibling, 16 * MiB, NULL), NULL);
+  wait_idle(sibling);
+  const gov_buffer buffer = allocate(ours, 16 * MiB, stream);
+  close_gate(stream);
+  deallocate(ours, buffer, stream);
+  REFUSED(OVER_BUDGET, "pending", claim(ours, 24 * MiB, NULL, 0, 0));
+  open_gate_in(20);
+  OK(claim(ours, 24 * MiB, NULL, 0, 20000 * MS));
+  EQUAL(calls, 0);
+}
+
 TEST(ANYWHERE, a_claim_does_not_wait_for_a_fence_that_nobody_will_record) {
   gov_provider *provider = make_provider(64 * MiB);
   gov_stream *quiet = make_stream(provider, 0), *other = make_stream(provider, 0);

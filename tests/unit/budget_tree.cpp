@@ -32,7 +32,8 @@ TEST(a_refused_charge_changes_nothing_and_the_lowest_budget_in_the_way_is_named)
   const Tree t;
   CHECK(t.right->try_charge(70));
   CHECK(!t.left->try_charge(31) && t.left->validate() == 0);
-  CHECK(&t.left->refuser(31) == t.root.get() && &t.left->refuser(61) == t.left.get());
+  CHECK(&t.left->refusal_of(31).by == t.root.get() && &t.left->refusal_of(61).by == t.left.get());
+  CHECK(t.left->refusal_of(60).missing == 30 && t.left->refusal_of(61).missing == 1);
   CHECK(t.left->try_charge(30));
 }
 

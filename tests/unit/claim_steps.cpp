@@ -128,6 +128,36 @@ TEST(a_sibling_is_left_alone_when_the_claims_own_limit_is_in_the_way) {
   CHECK(s.other.idle == 100 && cache.calls == 0);
 }
 
+// A claim for 30 is 10 past its own limit and 30 past the root's.
+struct TwoLimits : FullBudget {
+  TwoLimits() {
+    theirs->refund(20);
+    ours->set_limit(40);
+    CHECK(ours->try_charge(20));
+    own.pending = 20;
+  }
+
+  ScriptedHolder own{*ours};
+  ScriptedReclaimer cache{*ours, "cache", 0, 0};
+};
+
+TEST(frees_that_are_enough_for_the_nearer_of_two_limits_are_waited_for) {
+  TwoLimits s;
+  s.own.frees_complete_at_poll = 5;
+  s.other.idle = 100;
+  CHECK(s.charge(30));
+  CHECK(s.other.idle == 90 && s.cache.calls == 0);
+}
+
+TEST(frees_that_are_too_few_for_the_nearer_of_two_limits_are_not_waited_for) {
+  TwoLimits s;
+  s.own.pending = 9;
+  s.other.idle = 100;
+  Claim claim(*s.ours, long_wait);
+  CHECK(!s.charge(claim, 30));
+  CHECK(claim.waited_ns() == 0 && s.other.idle == 100 && s.cache.calls == 1);
+}
+
 TEST(a_full_device_takes_idle_pages_from_providers_of_any_tree) {
   FullBudget s;
   ReclaimSources on_device;

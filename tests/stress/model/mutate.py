@@ -117,8 +117,8 @@ FAULTS = [
     Fault(
         "reclaimer-asked-despite-pending-frees",
         "budget/claim.cpp",
-        "excess(shortage.sure_bytes, frees.earlier_bytes)",
-        "shortage.sure_bytes",
+        "frees.earlier_bytes < nearest(shortage.sure_bytes)",
+        "true",
         "pending frees already cover",
         "busy_cache",
     ),
