@@ -6,10 +6,22 @@
 /* It soon stops giving, so that claims are still refused. */
 enum { most_evictions_in_a_claim = 2 };
 
+/* Idle bytes on the pages of pending frees come back with those, unless a live buffer is there too.
+ * Only by waiting can gov learn which, so a claim that cannot wait may ask for that many. */
+static uint64_t bytes_in_doubt(const struct claim *claim) {
+  uint64_t idle = 0;
+  for (unsigned place = 0; place < PLACES && !claim->is_patient; ++place) {
+    gov_stats stats = {.struct_size = sizeof stats};
+    if (gov_provider_stats(model.held[place]->provider, &stats, NULL) == GOV_OK)
+      idle += stats.idle_bytes;
+  }
+  return idle;
+}
+
 static const char *why_not_to_ask(const struct claim *claim, uint64_t wanted) {
   if (!claim->may_reclaim)
     return "in a capture, or by a claim that forbids it";
-  if (claim->is_covered)
+  if (claim->is_covered && wanted > bytes_in_doubt(claim))
     return "for what pending frees already cover";
   return wanted == 0 ? "for no bytes" : NULL;
 }
