@@ -118,7 +118,7 @@ Grown Pager::grow_in_reserved(Cache &cache, const BlockSpec &spec, Growth growth
     return {};
   uint64_t fresh = excess(needed, remap.detach_idle_pages(to_move, window->range));
   if (fresh > room.usable)
-    return {nullptr, room.refuser, fresh - room.bytes, room.bytes};
+    return {nullptr, room.refuser, fresh - room.bytes, room.bytes, excess(spec.size, needed)};
   fresh += detach_gaps(remap, search, *window, page_size,
                        is_exact_ || to_move != 0 ? 0 : room.usable - fresh);
   locks.reset();
@@ -127,7 +127,7 @@ Grown Pager::grow_in_reserved(Cache &cache, const BlockSpec &spec, Growth growth
   if (!remap.transaction.try_charge(fresh))
     return {};
   if (!fill(remap, page_size))
-    return {nullptr, GOV_ERROR_OUT_OF_MEMORY, needed, 0};
+    return {nullptr, GOV_ERROR_OUT_OF_MEMORY, needed, 0, excess(spec.size, needed)};
 
   locks.emplace(cache, caches_.idle());
   remap.publish();

@@ -22,7 +22,8 @@ struct Grown {
   // With no block, GOV_OK means that another try may succeed, or that fresh pages would not do.
   gov_status refusal = GOV_OK;
   uint64_t missing = 0;
-  uint64_t room = 0; // what could still have been committed
+  uint64_t room = 0;   // what could still have been committed
+  uint64_t mapped = 0; // the part of the best place that already had pages
 };
 
 class Pager : Immovable {

@@ -96,7 +96,8 @@ bool SlowPath::has_too_much_pending() {
 }
 
 // Frees can help in two ways. They can empty pages, which are then moved, or they can leave a place
-// where the block fits. The stream's own frees are usable already, so they make up for nothing.
+// where the block fits. The stream's own frees make up for nothing if they lie in the place that
+// was tried, since they were usable already.
 Shortage SlowPath::shortage_of(const Grown &grown) {
   Shortage shortage{Shortage::Of::addresses, grown.missing, 1};
   shortage.used_own_pages = true;
@@ -104,7 +105,7 @@ Shortage SlowPath::shortage_of(const Grown &grown) {
     return shortage;
   shortage.of =
       grown.refusal == GOV_ERROR_OVER_BUDGET ? Shortage::Of::budget : Shortage::Of::device;
-  const uint64_t own = has_stream_ ? cache_.free_bytes() : 0;
+  const uint64_t own = has_stream_ ? std::min(cache_.free_bytes(), grown.mapped) : 0;
   const uint64_t at_hand = grown.room + caches.idle().free_bytes();
   shortage.sure_bytes = std::min(spec_.size, grown.missing + own);
   shortage.hopeful_bytes =

@@ -128,6 +128,26 @@ TEST(ANYWHERE, a_claim_past_two_limits_gets_its_own_pending_free_and_a_siblings_
   EQUAL(calls, 0);
 }
 
+TEST(ANYWHERE, a_streams_own_free_covers_a_claim_that_could_not_use_it_in_place) {
+  static int calls;
+  gov_provider *provider = make_provider(64 * MiB);
+  add_reclaimer(gov_provider_budget(provider), "cache", 0, count_call, &calls);
+  gov_stream *stream = make_stream(provider, GOV_STREAM_NO_CAPTURE);
+  gov_stream *second = make_stream(provider, GOV_STREAM_NO_CAPTURE);
+  const gov_buffer walled_in = allocate(provider, 16 * MiB, stream);
+  hold(provider, 16 * MiB, stream, NULL);
+  const gov_buffer other = allocate(provider, 16 * MiB, stream);
+  hold(provider, 2 * MiB, stream, NULL);
+  close_gate(stream);
+  deallocate(provider, walled_in, stream);
+  OK(gov_stream_join(second, stream, &error));
+  deallocate(provider, other, second);
+  REFUSED(OVER_BUDGET, "pending", claim(provider, 46 * MiB, stream, 0, 0));
+  EQUAL(calls, 0);
+  open_gate_in(20);
+  OK(claim(provider, 46 * MiB, stream, 0, 20000 * MS));
+}
+
 TEST(ANYWHERE, a_claim_does_not_wait_for_a_fence_that_nobody_will_record) {
   gov_provider *provider = make_provider(64 * MiB);
   gov_stream *quiet = make_stream(provider, 0), *other = make_stream(provider, 0);
