@@ -8,14 +8,17 @@ from harness import Contender, Figures, Harness, Row
 from report import ABSENT, Metric, Section, Target, cells, lead, lead_target, table, times
 
 GOV = Contender("gov", "gov", "gov", "no-capture")
+GOV_ANNOUNCED = Contender("gov-announced", "gov, announced captures", "gov", "announced")
+GOV_DEFAULT = Contender("gov-default", "gov, default streams", "gov", "default")
 ASYNC = Contender("async", "cuMemAllocAsync", "async")
+EXPANDABLE = Contender("torch-expandable", "PyTorch, expandable", "torch", "expandable")
 PEERS = [
     ASYNC,
     Contender("torch", "PyTorch", "torch", "plain"),
-    Contender("torch-expandable", "PyTorch, expandable", "torch", "expandable"),
+    EXPANDABLE,
     Contender("rmm-pool", "RMM pool", "rmm", "pool"),
 ]
-ON_TRACES = [GOV, *PEERS]
+ON_TRACES = [GOV, GOV_ANNOUNCED, GOV_DEFAULT, *PEERS]
 
 CAP = 1.03
 MOST_FOOTPRINT = 1.07
@@ -83,7 +86,7 @@ def warm_target(rows: list[Row], count: int) -> Target:
     mean = mean_of_all([lead(row, GOV, WARM_NS) for row in rows])
     if mean is None or len(rows) < count:
         return Target(claim, times(mean), None)
-    undecided = mean >= LEAST_WARM_LEAD and not all(all(row.values()) for row in rows)
+    undecided = mean >= LEAST_WARM_LEAD and not all(row[each] for row in rows for each in PEERS)
     return Target(claim, times(mean), None if undecided else mean >= LEAST_WARM_LEAD)
 
 

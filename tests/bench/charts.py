@@ -117,7 +117,7 @@ def charts(runs: list[dict[str, Any]]) -> dict[str, str]:
     churn: Groups = {}
     repeats: dict[tuple[str, str], list[Figures | None]] = {}
     for run in runs:
-        if run["workload"] == "trace":
+        if run["workload"] == "trace" and run["allocator"] in LABELS:
             repeats.setdefault((trace_name(run["trace"]), run["allocator"]), []).append(run)
         elif run["workload"] == "churn" and run["allocator"] in LABELS:
             name = "1 thread" if run["threads"] == 1 else f"{run['threads']} threads"

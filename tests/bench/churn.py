@@ -2,11 +2,10 @@
 
 from operator import itemgetter
 
-from allocation import ASYNC, GOV, PEERS, labels
+from allocation import ASYNC, GOV, GOV_DEFAULT, PEERS, labels
 from harness import Contender, Harness, Row
 from report import ABSENT, Section, cells, lead, lead_target, table, times
 
-GOV_DEFAULT = Contender("gov-default", "gov, default streams", "gov", "default")
 RMM_ARENA = Contender("rmm-arena", "RMM arena", "rmm", "arena")
 CONTENDERS = [GOV, GOV_DEFAULT, *PEERS, RMM_ARENA]
 

@@ -56,3 +56,10 @@ test('bench', bench_python,
 test('bench-exit-status', bench_python,
   args: ['-B', files('test_exit_status.py')],
   suite: ['bench', 'host'])
+
+test('bench-irregular', bench_python,
+  args: ['-B', files('test_irregular.py')],
+  env: {'GOV_BUILD_ROOT': meson.project_build_root()},
+  depends: host_workers,
+  suite: ['bench', 'host'],
+  timeout: 120)

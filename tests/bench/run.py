@@ -20,6 +20,7 @@ import calls
 import churn
 import frameworks
 import governor
+import irregular
 import languages
 import plans
 import scaling
@@ -41,12 +42,15 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "frameworks": frameworks.frameworks,
     "calls": calls.calls,
 }
-CONTENDERS = [each.key for each in churn.CONTENDERS]
+# These start a process for every pass, which takes minutes on a GPU.
+ONLY_IF_NAMED = {"irregular": irregular.irregular, "held-out": irregular.held_out}
+ALL_PARTS = PARTS | ONLY_IF_NAMED
+CONTENDERS = list(dict.fromkeys(each.key for each in (*allocation.ON_TRACES, *churn.CONTENDERS)))
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(ALL_PARTS)}")
     parser.add_argument("--build", type=Path, required=True, help="Meson's build folder")
     parser.add_argument("--device", default="cuda:0", help="host or cuda:N")
     parser.add_argument(
@@ -80,7 +84,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("the folder of traces has no .csv or .csv.gz file")
     if arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
-    for given, known in ((arguments.parts, PARTS), (arguments.only, CONTENDERS)):
+    for given, known in ((arguments.parts, ALL_PARTS), (arguments.only, CONTENDERS)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
     return arguments
@@ -137,7 +141,7 @@ def main() -> int:
     targets: list[Target] = []
     for name in arguments.parts or PARTS:
         began = time.monotonic()
-        section = PARTS[name](harness)
+        section = ALL_PARTS[name](harness)
         print(f"The part {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
         targets += section.targets
         print(*section.tables, sep="\n\n", end="\n\n", flush=True)

@@ -276,7 +276,7 @@ class OnTheHost(unittest.TestCase):
             runs = json.loads(output.read_text())["runs"]
         self.assertEqual(
             Counter(run["workload"] for run in runs if run["allocator"] not in OTHER_LANGUAGES),
-            Counter(churn=4, streamless=1, trace=1, capped=1, blocks=4, streams=2, relay=1)
+            Counter(churn=4, streamless=1, trace=3, capped=3, blocks=4, streams=2, relay=1)
             + Counter(shared_core=2, refusal=1, brief_streams=2),
         )
         for run in runs:

@@ -1,15 +1,21 @@
-// gov. Variants: no-capture (GOV_STREAM_NO_CAPTURE streams) and default.
+// gov. Variants: no-capture, announced and default, after the flags of their streams.
 #include "replay/allocator.hpp"
 #include "worker.hpp"
 
 namespace gov::bench {
 namespace {
 
+std::uint32_t stream_flags(const std::string &variant) {
+  if (variant == "no-capture")
+    return GOV_STREAM_NO_CAPTURE;
+  return variant == "announced" ? GOV_STREAM_ANNOUNCES_CAPTURES : 0;
+}
+
 class Gov : public cli::ProviderAllocator {
 public:
   explicit Gov(const Setup &setup)
       : ProviderAllocator(setup.device, setup.limit_bytes, setup.streams,
-                          setup.variant == "no-capture" ? GOV_STREAM_NO_CAPTURE : 0) {
+                          stream_flags(setup.variant)) {
     // A stream whose handle nobody has is cheaper, but no kernel could be launched on it.
     for (std::size_t index = 0; index < setup.streams; ++index)
       gov_stream_native(stream(index));

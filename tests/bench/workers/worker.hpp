@@ -65,7 +65,8 @@ Figures trace_workload(const Arguments &arguments) {
   return figures;
 }
 
-// The same passes under a cap. It stops at the first refusal, since some peers are slow to refuse.
+// The same passes under a cap, or with `once` only the first. A cap of 0 is none. It stops at the
+// first refusal, since some peers are slow to refuse.
 template <Contender Allocator>
 Figures capped_workload(const Arguments &arguments) {
   struct Refused : std::exception {};
@@ -90,7 +91,8 @@ Figures capped_workload(const Arguments &arguments) {
   };
   try {
     figures["first_pass_seconds"] = next_pass().seconds;
-    figures["warm_ns_per_pair"] = cli::measure_warm_ns_per_pair(trace, next_pass);
+    if (arguments.text("workload") != "once")
+      figures["warm_ns_per_pair"] = cli::measure_warm_ns_per_pair(trace, next_pass);
   } catch (const Refused &) {
     figures["failed_in_pass"] = passes;
     figures["failed_at_line"] = static_cast<double>(trace.lines[observer.failed_step]);
@@ -106,7 +108,7 @@ Figures run_workload(const Arguments &arguments) {
     return churn_workload<Allocator>(arguments);
   if (workload == "trace")
     return trace_workload<Allocator>(arguments);
-  if (workload == "capped")
+  if (workload == "capped" || workload == "once")
     return capped_workload<Allocator>(arguments);
   throw std::invalid_argument("there is no workload " + workload);
 }

@@ -1,0 +1,115 @@
+"""The generators write sound traces, and the verdicts on them follow from the figures."""
+
+import csv
+import io
+import os
+import unittest
+from pathlib import Path
+
+import generators
+import irregular
+from allocation import ASYNC, EXPANDABLE, PEERS
+from harness import Figures, Harness, Row
+from irregular import CAPS, GOV, Results
+
+NAMES = [*generators.IN_VIEW, *generators.HELD_OUT]
+
+
+def trace_of(name: str, seed: int = 1) -> str:
+    output = io.StringIO()
+    generators.write_trace(name, output, 4000, seed)
+    return output.getvalue()
+
+
+class Generators(unittest.TestCase):
+    def test_a_trace_depends_on_its_seed_alone(self) -> None:
+        for name in NAMES:
+            self.assertEqual(trace_of(name), trace_of(name))
+            self.assertNotEqual(trace_of(name), trace_of(name, 2))
+
+    def test_each_frees_only_what_is_live_and_keeps_meeting_new_sizes(self) -> None:
+        for name in NAMES:
+            live: dict[str, str] = {}
+            sizes = []
+            for row in csv.DictReader(io.StringIO(trace_of(name))):
+                if row["Action"] == "allocate":
+                    self.assertNotIn(row["Pointer"], live)
+                    live[row["Pointer"]] = row["Size"]
+                    sizes.append(row["Size"])
+                else:
+                    self.assertEqual(live.pop(row["Pointer"]), row["Size"])
+            self.assertEqual(len(sizes), 4000)
+            self.assertLess(len(live), 4000, name)
+            self.assertGreater(len(set(sizes[3000:]) - set(sizes[:3000])), 50, name)
+
+
+def figures(held: float = 120, seconds: float = 1, limit: float = 0, **more: float) -> Figures:
+    return {
+        "peak_held_bytes": held,
+        "peak_live_bytes": 100,
+        "first_pass_seconds": seconds,
+        "limit_bytes": limit,
+        **more,
+    }
+
+
+def tied() -> Row:
+    return {each: figures() for each in (GOV, *PEERS)}
+
+
+REFUSED = figures(failed_in_pass=1)
+ROOMY = figures(seconds=1.5)
+
+
+def not_met(
+    free: Row | None = None, capped: Row | None = None, roomy: Figures = ROOMY
+) -> dict[int, bool | None]:
+    """By their places in the list, the targets that these changes to a tie leave unmet."""
+    rows = {CAPS[0]: tied(), CAPS[1]: tied() | (capped or {})}
+    targets = irregular.targets("", {"one": Results(tied() | (free or {}), rows, roomy)})
+    return {place: each.met for place, each in enumerate(targets) if not each.met}
+
+
+class Verdicts(unittest.TestCase):
+    def test_a_tie_meets_every_target(self) -> None:
+        self.assertEqual(not_met(), {})
+
+    def test_with_no_limit_time_and_footprint_are_judged_apart_and_together(self) -> None:
+        self.assertEqual(not_met({EXPANDABLE: figures(seconds=0.99)}), {0: False})
+        self.assertEqual(not_met({ASYNC: figures(119, 0.99)}), {1: False})
+        self.assertEqual(not_met({GOV: figures(121)}), {2: False})
+
+    def test_a_roomy_limit_may_neither_refuse_nor_slow(self) -> None:
+        self.assertEqual(not_met(roomy=figures(seconds=1.51)), {3: False})
+        self.assertEqual(not_met(roomy=REFUSED), {3: False})
+
+    def test_under_a_limit_only_peers_that_finish_within_it_count(self) -> None:
+        none_finish: Row = dict.fromkeys(tied(), REFUSED)
+        self.assertEqual(not_met(capped=none_finish), {})
+        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=119)}), {})
+        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=120)}), {6: False})
+        self.assertEqual(not_met(capped={GOV: REFUSED}), {6: False, 7: False})
+        self.assertEqual(not_met(capped={GOV: figures(seconds=1.01)}), {7: False})
+
+    def test_a_peer_that_did_not_run_cannot_help_to_meet_a_target(self) -> None:
+        self.assertEqual(not_met({EXPANDABLE: None}), {0: None, 1: None})
+        self.assertEqual(not_met(capped=dict.fromkeys(PEERS) | {GOV: REFUSED}), {6: None, 7: None})
+
+
+class OnTheHost(unittest.TestCase):
+    def test_a_workload_gets_one_pass_under_each_limit(self) -> None:
+        harness = Harness(Path(os.environ.get("GOV_BUILD_ROOT", "build")), "host", quick=True)
+        results = irregular.measure(harness, "stages")
+        self.assertEqual(harness.errors, [])
+        free = results.free[GOV]
+        assert free and results.roomy
+        self.assertEqual(free["limit_bytes"], 0)
+        self.assertNotIn("warm_ns_per_pair", free)
+        self.assertAlmostEqual(results.roomy["limit_bytes"] / free["peak_held_bytes"], 1.03)
+        for cap, row in results.capped.items():
+            self.assertAlmostEqual((row[GOV] or {})["limit_bytes"] / free["peak_live_bytes"], cap)
+        self.assertIn(irregular.outcome(free), irregular.tables("", {"stages": results})[0])
+
+
+if __name__ == "__main__":
+    unittest.main()
