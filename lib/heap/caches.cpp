@@ -54,7 +54,9 @@ bool Caches::try_retire(Cache &cache) noexcept {
     return false;
   const CacheAndIdle locks(cache, idle_);
   const uint64_t buffers = cache.usage.live_buffers();
+  // Even a free whose bytes were reused must stay known until it completes, for wait_idle.
   if (cache.free_bytes() != 0 || cache.returning != 0 ||
+      !cache.timeline->reached(cache.newest_stamp) ||
       !best_effort("retiring a stream's cache", [&] { orphans_.absorb(cache.usage); }))
     return false;
   if (buffers != 0) {

@@ -44,6 +44,23 @@ TEST(ANYWHERE, a_release_does_not_wait_and_queued_work_still_runs) {
   EVENTUALLY(ran == 1);
 }
 
+TEST(ANYWHERE, wait_idle_waits_for_a_released_streams_free_although_its_bytes_were_reused) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *stream = make_stream(provider, GOV_STREAM_NO_CAPTURE);
+  const gov_buffer first = allocate(provider, 4 * MiB, stream);
+  close_gate(stream);
+  deallocate(provider, first, stream);
+  const gov_buffer second = allocate(provider, 4 * MiB, stream);
+  free_after_test(second);
+  EQUAL(second.address, first.address);
+  drop_stream(stream);
+  /* A new stream takes over the records of any that gov is done with. */
+  make_stream(provider, 0);
+  REFUSED(TIMEOUT, "has not reached", gov_provider_wait_idle(provider, 0, &error));
+  open_gate();
+  wait_idle(provider);
+}
+
 TEST(ANYWHERE, an_imported_stream_is_the_same_queue_and_its_owner_is_released_once) {
   static atomic_int released;
   gov_stream *original = make_stream(make_provider(0), 0);
