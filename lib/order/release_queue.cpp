@@ -8,6 +8,15 @@
 #include <span>
 
 namespace gov {
+namespace {
+
+// What a claim may hope for. Even a buffer of no bytes takes some of an injected allocator's
+// memory. Another entry of no bytes, such as a stream that waits for its capture to end, does not.
+uint64_t bytes_to_hope_for(Releaser::Traits traits, uint64_t bytes) {
+  return std::max<uint64_t>(bytes, traits.is_buffer ? 1 : 0);
+}
+
+} // namespace
 
 ReleaseQueue::Draft ReleaseQueue::make(Releaser &releaser, void *subject, uint64_t bytes,
                                        const WaitList &waits) {
@@ -120,7 +129,7 @@ bool ReleaseQueue::work() {
     Release &release = *for_worker_.pop();
     const Releaser::Traits traits = release.releaser->release_traits;
     const bool is_recycled = release.is_recycled;
-    running_ = {release.ticket, release.bytes, release.pushed_ns};
+    running_ = {release.ticket, release.bytes, release.pushed_ns, traits};
     lock.unlock();
     const Releaser::Outcome outcome = release.releaser->carry_out(release);
     lock.lock();
@@ -152,17 +161,18 @@ Backlog ReleaseQueue::survey() {
   return backlog;
 }
 
-// A claim that is made on the worker must not wait for what only the worker can release. Even a
-// buffer of no bytes takes some of an injected allocator's memory, so each entry counts for a byte.
+// A claim that is made on the worker must not wait for what only the worker can release.
 void ReleaseQueue::add_pending(PendingFrees &sum, uint64_t earlier_than_ns) {
   const bool is_worker = worker_.is_this_thread();
   const std::scoped_lock lock(mutex_);
   sort();
   if (!is_worker && running_.ticket != UINT64_MAX)
-    sum.add(std::max<uint64_t>(running_.bytes, 1), running_.pushed_ns <= earlier_than_ns);
+    sum.add(bytes_to_hope_for(running_.traits, running_.bytes),
+            running_.pushed_ns <= earlier_than_ns);
   each_sorted([&](const Release &release) {
-    if (!is_worker || !release.releaser->release_traits.needs_worker)
-      sum.add(release.waits, std::max<uint64_t>(release.bytes, 1),
+    const Releaser::Traits traits = release.releaser->release_traits;
+    if (!is_worker || !traits.needs_worker)
+      sum.add(release.waits, bytes_to_hope_for(traits, release.bytes),
               release.pushed_ns <= earlier_than_ns);
   });
 }

@@ -109,6 +109,7 @@ private:
     uint64_t ticket = UINT64_MAX;
     uint64_t bytes = 0;
     uint64_t pushed_ns = 0;
+    Releaser::Traits traits{};
   };
 
   void recycle(Release &release);

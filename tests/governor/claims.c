@@ -67,6 +67,20 @@ TEST(ANYWHERE, with_no_release_to_come_an_injected_pool_is_asked_once) {
   wait_idle(provider);
 }
 
+TEST(DRIVER, an_injected_pools_claim_does_not_wait_for_a_stream_that_was_released_in_a_capture) {
+  gov_provider *provider = make_provider_on_pool();
+  const gov_buffer buffer = allocate(provider, MiB, NULL);
+  gov_stream *stream = make_stream(provider, 0);
+  CUstream handle = (CUstream)gov_stream_native(stream);
+  CU(StreamBeginCapture(handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+  drop_stream(stream);
+  REFUSED(OUT_OF_MEMORY, "the pool is in use", claim(provider, MiB, NULL, 0, 2000 * MS));
+  CU(GraphExecDestroy(end_capture(handle)));
+  EQUAL(stats(provider).waited_ns, 0);
+  deallocate(provider, buffer, NULL);
+  wait_idle(provider);
+}
+
 struct cache {
   gov_provider *provider;
   gov_stream *stream;
