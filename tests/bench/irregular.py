@@ -18,6 +18,7 @@ CAPS = (1.25, 1.1)  # over peak live bytes
 ROOMY = 1.03  # over what gov held with no limit
 MOST_FOOTPRINT = 1.2
 MOST_ROOMY_TIME = 1.5
+ROUNDED_UP = 1.01  # peers pass a limit by up to one of their pages
 
 
 @dataclass
@@ -30,10 +31,11 @@ class Results:
 
 
 def finished(figures: Figures | None) -> bool:
-    """A pass that went past its limit did not finish under it."""
+    """A pass that went well past its limit did not finish under it."""
     if not figures or "failed_in_pass" in figures:
         return False
-    return not figures["limit_bytes"] or figures["peak_held_bytes"] <= figures["limit_bytes"]
+    limit = figures["limit_bytes"]
+    return not limit or figures["peak_held_bytes"] <= limit * ROUNDED_UP
 
 
 def time_ratio(ours: Figures | None, theirs: Figures | None) -> float | None:

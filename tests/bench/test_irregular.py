@@ -86,8 +86,8 @@ class Verdicts(unittest.TestCase):
     def test_under_a_limit_only_peers_that_finish_within_it_count(self) -> None:
         none_finish: Row = dict.fromkeys(tied(), REFUSED)
         self.assertEqual(not_met(capped=none_finish), {})
-        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=119)}), {})
-        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=120)}), {6: False})
+        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=118)}), {})
+        self.assertEqual(not_met(capped=none_finish | {ASYNC: figures(limit=119)}), {6: False})
         self.assertEqual(not_met(capped={GOV: REFUSED}), {6: False, 7: False})
         self.assertEqual(not_met(capped={GOV: figures(seconds=1.01)}), {7: False})
 

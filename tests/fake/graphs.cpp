@@ -84,6 +84,7 @@ void GraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, u
 }
 
 void GraphInstantiateWithFlags(CUgraphExec *out, CUgraph graph, unsigned long long /*flags*/) {
+  require_alive(current_context());
   *out = reinterpret_cast<CUgraphExec>(new Graph(graph_of(graph)));
 }
 

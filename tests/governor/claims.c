@@ -68,6 +68,7 @@ TEST(ANYWHERE, with_no_release_to_come_an_injected_pool_is_asked_once) {
 }
 
 TEST(DRIVER, an_injected_pools_claim_does_not_wait_for_a_stream_that_was_released_in_a_capture) {
+  use_context();
   gov_provider *provider = make_provider_on_pool();
   const gov_buffer buffer = allocate(provider, MiB, NULL);
   gov_stream *stream = make_stream(provider, 0);
