@@ -155,7 +155,9 @@ SCENARIO(FAKE, memory_is_allocated_and_freed_in_a_capture) {
   STEP(gov_stream_launch_host(stream, do_nothing, NULL, &error));
   FREE(1, stream);
   FREE(0, NULL);
+  push_context(0);
   s->graph = end_capture(s->capturing);
+  pop_context();
   s->capturing = NULL;
   STEP(gov_provider_trim(s->provider, 0, NULL, &error));
   CU(GraphLaunch(s->graph, raw(stream)));

@@ -37,7 +37,9 @@ SCENARIO(FAKE, a_pool_serves_an_announced_capture) {
   CU(StreamBeginCapture(s->capturing, CU_STREAM_CAPTURE_MODE_GLOBAL));
   FROM_POOL(0, 64, stream, 0);
   FREE(0, stream);
+  push_context(0);
   s->graph = end_capture(s->capturing);
+  pop_context();
   s->capturing = NULL;
   STEP(gov_provider_end_capture(s->provider, &error));
   STEP_DROP(gov_pool_release, s->pool);
