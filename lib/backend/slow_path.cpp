@@ -96,8 +96,8 @@ bool SlowPath::has_too_much_pending() {
 }
 
 // Frees can help in two ways. They can empty pages, which are then moved, or they can leave a place
-// where the block fits. The stream's own frees make up for nothing if they lie in the place that
-// was tried, since they were usable already.
+// where the block fits. The attempt could already use those of the stream's own frees that lie in
+// the place it tried, so other frees must supply that many bytes more.
 Shortage SlowPath::shortage_of(const Grown &grown) {
   Shortage shortage{Shortage::Of::addresses, grown.missing, 1};
   shortage.used_own_pages = true;

@@ -200,8 +200,9 @@ bool Claim::has_improved() {
 bool Claim::find_memory(const Shortage &shortage) {
   if (shed_idle_pages(shortage))
     return true;
-  // Only the frees under the nearest budget that refuses are counted. So they need not cover what a
-  // budget above it lacks besides: that one refuses next, and more holders can help there.
+  // Several budgets can refuse at once. Only the frees under the nearest one are counted, so they
+  // need only cover what that one lacks. A later attempt then meets the budget above it, where the
+  // memory of more providers can help.
   const uint64_t above = excess(shortage.missing, refusal(shortage).missing);
   const auto nearest = [&](uint64_t bytes) { return std::max<uint64_t>(1, excess(bytes, above)); };
   const PendingFrees frees = pending_frees(shortage);

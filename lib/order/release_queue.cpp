@@ -10,8 +10,9 @@
 namespace gov {
 namespace {
 
-// What a claim may hope for. Even a buffer of no bytes takes some of an injected allocator's
-// memory. Another entry of no bytes, such as a stream that waits for its capture to end, does not.
+// How many pending bytes an entry counts for. An empty buffer counts for one, because it still
+// takes some of an injected allocator's memory. Other empty entries, such as the release of a
+// stream that is still capturing, give no memory back, so a claim must not wait for them.
 uint64_t bytes_to_hope_for(Releaser::Traits traits, uint64_t bytes) {
   return std::max<uint64_t>(bytes, traits.is_buffer ? 1 : 0);
 }

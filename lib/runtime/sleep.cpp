@@ -125,11 +125,13 @@ void Sleep::finish_rollback() {
 }
 
 // Returns false if the device has no room. The provider is then asleep as before.
-bool Sleep::restore(SavedContents &saved, Credit &credit) {
+bool Sleep::restore(Credit &credit) {
   AtScopeEnd undo([&] {
     needs_rollback_ = true;
     best_effort("undoing a wake", [&] { finish_rollback(); });
   });
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is set for as long as a sleep lasts
+  SavedContents &saved = saved_.value();
   for (PageSet *pages : page_sets())
     if (!pages->restore(credit, [&](const Page &page) { saved.refill(page); }))
       return false;
@@ -156,12 +158,11 @@ std::optional<Shortage> Sleep::try_wake(Claim &claim, uint64_t &bytes) {
       bytes += page.location == Page::Location::absent ? page.size : 0;
     });
 
-  GOV_REQUIRE(saved_);
   Credit credit(arena.pages.account);
   std::optional<Shortage> shortage = claim.check_turn(bytes);
   if (!shortage && !credit.try_charge(bytes))
     shortage = claim.over_budget(bytes);
-  if (!shortage && !restore(*saved_, credit))
+  if (!shortage && !restore(credit))
     shortage = Shortage::of_device(arena.pages.source, bytes);
   if (shortage)
     regions.resume();

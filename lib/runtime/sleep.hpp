@@ -44,7 +44,7 @@ private:
   std::vector<Range> kept_region_pages(const std::vector<bool> &keeps);
   void end_change(bool is_asleep) noexcept;
   void finish_rollback();
-  bool restore(SavedContents &saved, Credit &credit);
+  bool restore(Credit &credit);
   std::optional<Shortage> try_wake(Claim &claim, uint64_t &bytes);
 
   std::optional<SavedContents> saved_;

@@ -30,16 +30,20 @@ class Results:
     roomy: Figures | None
 
 
-def finished(figures: Figures | None) -> bool:
-    """A pass that went well past its limit did not finish under it."""
+def finished(figures: Figures | None, allowance: float = 1) -> bool:
+    """A pass that went past its limit did not finish under it."""
     if not figures or "failed_in_pass" in figures:
         return False
     limit = figures["limit_bytes"]
-    return not limit or figures["peak_held_bytes"] <= limit * ROUNDED_UP
+    return not limit or figures["peak_held_bytes"] <= limit * allowance
+
+
+def peer_finished(figures: Figures | None) -> bool:
+    return finished(figures, ROUNDED_UP)
 
 
 def time_ratio(ours: Figures | None, theirs: Figures | None) -> float | None:
-    if ours and theirs and finished(ours) and finished(theirs):
+    if ours and theirs and finished(ours) and peer_finished(theirs):
         return first_pass_ms(ours) / first_pass_ms(theirs)
     return None
 
@@ -71,7 +75,7 @@ def is_unbeaten(row: Row) -> bool | None:
         return None
     if not finished(ours):
         return False
-    peers = [got for each in PEERS if (got := row[each]) and finished(got)]
+    peers = [got for each in PEERS if (got := row[each]) and peer_finished(got)]
     return against_peers(
         row,
         (
@@ -84,14 +88,14 @@ def is_unbeaten(row: Row) -> bool | None:
 def finishes_what_peers_do(row: Row) -> bool | None:
     if not row[GOV]:
         return None
-    return finished(row[GOV]) or against_peers(row, (finished(row[each]) for each in PEERS))
+    return finished(row[GOV]) or against_peers(row, (peer_finished(row[each]) for each in PEERS))
 
 
 def is_no_slower(row: Row) -> bool | None:
     if not row[GOV] or not row[EXPANDABLE]:
         return None
     ratio = time_ratio(row[GOV], row[EXPANDABLE])
-    return not finished(row[EXPANDABLE]) or (ratio is not None and ratio <= 1)
+    return not peer_finished(row[EXPANDABLE]) or (ratio is not None and ratio <= 1)
 
 
 def ignores_roomy_limit(results: Results) -> bool | None:

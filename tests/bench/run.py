@@ -42,7 +42,7 @@ PARTS: dict[str, Callable[[Harness], Section]] = {
     "frameworks": frameworks.frameworks,
     "calls": calls.calls,
 }
-# These start a process for every pass, which takes minutes on a GPU.
+# gov misses the targets of `irregular`, which would hide any other miss from the exit status.
 ONLY_IF_NAMED = {"irregular": irregular.irregular, "held-out": irregular.held_out}
 ALL_PARTS = PARTS | ONLY_IF_NAMED
 CONTENDERS = list(dict.fromkeys(each.key for each in (*allocation.ON_TRACES, *churn.CONTENDERS)))

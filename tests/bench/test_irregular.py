@@ -91,6 +91,10 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(not_met(capped={GOV: REFUSED}), {6: False, 7: False})
         self.assertEqual(not_met(capped={GOV: figures(seconds=1.01)}), {7: False})
 
+    def test_gov_may_not_pass_its_limit_at_all(self) -> None:
+        self.assertEqual(not_met(capped={GOV: figures(limit=120)}), {})
+        self.assertEqual(not_met(capped={GOV: figures(limit=119)}), {6: False, 7: False})
+
     def test_a_peer_that_did_not_run_cannot_help_to_meet_a_target(self) -> None:
         self.assertEqual(not_met({EXPANDABLE: None}), {0: None, 1: None})
         self.assertEqual(not_met(capped=dict.fromkeys(PEERS) | {GOV: REFUSED}), {6: None, 7: None})
