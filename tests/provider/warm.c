@@ -7,6 +7,20 @@ struct cost {
   uint64_t driver_calls;
 };
 
+static void release_spare(void *stream) { gov_stream_release(stream); }
+
+/* A sanitizer allocates when a thread starts, and a busy machine can start the provider's worker
+ * late. A release in a host function is left to the worker, so a wait for it ends after that. */
+static gov_provider *make_started_provider(void) {
+  gov_provider *provider = make_provider(0);
+  gov_stream *caller = make_stream(provider, 0), *spare = NULL;
+  OK(gov_stream_create(provider, 0, &spare, &error));
+  OK(gov_stream_launch_host(caller, release_spare, spare, &error));
+  synchronize(caller);
+  wait_idle(provider);
+  return provider;
+}
+
 static struct cost cost_of_churn(gov_provider *provider, gov_stream *stream, uint64_t largest) {
   const struct fake_control *driver = running_on(FAKE) ? fake() : NULL;
   const struct cost before = {host_allocations, driver ? driver->calls(NULL) : 0};
@@ -26,7 +40,7 @@ static struct cost cost_of_churn(gov_provider *provider, gov_stream *stream, uin
 }
 
 static struct cost cost_once_warm(uint32_t flags, uint64_t largest) {
-  gov_provider *provider = make_provider(0);
+  gov_provider *provider = make_started_provider();
   gov_stream *stream = make_stream(provider, flags);
   CHECK(gov_stream_native(stream) != 0); /* as a host that launches kernels would */
   const struct cost cold = cost_of_churn(provider, stream, largest);
@@ -52,7 +66,7 @@ TEST(ANYWHERE, warm_churn_on_a_default_stream_adds_only_a_capture_check_to_each_
 }
 
 TEST(ANYWHERE, warm_frees_that_record_an_event_make_no_host_allocation) {
-  gov_provider *provider = make_provider(0);
+  gov_provider *provider = make_started_provider();
   gov_stream *stream = make_stream(provider, 0);
   CHECK(gov_stream_native(stream) != 0);
   const struct fake_control *driver = running_on(FAKE) ? fake() : NULL;
