@@ -83,6 +83,8 @@ public:
     if (has_group_in_tree() && bytes > ceiling() - 1)
       look_at_neighbours();
   }
+  // Whether another member's claim has precedence in one of those groups, as of the latest look.
+  [[nodiscard]] bool should_hold_back() const;
 
   // One payer's part of what is charged here. It changes under the tree's lock, which spares the
   // payer an atomic addition, and a second turn of that lock to learn that there is no new peak.

@@ -91,6 +91,8 @@ public:
   template <class Attempt>
   [[nodiscard]] bool run(Attempt attempt) {
     for (;;) {
+      if (budget_.has_group_in_tree())
+        hold_back();
       seen_ = look();
       const std::optional<Shortage> shortage = attempt();
       if (!shortage)
@@ -173,6 +175,7 @@ private:
   bool is_live_falling();
   uint64_t ask(Reclaimer &reclaimer, uint64_t wanted);
   [[nodiscard]] std::shared_ptr<Neighbours> neighbours_for(const Shortage &shortage) const;
+  void hold_back();
   bool has_group_made_room();
   bool ask_neighbours(const Shortage &shortage, Sacrifice sacrifice);
 

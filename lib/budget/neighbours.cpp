@@ -3,6 +3,7 @@
 #include "budget/claim.hpp"
 
 #include "budget/reclaimer.hpp"
+#include "policy/groups.hpp"
 #include "text/utf8.hpp"
 
 namespace gov {
@@ -61,6 +62,14 @@ void Budget::look_at_neighbours() const {
       node->neighbours_->look();
 }
 
+bool Budget::should_hold_back() const {
+  const std::scoped_lock lock(tree_->lock);
+  for (const Budget *node = this; node != beyond(); node = node->parent_)
+    if (node->neighbours_ && node->neighbours_->should_hold_back())
+      return true;
+  return false;
+}
+
 // The room that was last seen may be out of date either way, so the group has the last word. If its
 // state cannot be read, the charge fails, and the claim's next look throws the cause.
 bool Budget::try_charge_in_group(uint64_t bytes, Share *share) {
@@ -89,6 +98,19 @@ bool Budget::try_charge_in_group(uint64_t bytes, Share *share) {
     share->may_be_peak = is_past_peak();
   }
   return is_held;
+}
+
+// Waits while another member's claim has precedence. This is a courtesy, and never causes a refusal:
+// a claim that cannot wait goes ahead. So does one that the other member may itself be waiting for.
+void Claim::hold_back() {
+  if (for_neighbour || terms_.skips_queue || Reclaimer::any_in_callback())
+    return;
+  while (waited_ns() < policy::holding_back_ns(terms_.patience_ns()) &&
+         budget_.should_hold_back()) {
+    budget_.look_at_neighbours();
+    if (budget_.should_hold_back())
+      pause({Shortage::Of::order});
+  }
 }
 
 // Those who could relieve the shortage, or null.

@@ -69,7 +69,10 @@ public:
   virtual Allotment settle(uint64_t used) noexcept = 0;
 
   virtual std::unique_ptr<Appeal> begin_appeal() = 0;
-  // As of the latest look.
+
+  // These two are as of the latest look.
+  // Whether this member should not grow for now, because another's claim has precedence.
+  [[nodiscard]] virtual bool should_hold_back() = 0;
   virtual Holdings holdings() = 0;
 };
 

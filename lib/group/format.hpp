@@ -71,7 +71,8 @@ struct Record {
   uint64_t floor = 0;
   Limit limit;
   Figures figures;
-  std::array<uint64_t, 17> reserved{};
+  uint64_t precedence_ns = 0; // when one of its claims asked the others to hold back, or 0
+  std::array<uint64_t, 16> reserved{};
   std::array<char, 256> name{};
 };
 

@@ -194,6 +194,38 @@ void Member::rename(std::string_view name) noexcept {
   write_later_if_need_be();
 }
 
+void Member::begin_precedence() noexcept {
+  const std::scoped_lock lock(mutex_);
+  ++claims_with_precedence_;
+  if (const uint64_t now = now_ns(); !policy::has_precedence(record_.precedence_ns, now)) {
+    record_.precedence_ns = now;
+    write_later_if_need_be();
+  }
+}
+
+void Member::end_precedence() noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (--claims_with_precedence_ == 0) {
+    record_.precedence_ns = 0;
+    write_later_if_need_be();
+  }
+}
+
+// Of several members with precedence, the earliest goes first. A member that is below its floor does
+// not hold back, since the room up to that floor is its own.
+bool Member::should_hold_back() {
+  const std::scoped_lock lock(mutex_);
+  const uint64_t now = now_ns();
+  const auto place = [&](const Record &each) {
+    return policy::has_precedence(each.precedence_ns, now) ? each.precedence_ns : UINT64_MAX;
+  };
+  bool is_behind = false;
+  ledger_.each_member([&](const Record &other) {
+    is_behind = is_behind || (other.id != id && place(other) < place(record_));
+  });
+  return is_behind && record_.held >= record_.floor;
+}
+
 Record Member::record() {
   const std::scoped_lock lock(mutex_);
   return record_;

@@ -33,6 +33,9 @@ public:
   Limit change_limit(Limit limit);
   void publish(const Figures &figures) noexcept;
   void rename(std::string_view name) noexcept;
+  // Asks the others to hold back, until each call has been matched by one of end_precedence().
+  void begin_precedence() noexcept;
+  void end_precedence() noexcept;
 
   [[nodiscard]] Record record();
   // The bytes that it has given back in all.
@@ -47,6 +50,7 @@ public:
   bool try_hold(uint64_t used) noexcept override;
   Allotment settle(uint64_t used) noexcept override;
   std::unique_ptr<Appeal> begin_appeal() override;
+  bool should_hold_back() override;
   Holdings holdings() override;
 
   const Folder folder;
@@ -66,6 +70,7 @@ private:
   std::optional<Limit> replaced_limit_;
   bool is_unwritten_ = false;
   bool is_readable_ = true;
+  unsigned claims_with_precedence_ = 0;
   uint64_t others_claimed_ = 0;
   uint64_t others_held_ = 0;
   std::atomic<uint64_t> refunded_{0};

@@ -50,9 +50,21 @@ std::optional<Member::Other> Round::next_to_ask(Sacrifice sacrifice) {
   return best;
 }
 
+void Round::set_precedence(bool has) noexcept {
+  if (std::exchange(has_precedence_, has) == has)
+    return;
+  if (has)
+    member_->begin_precedence();
+  else
+    member_->end_precedence();
+}
+
 bool Round::begin_another_pass() {
   const uint64_t writes = member_->writes_of_others();
-  if (passes_ == policy::most_passes || std::exchange(writes_seen_, writes) == writes)
+  const bool goes_on =
+      passes_ < policy::most_passes && std::exchange(writes_seen_, writes) != writes;
+  set_precedence(goes_on);
+  if (!goes_on)
     return false;
   ++passes_;
   for (auto &[id, asked] : asked_)

@@ -3,7 +3,9 @@
 // asked as well, so a stopped member keeps nobody from the others' memory.
 //
 // The members go on working meanwhile, so one that had no idle pages may have some by the time that
-// the last has answered. If any record has changed during such a pass, another follows.
+// the last has answered. If any record has changed during such a pass, another follows. Busy members
+// could also take the room each time before there is enough of it. So from its second pass on, the
+// claim has precedence: the others hold back their own claims until its passes have ended.
 //
 // It belongs to the claim's thread, and never waits.
 #pragma once
@@ -18,6 +20,7 @@ namespace gov::group {
 class Round final : public Appeal {
 public:
   explicit Round(std::shared_ptr<Member> member) : member_(std::move(member)) {}
+  ~Round() override { set_precedence(false); }
 
   Step advance(Sacrifice sacrifice, uint64_t missing, uint64_t timeout_ns) override;
   void restart() override;
@@ -36,6 +39,7 @@ private:
   [[nodiscard]] bool has_call_younger_than(uint64_t age_ns, std::optional<Sacrifice> of) const;
   std::optional<Member::Other> next_to_ask(Sacrifice sacrifice);
   bool begin_another_pass();
+  void set_precedence(bool has) noexcept;
 
   const std::shared_ptr<Member> member_;
   std::map<uint64_t, Asked> asked_;                    // by id
@@ -44,6 +48,7 @@ private:
   unsigned gifts_ = 0;
   bool has_asked_all_ = false;
   bool has_hinted_ = false;
+  bool has_precedence_ = false;
 };
 
 } // namespace gov::group

@@ -37,6 +37,21 @@ constexpr unsigned most_gifts = 64;
 // While the other members' figures keep changing, a claim asks them all for idle pages this many
 // times. A pass costs one exchange with each, and a refusal can end a program.
 constexpr unsigned most_passes = 16;
+// The other members hold back for a claim with precedence for this long at most, so that a member
+// which is stopped meanwhile delays them only once. Releasing a whole device's pages takes less.
+constexpr uint64_t precedence_ns = 1'000'000'000;
+
+// Whether a precedence that began at `since_ns` holds. A member whose clock differs from this one's,
+// as in another time namespace, gets none.
+constexpr bool has_precedence(uint64_t since_ns, uint64_t now_ns) {
+  return since_ns != 0 && now_ns - since_ns < precedence_ns;
+}
+
+// A claim holds back only in the first part of its time-out, and keeps the rest for its own steps.
+constexpr uint64_t holding_back_ns(uint64_t timeout_ns) {
+  return std::min(precedence_ns, timeout_ns / 3);
+}
+
 // Members that want the last room at once can all step back. Each tries this many times.
 constexpr unsigned most_collisions = 8;
 

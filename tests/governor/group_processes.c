@@ -13,7 +13,7 @@ enum { board_descriptor = 100, most_children = 16, storm_pages = 24 };
 
 /* What the children share with the test, apart from gov. */
 struct board {
-  _Atomic uint64_t pages; /* four bits for each child: the pages of its live buffers */
+  _Atomic uint64_t pages; /* of live buffers; in a storm, each child has four bits for its own */
   atomic_uint ready, served, refused;
   atomic_bool forks;
 };
@@ -161,6 +161,48 @@ TEST(HOST, a_stopped_member_keeps_its_bytes_and_keeps_nobody_from_those_of_other
   EQUAL(kill(children[0], SIGCONT), 0);
   load_survey(PATIENT);
   EQUAL(surveyed("child", "committed_bytes"), 4 * PAGE);
+}
+
+/* Takes its pages on the board first, so that all members' live bytes always fit in the limit. */
+static void use_pages_that_fit(gov_provider *member, uint64_t pages) {
+  for (uint64_t live = board->pages;
+       live + pages > storm_pages ||
+       !atomic_compare_exchange_strong(&board->pages, &live, live + pages);
+       live = board->pages)
+    usleep(200);
+  gov_buffer buffer;
+  const gov_status status =
+      gov_provider_allocate(member, pages * PAGE, 256, NULL, 0, &buffer, &error);
+  ++*(status == GOV_OK ? &board->served : &board->refused);
+  if (status == GOV_OK) {
+    usleep(300);
+    deallocate(member, buffer, NULL);
+    wait_idle(member);
+  }
+  board->pages -= pages;
+}
+
+TEST(ALONE, busy_member) {
+  uint32_t seed = become_child() + 1;
+  gov_provider *member = make_member("child", 0, 0);
+  ++board->ready;
+  for (;; usleep(50))
+    use_pages_that_fit(member, 1 + next_random(&seed) % 2);
+}
+
+TEST(HOST, a_large_claim_is_served_although_busy_members_keep_taking_the_room) {
+  enum { busy = 11 };
+  set_up_children();
+  gov_provider *member = make_member("parent", storm_pages * PAGE, 0);
+  for (unsigned i = 0; i < busy; ++i)
+    start_child(i, "busy_member");
+  EVENTUALLY(board->ready == busy);
+  for (unsigned round = 0; round < 100; ++round) {
+    use_pages_that_fit(member, 12);
+    trim(member);
+  }
+  CHECK(board->served > 100);
+  EQUAL(board->refused, 0);
 }
 
 static unsigned sum_of_pages(uint64_t pages) {

@@ -328,6 +328,15 @@ TEST(HOST | FAKE, an_operators_trim_releases_all_that_the_members_own_would) {
   EQUAL(trim_from_outside("pooled"), 5000);
 }
 
+static uint64_t checksum_of(const uint64_t record[64]) {
+  uint64_t sum = 0xcbf29ce484222325;
+  for (int i = 1; i < 64; ++i) {
+    sum = (sum ^ record[i]) * 0x100000001b3;
+    sum ^= sum >> 32;
+  }
+  return sum;
+}
+
 /* The offsets are those of docs/contributing/group-protocol.md, which later releases must keep. */
 TEST(ANYWHERE, the_ledger_is_private_and_has_the_documented_format) {
   make_group_folder();
@@ -345,12 +354,36 @@ TEST(ANYWHERE, the_ledger_is_private_and_has_the_documented_format) {
   CHECK(record[2] == surveyed("ab", "member") && record[3] == (uint64_t)getpid());
   CHECK(memcmp(record + 5, expected, sizeof expected) == 0);
   SAME((const char *)(record + 32), "ab");
-  uint64_t sum = 0xcbf29ce484222325;
-  for (int i = 1; i < 64; ++i) {
-    sum = (sum ^ record[i]) * 0x100000001b3;
-    sum ^= sum >> 32;
-  }
-  EQUAL(record[0], sum);
+  EQUAL(record[0], checksum_of(record));
+}
+
+/* Writes the record of the first member as it would be if that had been stopped with precedence. */
+static void plant_precedence(uint64_t since_ns) {
+  uint64_t record[64];
+  const int file = open_ledger();
+  CHECK(pread(file, record, sizeof record, 512) == sizeof record);
+  record[15] = since_ns;
+  record[0] = checksum_of(record);
+  CHECK(pwrite(file, record, sizeof record, 512) == sizeof record);
+  close(file);
+}
+
+TEST(ANYWHERE, a_claim_holds_back_for_a_member_with_precedence_but_is_never_refused_for_it) {
+  make_group_folder();
+  make_member("first", 16 * PAGE, 0);
+  gov_provider *member = make_member("second", 0, 0);
+  load_survey(PATIENT);
+  plant_precedence(now_ns() - 2000 * MS); /* it has run out */
+  make_idle(member, PAGE);                /* a member that grows reads the ledger */
+  OK(claim_pages(member, 2 * PAGE, 0, PATIENT));
+  const uint64_t waited_before = stats(member).waited_ns;
+
+  const uint64_t since_ns = now_ns();
+  plant_precedence(since_ns);
+  OK(claim_pages(member, 4 * PAGE, 0, 0));
+  OK(claim_pages(member, 6 * PAGE, 0, 3 * MS));
+  OK(claim_pages(member, 8 * PAGE, 0, PATIENT));
+  CHECK(waited_before == 0 && now_ns() - since_ns >= 1000 * MS);
 }
 
 /* Otherwise the others would count its bytes as free while the device still had them. */

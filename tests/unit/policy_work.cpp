@@ -1,6 +1,7 @@
 // The policy on what work costs: how often to poll and to sweep, and how to queue a copy.
 #include "policy/copies.hpp"
 #include "policy/fences.hpp"
+#include "policy/groups.hpp"
 #include "policy/waiting.hpp"
 #include "unit.hpp"
 
@@ -29,6 +30,16 @@ TEST(the_kernel_takes_larger_copies_when_it_can_move_whole_words) {
   CHECK(suits_kernel(0x1000, 0x2000, 256 * KiB) && !suits_kernel(0x1000, 0x2000, 256 * KiB + 1));
   CHECK(suits_kernel(0x1001, 0x2005, 256 * KiB));
   CHECK(suits_kernel(0x1000, 0x2002, 16 * KiB) && !suits_kernel(0x1000, 0x2002, 16 * KiB + 1));
+}
+
+TEST(precedence_lasts_a_second_and_takes_at_most_a_third_of_a_time_out) {
+  constexpr uint64_t since = 5'000'000'000;
+  CHECK(has_precedence(since, since) && has_precedence(since, since + 999'999'999));
+  CHECK(!has_precedence(since, since + 1'000'000'000));
+  CHECK(!has_precedence(0, 1) && !has_precedence(since, since - 1));
+  EQUAL(holding_back_ns(0), 0);
+  EQUAL(holding_back_ns(30), 10);
+  EQUAL(holding_back_ns(UINT64_MAX), 1'000'000'000);
 }
 
 } // namespace

@@ -12,7 +12,8 @@ static uint64_t bytes_in_doubt(const struct claim *claim) {
   uint64_t idle = 0;
   for (unsigned place = 0; place < PLACES && !claim->is_patient; ++place) {
     gov_stats stats = {.struct_size = sizeof stats};
-    if (gov_provider_stats(model.held[place]->provider, &stats, NULL) == GOV_OK)
+    if (model.held[place]->pinned == claim->owner->pinned &&
+        gov_provider_stats(model.held[place]->provider, &stats, NULL) == GOV_OK)
       idle += stats.idle_bytes;
   }
   return idle;
