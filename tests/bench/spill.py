@@ -17,6 +17,9 @@ ROOMY_LIMIT = 110
 MOST_TIME_AFTERWARDS = 1.02
 MOST_TIME_UNUSED = 1.01
 WARM_STEPS, STEPS = 3, 5
+# A step's time drifts by more than 2% within seconds. So the run with an oversized batch is made
+# this many times, and the steps before and after that batch take turns.
+EPISODES = 8
 
 USUAL = "No limit, and no spill"
 UNUSED = "No limit, with spill allowed"
@@ -33,6 +36,11 @@ class Steps:
     results: list[float]  # 0 for a step that was refused
     peaks: Figures
 
+    def add(self, more: "Steps") -> None:
+        self.ms += more.ms
+        self.results += more.results
+        self.peaks = {key: max(peak, self.peaks.get(key, 0)) for key, peak in more.peaks.items()}
+
 
 Runs = dict[str, Steps]
 
@@ -41,7 +49,7 @@ def under(percent: int) -> str:
     return f"Under {times(percent / 100)}"
 
 
-def measure_gov(team: Team) -> Runs:
+def measure_gov(team: Team, episodes: int) -> Runs:
     """It stops at a worker's failure, and gives what it has."""
     runs: Runs = {}
 
@@ -51,7 +59,8 @@ def measure_gov(team: Team) -> Runs:
         answers += [team.ask(GOV, "step", is_oversized) for _ in range(count)]
         if peaks := team.ask(GOV, "peaks"):
             steps = [each for each in answers if each]
-            runs[name] = Steps([s["ms"] for s in steps[warm:]], [s["result"] for s in steps], peaks)
+            made = Steps([s["ms"] for s in steps[warm:]], [s["result"] for s in steps], peaks)
+            runs.setdefault(name, Steps([], [], {})).add(made)
 
     run(USUAL, WARM_STEPS, STEPS)
     if USUAL not in runs:
@@ -63,11 +72,12 @@ def measure_gov(team: Team) -> Runs:
     for percent in MOST_TIME:
         team.ask(GOV, "set_limit", live * percent // 100, SPILL)
         run(under(percent), WARM_STEPS, STEPS)
-    team.ask(GOV, "set_limit", live * ROOMY_LIMIT // 100, SPILL)
-    run(BEFORE, WARM_STEPS, STEPS)
-    run(OVERSIZED, 0, 1, True)
-    run(NEXT, 0, 1)
-    run(AFTER, 0, STEPS)
+    for _ in range(episodes):
+        team.ask(GOV, "set_limit", live * ROOMY_LIMIT // 100, SPILL)  # it trims too
+        run(BEFORE, WARM_STEPS, STEPS)
+        run(OVERSIZED, 0, 1, True)
+        run(NEXT, 0, 1)
+        run(AFTER, 0, STEPS)
     return runs
 
 
@@ -127,12 +137,14 @@ def judge(runs: Runs, peer: list[bool] | None) -> list[Target]:
 
 
 def section(runs: Runs, peer: list[bool] | None) -> Section:
-    header = ["", "Each step, ms", "Peak live, MiB", "On the device, MiB", "Spilled, MiB"]
+    sizes = {"live": "Peak live, MiB", "held": "On the device, MiB", "spilled": "Spilled, MiB"}
+    header = ["", "Median step (range), ms", *sizes.values(), "Pages mapped"]
     lines = [
         [
             name,
-            ", ".join(f"{ms:.1f}" for ms in steps.ms),
-            *(f"{steps.peaks[key] / MIB:,.0f}" for key in ("live", "held", "spilled")),
+            f"{median(steps.ms):.1f} ({min(steps.ms):.1f} to {max(steps.ms):.1f})",
+            *(f"{steps.peaks[key] / MIB:,.0f}" for key in sizes),
+            f"{steps.peaks['mapped']:,.0f}",
         ]
         for name, steps in runs.items()
     ]
@@ -143,7 +155,7 @@ def spill(harness: Harness) -> Section:
     with start_team(harness, [GOV, PLAIN], "spill") as team:
         # The peer has made its model once it answers, and then leaves the GPU alone.
         team.ask(PLAIN, "step", False)
-        runs = measure_gov(team)
+        runs = measure_gov(team, EPISODES)
         peer = measure_peer(team, runs)
     harness.runs += [
         {"allocator": "gov", "workload": "spill", "case": name, **asdict(steps)}

@@ -17,7 +17,7 @@ def run(fault: str = "") -> tuple[Harness, spill.Runs, list[bool | None]]:
     with contextlib.closing(Team(harness, "spill")) as team:
         for each in (spill.GOV, spill.PLAIN):
             team.members[each] = Member(worker, harness.environment(each))
-        runs = spill.measure_gov(team)
+        runs = spill.measure_gov(team, 2)
         section = spill.section(runs, spill.measure_peer(team, runs))
     return harness, runs, [each.met for each in section.targets]
 

@@ -7,6 +7,7 @@ Its times are made up from the bytes that have spilled.
 import sys
 
 import turns
+from peaks import Peaks
 
 import gov
 
@@ -27,6 +28,7 @@ LAYER = (
 class StandIn:
     def __init__(self) -> None:
         self.provider = gov.Provider("host")
+        self.peaks = Peaks(self.provider)
         self.stream = gov.Stream(self.provider)
         self.weights = [self.take(size) for size in [VOCABULARY * 4096, *WEIGHTS * LAYERS]]
 
@@ -86,16 +88,6 @@ class StandIn:
         self.provider.set_limit(limit or None)
         self.provider.set_spill(spill)
         return {}
-
-    def peaks(self) -> dict[str, float]:
-        self.provider.wait_idle()
-        stats = self.provider.stats()
-        self.provider.reset_peaks()
-        return {
-            "live": stats.peak_live_bytes,
-            "held": stats.peak_committed_bytes,
-            "spilled": stats.peak_spilled_bytes,
-        }
 
 
 if __name__ == "__main__":

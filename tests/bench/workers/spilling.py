@@ -12,6 +12,7 @@ ARGUMENTS = dict(each.split("=", 1) for each in sys.argv[1:])
 import models  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
+from peaks import Peaks  # noqa: E402
 
 import gov  # noqa: E402
 
@@ -74,6 +75,7 @@ class OnGov(OnItsOwn):
     def __init__(self, ordinal: int) -> None:
         gov.torch.install([ordinal])
         self.provider = gov.Provider.get_global(f"cuda:{ordinal}")
+        self.peaks = Peaks(self.provider)
         super().__init__(ordinal)
 
     def set_limit(self, limit: int, spill: int) -> dict[str, float]:
@@ -81,17 +83,6 @@ class OnGov(OnItsOwn):
         self.provider.set_limit(limit or None)
         self.provider.set_spill(spill)
         return {}
-
-    def peaks(self) -> dict[str, float]:
-        """Since the last call."""
-        self.provider.wait_idle()
-        stats = self.provider.stats()
-        self.provider.reset_peaks()
-        return {
-            "live": stats.peak_live_bytes,
-            "held": stats.peak_committed_bytes,
-            "spilled": stats.peak_spilled_bytes,
-        }
 
 
 if __name__ == "__main__":
