@@ -14,11 +14,18 @@
 #include <condition_variable>
 #include <mutex>
 
+// GCC defines __SANITIZE_THREAD__ under ThreadSanitizer, but Clang has to be asked.
+#ifdef __has_feature
+#define GOV_CLANG_TSAN __has_feature(thread_sanitizer)
+#else
+#define GOV_CLANG_TSAN 0
+#endif
+
 namespace gov {
 
-// A lock for short sections that make no driver call. Unlocking is a plain store, which halves the
-// cost of a mutex. A waiter spins briefly and then sleeps until the holder wakes it, so a holder
-// that shares its core can finish, and gives the core straight back.
+// A lock for short sections that make no driver call. On x86-64, unlocking needs no atomic
+// instruction, which halves the cost of a mutex. A waiter spins briefly and then sleeps until the
+// holder wakes it, so a holder that shares its core can finish, and gives the core straight back.
 class FutexSpinLock {
 public:
   void lock() {
@@ -27,12 +34,10 @@ public:
       contend();
   }
 
-  // The state is read first, because the lock may be destroyed as soon as it is released.
+  // The lock may be destroyed as soon as it is released, so its state is never read afterwards.
   void unlock() {
-    const uint32_t seen = state_.load(std::memory_order_relaxed);
-    state_.store(unlocked, std::memory_order_release);
-    if (seen == awaited) [[unlikely]]
-      wake_one();
+    if (!unlock_unless_awaited()) [[unlikely]]
+      unlock_and_wake();
   }
 
 private:
@@ -40,21 +45,42 @@ private:
   static constexpr uint32_t locked = 1;
   static constexpr uint32_t awaited = 2; // locked, and a thread may be asleep on it
 
+  // With no `lock` prefix, the subtraction is as cheap as a store. It is still one instruction, so
+  // the holder cannot lose its core between reading the state and writing it. ThreadSanitizer does
+  // not see inside assembly, and gets the portable form.
+  bool unlock_unless_awaited() {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !GOV_CLANG_TSAN
+    bool is_zero = false;
+    asm volatile("subl $1, %0" : "+m"(state_), "=@ccz"(is_zero) : : "memory");
+    return is_zero;
+#else
+    return state_.fetch_sub(1, std::memory_order_release) == locked;
+#endif
+  }
+
   [[gnu::cold, gnu::noinline]] void contend() {
     for (unsigned paused = 0; paused < policy::lock_backoff; ++paused)
       pause();
+    bool is_holder_running = false;
     for (unsigned tries = 0; tries < policy::lock_spins; ++tries, pause()) {
       uint32_t seen = state_.load(std::memory_order_relaxed);
+      is_holder_running = is_holder_running || seen == unlocked;
       if (seen == unlocked && state_.compare_exchange_weak(seen, locked, std::memory_order_acquire))
         return;
     }
-    // A holder between the two steps of unlock() misses the mark, so the sleep has a time-out.
-    const timespec nap{0, policy::lock_nap_ns};
-    while (state_.exchange(awaited, std::memory_order_acquire) != unlocked)
+    // A holder that is unlocking on another core just now overwrites the mark unseen. The pauses
+    // nearly always let that write arrive before the futex looks, and a time-out covers the rest.
+    for (; state_.exchange(awaited, std::memory_order_acquire) != unlocked;
+         is_holder_running = true) {
+      for (unsigned paused = 0; paused < policy::lock_settling; ++paused)
+        pause();
+      const timespec nap{0, policy::lock_nap_ns(is_holder_running)};
       syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, awaited, &nap);
+    }
   }
 
-  [[gnu::cold, gnu::noinline]] void wake_one() {
+  [[gnu::cold, gnu::noinline]] void unlock_and_wake() {
+    state_.store(unlocked, std::memory_order_release);
     syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
   }
 

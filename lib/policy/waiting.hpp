@@ -14,8 +14,15 @@ constexpr unsigned lock_backoff = 64;
 // The thread then looks this many times before it sleeps. Holders stay for well under a
 // microsecond, unless they have lost their core.
 constexpr unsigned lock_spins = 64;
-// It sleeps for this long at most, since an unlock can miss a thread that is just going to sleep.
-constexpr long lock_nap_ns = 50'000;
+// It marks the lock as awaited, and pauses this often more. Most writes of another core take less.
+constexpr unsigned lock_settling = 32;
+
+// How long it sleeps at most. A holder that is running can miss the mark, so that sleep is short.
+// But to set a timer that ends before the kernel's next tick takes about 15 microseconds in a
+// virtual machine. A holder that has lost its core sees the mark, so that sleep can be long.
+constexpr long lock_nap_ns(bool is_holder_running) {
+  return is_holder_running ? 50'000 : 20'000'000;
+}
 
 // A wait yields its core for this long before it starts to sleep. A sleep takes about as long.
 constexpr uint64_t yielding_ns = 50'000;

@@ -32,6 +32,11 @@ TEST(the_kernel_takes_larger_copies_when_it_can_move_whole_words) {
   CHECK(suits_kernel(0x1000, 0x2002, 16 * KiB) && !suits_kernel(0x1000, 0x2002, 16 * KiB + 1));
 }
 
+TEST(a_thread_sleeps_long_on_a_lock_only_if_the_holder_seems_to_have_lost_its_core) {
+  EQUAL(lock_nap_ns(true), 50'000);
+  EQUAL(lock_nap_ns(false), 20'000'000);
+}
+
 TEST(precedence_lasts_a_second_and_takes_at_most_a_third_of_a_time_out) {
   constexpr uint64_t since = 5'000'000'000;
   CHECK(has_precedence(since, since) && has_precedence(since, since + 999'999'999));
