@@ -34,11 +34,12 @@ GOV_BEGIN_DECLS
  * two as `align`, and aligns to 256 at least.
  *
  * With room to grow it does not wait, unless pending frees have piled up past the larger of the
- * peak live bytes and an eighth of the device. At a limit it orders `stream` behind a pending free,
- * or waits for some for up to GOV_DEFAULT_TIMEOUT_NS, and then asks reclaimers; in a capture it
- * does none of these. Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without
- * virtual memory; WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED, ASLEEP;
- * CALLBACK, or whatever an injected allocator returns. Since 1.0. */
+ * peak live bytes and an eighth of the device, or another member of its group has precedence. At a
+ * limit it orders `stream` behind a pending free, or waits for some for up to
+ * GOV_DEFAULT_TIMEOUT_NS, and then asks reclaimers; in a capture it does none of these.
+ * Errors: OVER_BUDGET, OUT_OF_MEMORY, OUT_OF_ADDRESS_SPACE; UNSUPPORTED without virtual memory;
+ * WRONG_DEVICE for the stream; CAPTURING in a broken capture; CLOSED, ASLEEP; CALLBACK, or whatever
+ * an injected allocator returns. Since 1.0. */
 GOV_API gov_status gov_provider_allocate(gov_provider *provider, size_t bytes, size_t align,
                                          gov_stream *stream, gov_tag tag, gov_buffer *out,
                                          gov_error *error);

@@ -143,6 +143,8 @@ std::optional<Shortage> SlowPath::attempt() {
   device.require_alive();
   if (claim_.check_turn(spec_.size))
     return behind_another;
+  if (const std::optional<Shortage> held_back = claim_.check_precedence())
+    return held_back;
   block_ = has_too_much_pending() ? nullptr : take_grown();
   if (block_)
     return std::nullopt;

@@ -50,7 +50,7 @@ struct Shortage {
     allocator, // an injected allocator has none, although the device has
     addresses, // no more address space can be reserved
     turn,      // the room is kept for an earlier claim
-    order,     // a stream must catch up first
+    order,     // a stream must catch up first, or a claim with precedence must end
     luck       // another thread changed things under the attempt, so the next one may succeed
   };
 
@@ -91,8 +91,6 @@ public:
   template <class Attempt>
   [[nodiscard]] bool run(Attempt attempt) {
     for (;;) {
-      if (budget_.has_group_in_tree())
-        hold_back();
       seen_ = look();
       const std::optional<Shortage> shortage = attempt();
       if (!shortage)
@@ -105,6 +103,8 @@ public:
   // These are for attempts.
   // A shortage if an earlier claim is waiting, unless `bytes` more are within a floor.
   std::optional<Shortage> check_turn(uint64_t bytes);
+  // A shortage if it should not grow yet, because a claim of another member has precedence.
+  std::optional<Shortage> check_precedence();
   // Waits for its turn and then calls `try_charge`, which charges `bytes` to the budget.
   template <class TryCharge>
   std::optional<Shortage> charge(uint64_t bytes, TryCharge try_charge) {
@@ -113,6 +113,8 @@ public:
       return over_budget(bytes).for_good();
     if (const auto queued = bytes == 0 ? std::nullopt : check_turn(bytes))
       return queued;
+    if (const auto held_back = bytes == 0 ? std::nullopt : check_precedence())
+      return held_back;
     return try_charge() ? std::nullopt : std::optional(over_budget(bytes));
   }
   // The shortage after the budget has refused `bytes`.
@@ -175,7 +177,6 @@ private:
   bool is_live_falling();
   uint64_t ask(Reclaimer &reclaimer, uint64_t wanted);
   [[nodiscard]] std::shared_ptr<Neighbours> neighbours_for(const Shortage &shortage) const;
-  void hold_back();
   bool has_group_made_room();
   bool ask_neighbours(const Shortage &shortage, Sacrifice sacrifice);
 

@@ -100,17 +100,20 @@ bool Budget::try_charge_in_group(uint64_t bytes, Share *share) {
   return is_held;
 }
 
-// Waits while another member's claim has precedence. This is a courtesy, and never causes a refusal:
-// a claim that cannot wait goes ahead. So does one that the other member may itself be waiting for.
-void Claim::hold_back() {
-  if (for_neighbour || terms_.skips_queue || Reclaimer::any_in_callback())
-    return;
-  while (waited_ns() < policy::holding_back_ns(terms_.patience_ns()) &&
-         budget_.should_hold_back()) {
-    budget_.look_at_neighbours();
-    if (budget_.should_hold_back())
-      pause({Shortage::Of::order});
-  }
+// Holding back is a courtesy, so a claim that cannot wait goes ahead. So does a reclaimer's, which
+// the other member may be waiting for. A claim that waits for holders would lose its place in the
+// queue, or hold up those behind it, so it goes ahead too.
+std::optional<Shortage> Claim::check_precedence() {
+  if (!budget_.has_group_in_tree() || terms_.waits || terms_.skips_queue ||
+      waited_ns() >= policy::holding_back_ns(terms_.patience_ns()) ||
+      Reclaimer::any_in_callback() || !budget_.should_hold_back())
+    return std::nullopt;
+  // The precedence may have ended since the latest look.
+  const bool is_known =
+      best_effort("reading a group's state", [&] { budget_.look_at_neighbours(); });
+  if (!is_known || !budget_.should_hold_back())
+    return std::nullopt;
+  return Shortage{Shortage::Of::order};
 }
 
 // Those who could relieve the shortage, or null.

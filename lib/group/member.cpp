@@ -211,8 +211,8 @@ void Member::end_precedence() noexcept {
   }
 }
 
-// Of several members with precedence, the earliest goes first. A member that is below its floor does
-// not hold back, since the room up to that floor is its own.
+// Of several members with precedence, the earliest goes first. A member that is below its floor
+// does not hold back, since the room up to that floor is its own.
 bool Member::should_hold_back() {
   const std::scoped_lock lock(mutex_);
   const uint64_t now = now_ns();

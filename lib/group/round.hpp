@@ -3,9 +3,9 @@
 // asked as well, so a stopped member keeps nobody from the others' memory.
 //
 // The members go on working meanwhile, so one that had no idle pages may have some by the time that
-// the last has answered. If any record has changed during such a pass, another follows. Busy members
-// could also take the room each time before there is enough of it. So from its second pass on, the
-// claim has precedence: the others hold back their own claims until its passes have ended.
+// the last has answered. If any record has changed during such a pass, another follows. Busy
+// members could also take the room each time before there is enough of it. So from its second pass
+// on, the claim has precedence: the others hold back their own claims until its passes have ended.
 //
 // It belongs to the claim's thread, and never waits.
 #pragma once

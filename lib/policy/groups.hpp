@@ -41,8 +41,8 @@ constexpr unsigned most_passes = 16;
 // which is stopped meanwhile delays them only once. Releasing a whole device's pages takes less.
 constexpr uint64_t precedence_ns = 1'000'000'000;
 
-// Whether a precedence that began at `since_ns` holds. A member whose clock differs from this one's,
-// as in another time namespace, gets none.
+// Whether a precedence that began at `since_ns` holds. A member whose clock differs from this
+// one's, as in another time namespace, gets none.
 constexpr bool has_precedence(uint64_t since_ns, uint64_t now_ns) {
   return since_ns != 0 && now_ns - since_ns < precedence_ns;
 }

@@ -368,7 +368,7 @@ static void plant_precedence(uint64_t since_ns) {
   close(file);
 }
 
-TEST(ANYWHERE, a_claim_holds_back_for_a_member_with_precedence_but_is_never_refused_for_it) {
+TEST(ANYWHERE, a_claim_holds_back_for_a_member_with_precedence_and_is_then_served) {
   make_group_folder();
   make_member("first", 16 * PAGE, 0);
   gov_provider *member = make_member("second", 0, 0);
@@ -376,14 +376,31 @@ TEST(ANYWHERE, a_claim_holds_back_for_a_member_with_precedence_but_is_never_refu
   plant_precedence(now_ns() - 2000 * MS); /* it has run out */
   make_idle(member, PAGE);                /* a member that grows reads the ledger */
   OK(claim_pages(member, 2 * PAGE, 0, PATIENT));
-  const uint64_t waited_before = stats(member).waited_ns;
+  EQUAL(stats(member).waited_ns, 0);
 
   const uint64_t since_ns = now_ns();
   plant_precedence(since_ns);
   OK(claim_pages(member, 4 * PAGE, 0, 0));
   OK(claim_pages(member, 6 * PAGE, 0, 3 * MS));
   OK(claim_pages(member, 8 * PAGE, 0, PATIENT));
-  CHECK(waited_before == 0 && now_ns() - since_ns >= 1000 * MS);
+  CHECK(now_ns() - since_ns >= 1000 * MS);
+}
+
+TEST(ANYWHERE, precedence_holds_back_neither_a_waiting_claim_nor_one_that_needs_no_new_page) {
+  make_group_folder();
+  make_member("first", 16 * PAGE, 0);
+  gov_provider *member = make_member("second", 0, 0);
+  gov_region *region = make_region(member, (gov_region_options){.capacity_bytes = 4 * PAGE});
+  resize(region, 4 * PAGE, NULL);
+  make_idle(member, 2 * PAGE);
+  load_survey(PATIENT);
+  plant_precedence(now_ns());
+  OK(claim_pages(member, 4 * PAGE, GOV_CLAIM_WAIT, PATIENT)); /* it reads the ledger as it grows */
+  wait_idle(member);
+  OK(claim_pages(member, 4 * PAGE, 0, PATIENT));
+  resize(region, 0, NULL);
+  REFUSED(OVER_BUDGET, "group", claim_pages(member, 17 * PAGE, 0, PATIENT));
+  EQUAL(stats(member).waited_ns, 0);
 }
 
 /* Otherwise the others would count its bytes as free while the device still had them. */
