@@ -89,6 +89,7 @@ command_sweep() {
 
 command_gpu_test() {
   local reason
+  set_up_cccl
   build_default
   reason=$(no_gpu_reason)
   [[ -z $reason ]] || die "gpu-test needs a GPU: $reason"
