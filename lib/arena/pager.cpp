@@ -132,7 +132,7 @@ Grown Pager::grow_in_reserved(Cache &cache, const BlockSpec &spec, Growth growth
   if (!fill(remap, page_size))
     return {nullptr, GOV_ERROR_OUT_OF_MEMORY, needed, 0, excess(spec.size, needed)};
 
-  locks.emplace(cache, caches_.idle());
+  const CacheAndIdle locked_again(cache, caches_.idle());
   remap.publish();
   // The heap's search is bounded and could overlook this window, so it is taken directly. If
   // another thread has taken a part of it meanwhile, any other place will do.
