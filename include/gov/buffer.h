@@ -5,8 +5,8 @@
  *
  * A buffer that is allocated, used or freed on a capturing stream belongs to that graph: its memory
  * is not reused outside the capture, moved or trimmed until the graph and its executables are gone.
- * So does one whose free has to wait behind a capturing stream. Do not begin a capture on a stream
- * during a call that is given that stream, or a free that waits behind it: the driver can crash.
+ * So does one whose free has to wait behind a capturing stream. Do not begin or end a capture on a
+ * stream during a call that is given it, or a free that waits behind it: the driver can crash.
  */
 #ifndef GOV_BUFFER_H
 #define GOV_BUFFER_H

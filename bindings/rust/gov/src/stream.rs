@@ -59,12 +59,14 @@ impl StreamOptions<'_> {
     }
 
     /// Wraps another runtime's `CUstream`. `owner` is dropped once gov is done with the handle,
-    /// which is after the last buffer, completion and clone that refers to the stream.
+    /// which is after the last buffer, completion and clone that refers to the stream. If the last
+    /// of those is dropped in a capture or a host function, gov's thread uses the handle some time
+    /// later. So `owner` should be the value that keeps the handle alive.
     ///
     /// # Safety
-    /// `native` must stay a live stream until `owner` is dropped. No capture may begin on it during
-    /// a call of gov's that concerns it, or at all with [`no_capture`](Self::no_capture). What is
-    /// allocated or grown in a capture is uninitialised until the graph has run.
+    /// `native` must stay a live stream until `owner` is dropped. No capture may begin or end on it
+    /// during a call of gov's that concerns it, or at all with [`no_capture`](Self::no_capture).
+    /// What is allocated or grown in a capture is uninitialised until the graph has run.
     pub unsafe fn import<O: Send + 'static>(&self, native: u64, owner: O) -> Result<Stream> {
         let (provider, flags, mut raw) = (self.provider.as_raw(), self.flags(), null_mut());
         hand_over(owner, |owner| {

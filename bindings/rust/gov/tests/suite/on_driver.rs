@@ -53,8 +53,9 @@ fn drops_in_a_capture_neither_break_it_nor_free_what_it_replays() -> Outcome {
     let (_context, native) = (Bound::new(), stream.native());
     let source = PinnedBuffer::from_slice(pinned, &[8u8; 64])?;
     let mut target = DeviceBuffer::zeroed(stream, 64)?;
-    // SAFETY: nothing else uses the stream, and the host never touches `source` again.
-    let same = unsafe { Stream::options(provider).import(native, ()) }?;
+    // SAFETY: the owner keeps the handle alive, nothing else uses the stream, and the host never
+    // touches `source` again.
+    let same = unsafe { Stream::options(provider).import(native, stream.clone()) }?;
     let bystander = Stream::new(provider)?;
     // SAFETY: as above. The mode is the global one, which is the strictest.
     unsafe { cu("cuStreamBeginCapture", &[native, 0]) };
