@@ -2,4 +2,5 @@
 
 RELEASES = {
     "1.0": "9441b80268cfee96398ad768eb95adcac203e7d6",
+    "1.1": "a823f1f7123090da56ea1879a8a2a45aba5f694c",
 }

@@ -16,16 +16,15 @@ from checker.releases import RELEASES
 from toolchains import BUILD, GoCase, Language, RustCase, main
 
 # What each program printed at its release, as a pattern for its whole output.
-PRINTS = {
-    "1.0": {
-        "eager.rs": r"injected on \S+; commits on demand: false\nread back: eager\n"
-        r"releases completed: 1\nrefused: .*alignment 4096.*\n",
-        "eager.go": r"injected on \S+; commits on demand: false\nread back: eager\n"
-        r"refused: .*alignment 4096.*\n",
-        "go.md": r"\[1 2 3\]\nrefused, by 2 MiB\n\[7 7 7\]\n42 <nil>\n",
-        "python.md": r"\[1\. 1\. 1\.\] 12\n",
-    },
+FIRST_PRINTS = {
+    "eager.rs": r"injected on \S+; commits on demand: false\nread back: eager\n"
+    r"releases completed: 1\nrefused: .*alignment 4096.*\n",
+    "eager.go": r"injected on \S+; commits on demand: false\nread back: eager\n"
+    r"refused: .*alignment 4096.*\n",
+    "go.md": r"\[1 2 3\]\nrefused, by 2 MiB\n\[7 7 7\]\n42 <nil>\n",
+    "python.md": r"\[1\. 1\. 1\.\] 12\n",
 }
+PRINTS = {"1.0": FIRST_PRINTS, "1.1": FIRST_PRINTS}
 
 
 def examples_of(version: str) -> Path:

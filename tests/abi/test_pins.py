@@ -136,9 +136,10 @@ class Clone(Tarball):
 
 
 class Command(Planting):
-    def test_1_0_is_pinned_to_its_release(self) -> None:
+    def test_each_release_is_pinned_to_its_commit(self) -> None:
         """Without a history to compare with, this is what notices a pin that has moved."""
         self.assertEqual(RELEASES["1.0"], "9441b80268cfee96398ad768eb95adcac203e7d6")
+        self.assertEqual(RELEASES["1.1"], "a823f1f7123090da56ea1879a8a2a45aba5f694c")
 
     def test_a_baseline_that_is_rewritten_with_a_header_fails_the_check(self) -> None:
         root = self.new_folder()
